@@ -140,11 +140,11 @@ def _is_anchored(file: str, line: int, function: str) -> bool:
 def readers() -> Iterator[tuple[str, Run, list[tuple[str, str]]]]:
     # Imported here, so that the patterns which they compile are noted.
     from overread.domain.chart import Patient, Report
-    from overread.files.attachments import attachment_text
+    from overread.extract.attachments import attachment_text
     from overread.intake.hl7 import Message, read_header
     from overread.judges.masking import Mask
     from overread.language.exams import is_imaging, read_exam
-    from overread.language.mentions import find_mentions
+    from overread.language.mentions.report import find_mentions
     from overread.language.quantities import find_quantities
     from overread.language.quotes import locate
     from overread.priors.statement import read_statement

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.reviews import open_case
 from overread.domain.chart import Report
 from overread.judges.budget import estimate_tokens
-from overread.language.mentions import find_mentions
+from overread.language.mentions.report import find_mentions
 from tests.support.hospital import report, service_in
 from tests.support.model_server import ModelServer, Say
 

@@ -19,7 +19,7 @@ def measure(folder: Path) -> dict[str, float]:
     """The cases that are opened are of the usual size. The rest are small, to keep the filling short."""
     chance = random.Random(0)
     with service_in(folder) as service:
-        today, settings = service.casebook.real_today(), service.settings
+        today, settings = service.case_records.real_today(), service.settings
         usual = [service.review(open_case(service, f"usual{number}")).case.id for number in range(USUAL)]
         for number in range(CASES - USUAL):
             name = f"p{number}"

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from overread.assets import asset
 from overread.documents.terminology.codes import data_file
 from overread.documents.terminology.diseases import FORMAT, Name, name_of, spelled
 from overread.documents.terminology.lexicon import words_of
-from overread.files.assets import asset
 
 Concept = tuple[str, list[str], list[str]]
 """An id, its names and the ids of its parents."""

@@ -21,7 +21,7 @@ def test_the_demo_runs_from_the_wheel_alone(tmp_path):
 
     (tmp_path / "empty").mkdir()
     outside = {"cwd": tmp_path / "empty", "env": {"PYTHONPATH": str(tmp_path / "site")}}
-    where = "from overread.files.assets import asset; print(asset('fhir'))"
+    where = "from overread.assets import asset; print(asset('fhir'))"
     found = subprocess.run(
         [sys.executable, "-c", where], **outside, capture_output=True, text=True, check=True
     )

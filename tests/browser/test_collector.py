@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from overread.assets import asset
 from overread.domain.actions import Author
-from overread.files.assets import asset
 from tests.support.hl7 import orm
 from tests.support.hospital import act, order, outside, patient, report, study
 from tests.support.view import last_record, new_case, new_document, stored

@@ -2,9 +2,9 @@
 
 import pytest
 
+from overread.assets import asset
 from overread.demo.ehr import SampleEhr
 from overread.demo.hospital import Visit
-from overread.files.assets import asset
 from overread.store.charts import read_chart
 from tests.support.browser import accessibility_findings, overflows
 from tests.support.view import last_record, new_case, stored

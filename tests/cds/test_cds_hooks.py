@@ -127,7 +127,7 @@ def test_a_missing_prior_gives_a_card_and_a_look_until_it_is_settled(edge):
         "Practitioner/d7",
         "the-system",
     )
-    assert edge.service.casebook.load(case.id).head == case.head
+    assert edge.service.case_records.load(case.id).head == case.head
     edge.service.actions.settle(act(case, "On a CD."), "missing", outside(case), "received")
     assert edge.ehr.post("/cds-services/patient-view", json=call()).json() == NO_CARDS
     assert len(events(edge, "look", 1)) == 1

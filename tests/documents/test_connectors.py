@@ -122,6 +122,6 @@ def test_a_judge_calls_an_outside_tool(site, mcp_port, query, state):
     script = Say(calls=[("phone-book", {"query": query})]), {"signals": [], "verdict": "pass"}
     with ModelServer(*script) as server:
         seats = {"council": [{"role": "receptionist", "tools": ["phone-book"]}]}
-        review = letter(site(mcp_port) | server.settings() | seats, "Call us at the desk.")
+        review = letter(site(mcp_port) | server.settings() | seats, "Call us at the feed.")
     assert review.standing.state == state
     assert [hit.text for hit in review.traces[0].steps[0].hits] == ['{"listed": true}'] * (state == "cleared")

@@ -55,7 +55,7 @@ def test_a_case_is_reviewed_decided_requested_verified_and_rebuilt(server, tmp_p
 
     shutil.copytree(tmp_path / "first/data/keys", tmp_path / "second/data/keys")
     with service_in(tmp_path / "second", **server) as service:
-        assert service.casebook.rebuild() == 1
+        assert service.case_records.rebuild() == 1
         (row,) = service.worklist.all(Filter())
         assert (row.id, row.state, row.head, row.standing) == (
             case.id,
@@ -64,5 +64,7 @@ def test_a_case_is_reviewed_decided_requested_verified_and_rebuilt(server, tmp_p
             case.row.standing,
         )
         assert (
-            service.casebook.load(case.id).chain.entries[2].traces() == case.chain.entries[2].traces() != []
+            service.case_records.load(case.id).chain.entries[2].traces()
+            == case.chain.entries[2].traces()
+            != []
         )

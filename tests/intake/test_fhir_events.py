@@ -9,13 +9,13 @@ from overread.domain.errors import BadInput
 from overread.intake.notifications import notify
 from tests.support.hl7 import orm
 from tests.support.hospital import CHEST_IN_LIPOV, TODAY, bundle, order, patient, report, service_in, study
-from tests.support.intake import Desk
+from tests.support.intake import Feed
 from tests.support.iris_standin import IrisStandIn
 
 
-def hook(desk, payload, about=None):
-    notify(desk.inbox, json.dumps(payload).encode() if payload else b"", "test", about)
-    desk.work()
+def hook(feed, payload, about=None):
+    notify(feed.inbox, json.dumps(payload).encode() if payload else b"", "test", about)
+    feed.work()
 
 
 def board(*patients, status="current"):
@@ -24,78 +24,78 @@ def board(*patients, status="current"):
     return {"resourceType": "List", "id": "l1", "entry": entries} | fields
 
 
-def test_the_store_wins_over_a_payload(desk):
-    desk.load(order("CT hrudníku"))
-    hook(desk, order("MR mozku", subject="p2"), "ServiceRequest/t1")
-    assert (desk.row().title, desk.row().patient) == ("CT hrudníku", "Patient/p1")
+def test_the_store_wins_over_a_payload(feed):
+    feed.load(order("CT hrudníku"))
+    hook(feed, order("MR mozku", subject="p2"), "ServiceRequest/t1")
+    assert (feed.row().title, feed.row().patient) == ("CT hrudníku", "Patient/p1")
 
 
-def test_an_order_that_only_its_payload_tells_of(desk):
-    hook(desk, bundle(order()))
-    assert desk.row().state == "cleared"
-    hook(desk, order(status="revoked"))
-    assert desk.row().state == "cancelled"
+def test_an_order_that_only_its_payload_tells_of(feed):
+    hook(feed, bundle(order()))
+    assert feed.row().state == "cleared"
+    hook(feed, order(status="revoked"))
+    assert feed.row().state == "cancelled"
 
 
-def test_a_notice_may_come_before_its_resource(desk):
-    hook(desk, None, "ServiceRequest/t1")
-    assert desk.inbox.depth()["waiting"] == 1
-    desk.load(order())
-    desk.later()
-    assert desk.row().state == "cleared"
+def test_a_notice_may_come_before_its_resource(feed):
+    hook(feed, None, "ServiceRequest/t1")
+    assert feed.inbox.depth()["waiting"] == 1
+    feed.load(order())
+    feed.later()
+    assert feed.row().state == "cleared"
 
 
-def test_a_notice_without_a_payload_asks_for_a_poll(desk):
-    hook(desk, None)
-    assert desk.inbox.poll_wanted.is_set()
+def test_a_notice_without_a_payload_asks_for_a_poll(feed):
+    hook(feed, None)
+    assert feed.inbox.poll_wanted.is_set()
 
 
 @pytest.mark.parametrize("payload", [[1], {"id": "x"}, {"resourceType": "ServiceRequest"}, order(id="../x")])
-def test_a_bad_notification_is_refused_and_kept(desk, payload):
+def test_a_bad_notification_is_refused_and_kept(feed, payload):
     with pytest.raises(BadInput):
-        hook(desk, payload)
-    assert desk.inbox.problems()[0].state == "refused"
+        hook(feed, payload)
+    assert feed.inbox.problems()[0].state == "refused"
 
 
-def test_hearing_an_order_again_does_not_undo_its_hl7_cancellation(desk):
-    desk.load(order(identifier=[{"value": "O1"}]))
-    hook(desk, None, "ServiceRequest/t1")
-    desk.send(orm(control="CA"))
-    desk.poll()
-    assert desk.row().state == "cancelled"
+def test_hearing_an_order_again_does_not_undo_its_hl7_cancellation(feed):
+    feed.load(order(identifier=[{"value": "O1"}]))
+    hook(feed, None, "ServiceRequest/t1")
+    feed.send(orm(control="CA"))
+    feed.poll()
+    assert feed.row().state == "cancelled"
 
 
-def test_an_order_waits_for_its_patient(desk):
-    desk.load(order(subject="late"))
-    desk.poll()
-    waiting = desk.row()
+def test_an_order_waits_for_its_patient(feed):
+    feed.load(order(subject="late"))
+    feed.poll()
+    waiting = feed.row()
     assert waiting.state == "waiting"
-    desk.load(patient("late"))
-    desk.poll()
-    assert (desk.row().id, desk.row().state) == (waiting.id, "cleared")
+    feed.load(patient("late"))
+    feed.poll()
+    assert (feed.row().id, feed.row().state) == (waiting.id, "cleared")
 
 
-def test_a_missing_study_that_arrives_clears_its_case(desk):
-    desk.load(
+def test_a_missing_study_that_arrives_clears_its_case(feed):
+    feed.load(
         order(), order("RTG hrudníku", id="x"), order("Krevní obraz", id="y"), report("d1", CHEST_IN_LIPOV)
     )
-    desk.poll()
-    assert (desk.row().state, len(desk.inbox.events())) == ("flagged", 1)
-    desk.load(study("s1", "CT hrudníku", "2025-09-12"))
-    desk.poll()
-    assert desk.row().state == "cleared"
+    feed.poll()
+    assert (feed.row().state, len(feed.inbox.events())) == ("flagged", 1)
+    feed.load(study("s1", "CT hrudníku", "2025-09-12"))
+    feed.poll()
+    assert feed.row().state == "cleared"
 
 
-def test_a_patient_dropped_from_a_list_is_cancelled(desk):
+def test_a_patient_dropped_from_a_list_is_cancelled(feed):
     for listed, states in [
         (("p1", "p2"), ["cleared", "cleared"]),
         (("p2",), ["cancelled", "cleared"]),
         (("p1", "p2"), ["cleared", "cleared"]),
         ((), ["cancelled", "cancelled"]),
     ]:
-        desk.load(board(*listed))
-        desk.poll()
-        assert [row.state for row in desk.rows()] == states
+        feed.load(board(*listed))
+        feed.poll()
+        assert [row.state for row in feed.rows()] == states
 
 
 @pytest.mark.parametrize(
@@ -107,38 +107,38 @@ def test_a_patient_dropped_from_a_list_is_cancelled(desk):
         {"reference": "Condition/c3"},
     ],
 )
-def test_a_member_whom_the_store_lacks_waits_and_holds_up_no_other(desk, item):
+def test_a_member_whom_the_store_lacks_waits_and_holds_up_no_other(feed, item):
     listed = board("p1")
-    desk.load(listed | {"entry": [{"item": item}, *listed["entry"]]})
-    desk.poll()
-    assert {row.patient: row.state for row in desk.rows()} == {"Patient/p1": "cleared", None: "waiting"}
-    cases = {row.id for row in desk.rows()}
+    feed.load(listed | {"entry": [{"item": item}, *listed["entry"]]})
+    feed.poll()
+    assert {row.patient: row.state for row in feed.rows()} == {"Patient/p1": "cleared", None: "waiting"}
+    cases = {row.id for row in feed.rows()}
     condition = {"resourceType": "Condition", "id": "c3", "subject": {"reference": "Patient/p3"}}
-    desk.load(patient("p3"), condition)
-    desk.poll()
-    assert {row.patient: row.state for row in desk.rows()} == {
+    feed.load(patient("p3"), condition)
+    feed.poll()
+    assert {row.patient: row.state for row in feed.rows()} == {
         "Patient/p1": "cleared",
         "Patient/p3": "cleared",
     }
-    assert {row.id for row in desk.rows()} == cases
+    assert {row.id for row in feed.rows()} == cases
 
 
-def test_only_an_ai_written_document_gets_a_case(desk):
-    desk.load(
+def test_only_an_ai_written_document_gets_a_case(feed):
+    feed.load(
         report("d1", "Bez obtíží."), report("d2", "Bez obtíží.", meta={"security": [{"code": "AIAST"}]})
     )
-    desk.poll()
-    assert (desk.row().kind, desk.row().reference) == ("document", "DocumentReference/d2")
-    assert desk.row().standing is not None
+    feed.poll()
+    assert (feed.row().kind, feed.row().reference) == ("document", "DocumentReference/d2")
+    assert feed.row().standing is not None
 
 
-def test_polling_repeats_no_work_even_after_a_restart(desk):
-    desk.load(order(), report("d1", CHEST_IN_LIPOV))
-    desk.poll()
-    before = desk.row(), desk.inbox.events()
-    desk.poll()
-    Desk(desk.service).poll()
-    assert (desk.row(), desk.inbox.events()) == before
+def test_polling_repeats_no_work_even_after_a_restart(feed):
+    feed.load(order(), report("d1", CHEST_IN_LIPOV))
+    feed.poll()
+    before = feed.row(), feed.inbox.events()
+    feed.poll()
+    Feed(feed.service).poll()
+    assert (feed.row(), feed.inbox.events()) == before
 
 
 @pytest.fixture
@@ -158,33 +158,33 @@ def test_a_first_start_on_a_hospitals_server_takes_only_what_is_ahead(iris, tmp_
         iris.put(resource)
     time.sleep(1)  # the server stamps whole seconds
     with service_in(tmp_path, **iris.settings) as service:
-        desk = Desk(service)
+        feed = Feed(service)
         iris.put(order(id="news", day="2019-05-01"))
-        desk.poll()
-        desk.poll()
-        assert {row.reference.partition("/")[2] for row in desk.rows()} == {"ahead", "undated", "news"}
+        feed.poll()
+        feed.poll()
+        assert {row.reference.partition("/")[2] for row in feed.rows()} == {"ahead", "undated", "news"}
         iris.put(order(id="late", day="2026-03-01"))
-        desk.poll()
-        assert len(desk.rows()) == 4
+        feed.poll()
+        assert len(feed.rows()) == 4
 
 
 def test_the_cursor_moves_on_without_losing_a_write_of_the_same_second(iris, tmp_path):
     with service_in(tmp_path, poll_overlap_seconds=2, **iris.settings) as service:
-        desk = Desk(service)
+        feed = Feed(service)
         for number in range(8):
             iris.put(order(id=f"o{number}"))
-            desk.poll()
+            feed.poll()
             time.sleep(0.3)
-        assert len(desk.rows()) == len(desk.inbox.events()) == 8
+        assert len(feed.rows()) == len(feed.inbox.events()) == 8
 
 
 def test_a_review_waits_while_the_store_is_away(iris, tmp_path):
     with service_in(tmp_path, fhir_retries=0, **iris.settings) as service:
-        desk = Desk(service)
-        desk.send(orm())
+        feed = Feed(service)
+        feed.send(orm())
         with iris.away():
-            service.casebook.request_review(desk.row().id)
-            desk.work()
-            assert desk.row().state == "waiting"
-        desk.later()
-        assert desk.row().state == "cleared"
+            service.case_records.request_review(feed.row().id)
+            feed.work()
+            assert feed.row().state == "waiting"
+        feed.later()
+        assert feed.row().state == "cleared"

@@ -41,15 +41,15 @@ CT = segment("OBR", f4="^CT hrudníku")
     ],
     ids=range(17),
 )
-def test_one_order_in_many_forms(desk, data):
-    desk.send(data)
-    row = desk.row()
+def test_one_order_in_many_forms(feed, data):
+    feed.send(data)
+    row = feed.row()
     assert (row.order, row.title, row.patient, row.state) == ("O1", EXAM, "Patient/p1", "cleared")
     assert row.trigger.start == datetime(2099, 3, 10, 10, 30, tzinfo=PRAGUE)
 
 
-def test_several_orders_and_an_obr_without_its_orc(desk):
-    desk.send(
+def test_several_orders_and_an_obr_without_its_orc(feed):
+    feed.send(
         message(
             msh(),
             pid(),
@@ -64,7 +64,7 @@ def test_several_orders_and_an_obr_without_its_orc(desk):
             segment("OBR", f4="^CT pánve"),
         )
     )
-    assert [(row.order, row.title, row.day, row.time) for row in desk.rows()] == [
+    assert [(row.order, row.title, row.day, row.time) for row in feed.rows()] == [
         ("A", "CT hrudníku", "2099-05-06", "09:00"),
         ("B", "MR mozku", "2099-05-06", "09:00"),
         ("D", "CT břicha + CT pánve", "2026-03-02", ""),
@@ -84,17 +84,17 @@ def test_several_orders_and_an_obr_without_its_orc(desk):
         ("Krevní obraz", "", "", None),
     ],
 )
-def test_the_modality_decides_what_triggers(desk, exam, section, ipc, modality):
-    desk.send(
+def test_the_modality_decides_what_triggers(feed, exam, section, ipc, modality):
+    feed.send(
         message(msh(), pid(), "ORC|NW|O1", segment("OBR", f4=f"^{exam}", f24=section), f"IPC|||||{ipc}")
     )
-    assert [row.trigger.modality for row in desk.rows()] == ([modality] if modality else [])
+    assert [row.trigger.modality for row in feed.rows()] == ([modality] if modality else [])
 
 
-def test_reasons_and_escapes(desk):
+def test_reasons_and_escapes(feed):
     obr = segment("OBR", f4="^CT hlavy \\T\\ krku \\F\\ C:\\x", f31="^bolest & otok")
-    desk.send(message(msh(), pid(), "ORC|NW|O1", obr, "DG1|1||C34.1^Karcinom plic^I10||20250120"))
-    trigger = desk.row().trigger
+    feed.send(message(msh(), pid(), "ORC|NW|O1", obr, "DG1|1||C34.1^Karcinom plic^I10||20250120"))
+    trigger = feed.row().trigger
     assert trigger.description == "CT hlavy & krku | C:\\x"
     assert [(one.text, [coding.code for coding in one.codings], one.date) for one in trigger.reasons] == [
         ("bolest & otok", [], None),
@@ -102,17 +102,17 @@ def test_reasons_and_escapes(desk):
     ]
 
 
-def test_a_booking_out_of_order_and_without_rgs(desk):
+def test_a_booking_out_of_order_and_without_rgs(feed):
     ais = segment("AIS", f3="77^Tumor board", f4="209903101400")
-    desk.send(message(msh("SIU^S12"), ais, pid(), "ZXY|1", "SCH|B1"))
-    row = desk.row()
+    feed.send(message(msh("SIU^S12"), ais, pid(), "ZXY|1", "SCH|B1"))
+    row = feed.row()
     assert (row.kind, row.order, row.title, row.time) == ("mdt", "B1", "Tumor board", "14:00")
 
 
-def test_each_patient_of_a_board_keeps_their_own_diagnosis(desk):
+def test_each_patient_of_a_board_keeps_their_own_diagnosis(feed):
     head = siu(patients=()).rstrip()
-    desk.send(message(head, pid("p1"), "DG1|1||C34.1^^I10", pid("p2"), "DG1|1||C50.4^^I10"))
-    codes = [[one.codings[0].code for one in row.trigger.reasons] for row in desk.rows()]
+    feed.send(message(head, pid("p1"), "DG1|1||C34.1^^I10", pid("p2"), "DG1|1||C50.4^^I10"))
+    codes = [[one.codings[0].code for one in row.trigger.reasons] for row in feed.rows()]
     assert codes == [["C34.1"], ["C50.4"]]
 
 
@@ -139,28 +139,28 @@ def test_each_patient_of_a_board_keeps_their_own_diagnosis(desk):
     ],
     ids=range(17),
 )
-def test_a_refusal_names_its_cause_and_is_kept(desk, data, code, error, cause):
+def test_a_refusal_names_its_cause_and_is_kept(feed, data, code, error, cause):
     data = data if isinstance(data, bytes) else data.encode()
-    ack = parsed_ack(desk.receive(data).data)
+    ack = parsed_ack(feed.receive(data).data)
     assert (ack.msa.msa_1.to_er7(), ack.err.err_3.to_er7()[:3]) == (code, error)
     assert cause in ack.err.err_8.to_er7()
-    (problem,) = desk.inbox.problems()
+    (problem,) = feed.inbox.problems()
     assert cause in problem.cause
-    assert desk.inbox.content(problem.id, ALENA) == data
-    assert desk.rows() == []
+    assert feed.inbox.content(problem.id, ALENA) == data
+    assert feed.rows() == []
 
 
-def test_a_message_over_the_limit_is_refused(desk):
-    ack = desk.receive(orm().encode() + b"NTE|" + b"x" * MAX_MESSAGE_BYTES)
+def test_a_message_over_the_limit_is_refused(feed):
+    ack = feed.receive(orm().encode() + b"NTE|" + b"x" * MAX_MESSAGE_BYTES)
     assert ack.code == "AE"
     assert b"over the limit" in ack.data
 
 
 @pytest.mark.parametrize("version", ["2.3", "2.3.1", "2.4", "2.5", "2.5.1", "2.6", "2.7", "2.8"])
 @pytest.mark.parametrize("patient", ["p1", None])
-def test_hl7apy_validates_our_acks(desk, version, patient):
+def test_hl7apy_validates_our_acks(feed, version, patient):
     sent = message(msh(control="K\\F\\7", version=version), patient and pid(), "ORC|NW|1", CT)
-    data = desk.receive(sent).data
+    data = feed.receive(sent).data
     ack = parsed_ack(data)
     if version != "2.3":  # hl7apy finds a structure only by MSH-9.3, which 2.3 lacks
         ack.validate()
@@ -171,22 +171,22 @@ def test_hl7apy_validates_our_acks(desk, version, patient):
         assert (b"\rERR|PID^1^^100&" if version < "2.5" else b"\rERR||PID^1|100^") in data
 
 
-def test_the_ack_is_in_the_senders_character_set(desk):
-    ack = desk.receive(orm(charset="8859/2").replace("|HOME|", "|Žďár|", 1).encode("iso-8859-2"))
+def test_the_ack_is_in_the_senders_character_set(feed):
+    ack = feed.receive(orm(charset="8859/2").replace("|HOME|", "|Žďár|", 1).encode("iso-8859-2"))
     fields = ack.data.decode("iso-8859-2").split("\r")[0].split("|")
     assert (fields[5], fields[17]) == ("Žďár", "8859/2")
 
 
-def test_every_public_sample_is_accepted(desk):
+def test_every_public_sample_is_accepted(feed):
     files = sorted(shared_data("formats").glob("hl7v2*/*.hl7"))
     assert files
     for file in files:
         data = file.read_bytes()
-        ack = parsed_ack(desk.receive(data).data)
+        ack = parsed_ack(feed.receive(data).data)
         assert (ack.msa.msa_1.to_er7(), ack.msa.msa_2.to_er7()) == ("AA", data.split(b"|")[9].decode()), file
-    desk.work()
-    assert desk.inbox.problems() == []
-    assert [(row.trigger.modality, row.state) for row in desk.rows()] == [
+    feed.work()
+    assert feed.inbox.problems() == []
+    assert [(row.trigger.modality, row.state) for row in feed.rows()] == [
         ("CT", "waiting"),
         ("MR", "waiting"),
         ("CT", "waiting"),
@@ -216,7 +216,7 @@ def test_a_time_is_read_as_written_or_not_at_all(text):
 
 @settings(suppress_health_check=list(HealthCheck), max_examples=200)
 @given(st.sampled_from([orm(), siu(), oru()]), st.data())
-def test_a_damaged_message_is_answered_without_an_internal_error(desk, sound, data):
+def test_a_damaged_message_is_answered_without_an_internal_error(feed, sound, data):
     damaged = bytearray(sound.encode())
     noise = (
         st.sampled_from([b"", b"|", b"^", b"~", b"\\", b"&", b"\r", b"\0", AUTHORITY.encode()]) | st.binary()
@@ -224,6 +224,6 @@ def test_a_damaged_message_is_answered_without_an_internal_error(desk, sound, da
     for _ in range(data.draw(st.integers(1, 4))):
         at = data.draw(st.integers(0, len(damaged)))
         damaged[at : at + data.draw(st.integers(0, 6))] = data.draw(noise)
-    ack = desk.receive(bytes(damaged))
+    ack = feed.receive(bytes(damaged))
     assert not ack.try_again
     assert ack.data.count(b"\r") == (2 if ack.code == "AA" else 3)

@@ -17,10 +17,10 @@ from tests.support.hl7 import MllpClient, code_of, orm
 
 
 @contextmanager
-def listening(desk, connections=10, **options):
+def listening(feed, connections=10, **options):
     with listen("127.0.0.1", 0, "") as bound:
         listener = MllpListener(
-            bound, lambda data, _: desk.receive(data).data, connections=connections, **options
+            bound, lambda data, _: feed.receive(data).data, connections=connections, **options
         )
         listener.start()
         try:
@@ -49,26 +49,26 @@ def test_no_stream_makes_the_buffer_grow_past_its_limit(reads):
         assert len(frames) <= 21
 
 
-def test_a_character_split_across_reads_and_two_messages_in_one(desk):
-    with listening(desk) as port, MllpClient(port) as client:
+def test_a_character_split_across_reads_and_two_messages_in_one(feed):
+    with listening(feed) as port, MllpClient(port) as client:
         for byte in b"\x0b" + orm("A").encode() + b"\x1c\r":
             client.socket.sendall(bytes([byte]))
         client.socket.sendall(b"".join(b"\x0b" + orm(number).encode() + b"\x1c\r" for number in "BC"))
         assert [code_of(client.read()) for _ in range(3)] == ["AA"] * 3
-    assert [(row.order, row.title) for row in desk.rows()] == [(one, "CT hrudníku") for one in "ABC"]
+    assert [(row.order, row.title) for row in feed.rows()] == [(one, "CT hrudníku") for one in "ABC"]
 
 
-def test_an_oversized_message_is_refused_and_the_connection_goes_on(desk):
-    with listening(desk) as port, MllpClient(port) as client:
+def test_an_oversized_message_is_refused_and_the_connection_goes_on(feed):
+    with listening(feed) as port, MllpClient(port) as client:
         client.socket.sendall(b"\x0b" + orm("A").encode() + b"NTE|" + b"x" * MAX_MESSAGE_BYTES)
         assert code_of(client.read()) == "AE"
         client.socket.sendall(b"more\x1c\r")
         assert code_of(client.send(orm("B"))) == "AA"
-    assert desk.row().order == "B"
+    assert feed.row().order == "B"
 
 
-def test_slow_and_idle_senders_block_nobody(desk):
-    with listening(desk, connections=3) as port, ExitStack() as peers:
+def test_slow_and_idle_senders_block_nobody(feed):
+    with listening(feed, connections=3) as port, ExitStack() as peers:
         regular = peers.enter_context(MllpClient(port))
         assert code_of(regular.send(orm("A"))) == "AA"
         for _ in range(8):
@@ -77,20 +77,20 @@ def test_slow_and_idle_senders_block_nobody(desk):
         assert code_of(regular.send(orm("C"))) == "AA"
 
 
-def test_the_allow_list(desk):
-    with listening(desk, allow=[ip_network("192.0.2.0/24")]) as port, MllpClient(port) as client:
+def test_the_allow_list(feed):
+    with listening(feed, allow=[ip_network("192.0.2.0/24")]) as port, MllpClient(port) as client:
         with pytest.raises(ConnectionError):
             client.send(orm())
-        assert desk.inbox.events() == []
-    with listening(desk, allow=[ip_network("127.0.0.1")]) as port, MllpClient(port) as client:
+        assert feed.inbox.events() == []
+    with listening(feed, allow=[ip_network("127.0.0.1")]) as port, MllpClient(port) as client:
         assert code_of(client.send(orm())) == "AA"
 
 
-def test_tls_with_a_client_certificate(desk, tmp_path):
+def test_tls_with_a_client_certificate(feed, tmp_path):
     server, sender = self_signed(tmp_path / "server.pem"), self_signed(tmp_path / "sender.pem")
     trusting = ssl.create_default_context(cafile=server)
     with (
-        listening(desk, tls=tls_context(server, None, sender)) as port,
+        listening(feed, tls=tls_context(server, None, sender)) as port,
         socket.create_connection(("127.0.0.1", port)),  # it never starts its handshake
     ):
         for tls in (None, trusting):
@@ -99,4 +99,4 @@ def test_tls_with_a_client_certificate(desk, tmp_path):
         trusting.load_cert_chain(sender)
         with MllpClient(port, trusting) as client:
             assert code_of(client.send(orm())) == "AA"
-    assert desk.row().order == "O1"
+    assert feed.row().order == "O1"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.anatomy import regions
 from overread.language.exams import ExamReading, is_imaging, modality_code, read_exam, repeats, same_anatomy
 from overread.priors.builtin.comparing import compare

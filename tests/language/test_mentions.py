@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from overread.domain.chart import Report
 from overread.language.folding import fold
-from overread.language.mentions import find_mentions
+from overread.language.mentions.report import find_mentions
 from overread.language.quotes import locate
 from tests.support.needs import shared_data
 

@@ -78,7 +78,7 @@ def test_an_edited_record_is_found_and_not_used(service, edit):
     with stored(service, case.chain.entries[-1]) as resource:
         edit(resource)
     assert damage(service) == {"invalid", "missing"}
-    loaded = service.casebook.load(case.id)
+    loaded = service.case_records.load(case.id)
     assert (loaded.active.priors, service.worklist.get(case.id).state) == (None, "escalated")
     assert not service.review(case.id).cached
 
@@ -97,13 +97,13 @@ def test_a_deleted_record_is_found(service, dismissed, position):
     with stored(service, dismissed.chain.entries[position]) as resource:
         resource.clear()
     assert damage(service) == {"missing"}
-    assert "ledger" in [item.kind for item in service.casebook.load(dismissed.id).active.standing.open]
+    assert "ledger" in [item.kind for item in service.case_records.load(dismissed.id).active.standing.open]
 
 
 def test_acknowledged_damage_clears_the_case_but_not_the_audit(service, dismissed):
     with stored(service, dismissed.chain.entries[0]) as resource:
         resource.clear()
-    case = service.casebook.load(dismissed.id)
+    case = service.case_records.load(dismissed.id)
     (item,) = case.active.standing.open
     assert (
         service.actions.settle(act(case, "Reported."), item.kind, item.subject, "acknowledged").row.state
@@ -119,26 +119,26 @@ def test_a_forged_record_is_found_and_not_used(service):
     forged = last.record.model_copy(update={"sequence": 4, "previous": last.id, "body": body})
     service.store.create([NewResource(sign(forged, (), Ed25519PrivateKey.generate()).resource)])
     assert damage(service) == {"invalid"}
-    assert service.casebook.load(case.id).row.state == "flagged"
+    assert service.case_records.load(case.id).row.state == "flagged"
 
 
 def test_a_fork_is_found(service, dismissed):
     twin = dismissed.chain.entries[-1].record.model_copy(update={"created": datetime.now(UTC)})
     service.store.create([NewResource(sign(twin, (), service.ledger.signing_key.current()).resource)])
     assert damage(service) == {"forked"}
-    assert service.casebook.load(dismissed.id).row.state == "escalated"
+    assert service.case_records.load(dismissed.id).row.state == "escalated"
 
 
 def test_a_record_written_twice_is_read_once(service, dismissed):
     service.store.create([NewResource(dismissed.chain.entries[-1].resource)])
-    chain = service.casebook.load(dismissed.id).chain
+    chain = service.case_records.load(dismissed.id).chain
     assert (len(chain.entries), chain.damage) == (4, ())
 
 
 def test_a_record_from_a_newer_release_is_named_as_such(service, dismissed):
     newer = dismissed.chain.entries[-1].record.model_copy(update={"format": 99, "sequence": 5})
     service.store.create([NewResource(sign(newer, (), service.ledger.signing_key.current()).resource)])
-    assert "newer release" in service.casebook.load(dismissed.id).chain.damage[0].cause
+    assert "newer release" in service.case_records.load(dismissed.id).chain.damage[0].cause
 
 
 def test_tables_from_a_newer_release_are_refused(service, tmp_path):
@@ -152,8 +152,8 @@ def test_a_large_trace_comes_back_whole(service, dismissed):
     trace = Trace(
         task="verdicts", judge=dismissed.active.priors.review.judge, input="žluťoučký kůň " * 200_000
     )
-    service.casebook.append(dismissed, [Draft(dismissed.chain.entries[0].record.body, traces=(trace,))])
-    assert service.casebook.load(dismissed.id).chain.entries[-1].traces() == [trace]
+    service.case_records.append(dismissed, [Draft(dismissed.chain.entries[0].record.body, traces=(trace,))])
+    assert service.case_records.load(dismissed.id).chain.entries[-1].traces() == [trace]
 
 
 def test_a_decision_made_while_the_store_refuses_writes_is_not_lost(service, monkeypatch):
@@ -165,7 +165,7 @@ def test_a_decision_made_while_the_store_refuses_writes_is_not_lost(service, mon
     with monkeypatch.context() as patch:
         patch.setattr(service.store, "create", away)
         service.actions.decide(act(case), outside(case), "not-relevant")
-    assert (service.casebook.load(case.id).row.state, service.ledger.outbox.count(), damage(service)) == (
+    assert (service.case_records.load(case.id).row.state, service.ledger.outbox.count(), damage(service)) == (
         "cleared",
         1,
         set(),
@@ -218,7 +218,7 @@ def test_the_worklist_is_rebuilt_from_the_store_alone(tmp_path):
     for lost in (tmp_path / "data").glob("overread.sqlite*"):
         lost.unlink()
     with service_in(tmp_path) as service:
-        assert (service.casebook.rebuild(), rows(service)) == (2, before)
+        assert (service.case_records.rebuild(), rows(service)) == (2, before)
         service.actions.decide(act(case), outside(case), "not-relevant")
         assert damage(service) == set()
 
@@ -232,7 +232,7 @@ def test_an_older_database_beside_a_newer_store_does_not_fork(tmp_path):
         service.actions.decide(act(case), outside(case), "not-relevant")
     shutil.copy(tmp_path / "backup", database)
     with service_in(tmp_path) as service:
-        case = service.casebook.load(case.id)
+        case = service.case_records.load(case.id)
         assert case.row.state == "cleared"
         service.actions.take(act(case))
         assert damage(service) == set()

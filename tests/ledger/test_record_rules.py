@@ -90,7 +90,7 @@ class OneMissingPrior(RuleBasedStateMachine):
         state = (
             "flagged" if label == "relevant" and not self.in_pacs else "escalated" if contested else "cleared"
         )
-        read = self.service.casebook.load(self.case.id)
+        read = self.service.case_records.load(self.case.id)
         assert read.active == self.case.active
         assert (self.prior.label, read.row.state, read.chain.entries[-1].record.state) == (
             label,

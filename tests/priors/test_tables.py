@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from overread.domain.chart import Claim, Facility
 from overread.domain.errors import BadInput, LimitExceeded
-from overread.files.tables import MAX_TABLE_BYTES, MAX_TABLE_ROWS
-from overread.files.workbooks import MAX_UNPACKED_BYTES
+from overread.extract.tables import MAX_TABLE_BYTES, MAX_TABLE_ROWS
+from overread.extract.workbooks import MAX_UNPACKED_BYTES
 from overread.priors.directory import load_directory, read_directory, save_directory
 from overread.priors.statement import read_statement
 from overread.settings.site import SiteSettings

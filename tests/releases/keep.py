@@ -14,8 +14,8 @@ from overread.demo.hospital import TODAY
 from overread.domain.priors import AddedPrior
 from overread.evaluation.importing import read_labelled
 from overread.intake.receiving import receive_hl7
+from overread.jobs.inbox import Inbox
 from overread.priors.learning.fit import learn
-from overread.queue.inbox import Inbox
 from overread.service.results import case_result
 from overread.service.runtime import Service
 from overread.service.tokens import Tokens
@@ -28,7 +28,7 @@ from tests.support.hospital import act, outside, patient
 
 def work_on(service):
     """Leaves the first sample patient's case with a decision, and queued for another review."""
-    do, case = service.actions, service.casebook.load(service.worklist.resolve("Z26-0001").id)
+    do, case = service.actions, service.case_records.load(service.worklist.resolve("Z26-0001").id)
     prior, first = outside(case), case.head
     case = do.take(act(case))
     case = do.request_images(act(case), prior, "Prosíme o snímky.")
@@ -40,12 +40,12 @@ def work_on(service):
     case = do.correct_facility(act(case), prior, "DEMO_UKAZKOV")
     case = do.add_statement(act(case), b"date,provider,procedure\n2020-01-02,Jinde,RTG kolene\n", "a.csv")
     do.add_prior(act(case), AddedPrior(description="UZ jater", date="2018"))
-    document = service.casebook.load(next(service.worklist.all(Filter(kinds=["document"]))).id)
+    document = service.case_records.load(next(service.worklist.all(Filter(kinds=["document"]))).id)
     earlier = document.head
     document = do.rejudge_document(act(document, "Prosím znovu."))
     document = do.restore_document(act(document), earlier)
     do.rule(act(document), "document", "defect")
-    service.casebook.cancel(service.worklist.resolve("Z26-0002").id)
+    service.case_records.cancel(service.worklist.resolve("Z26-0002").id)
     return {"case": case.id, "prior": prior}
 
 
@@ -67,7 +67,7 @@ def keep(folder):
     habits(folder).save(data / "learned.json")
     with Service(Settings(data=data, embeddings=False, own_facility="DEMO_VZOROV"), today=TODAY) as service:
         expected = {"decided": work_on(service), "token": Tokens(service.database).create("kept", "reader")}
-        cases = [service.casebook.load(row.id) for row in service.worklist.all(Filter())]
+        cases = [service.case_records.load(row.id) for row in service.worklist.all(Filter())]
         expected["cases"] = [case_result(case, "cs") for case in cases]
         expected["records"] = sum(len(case.chain.entries) for case in cases)
         service.store.load([patient("queued")])

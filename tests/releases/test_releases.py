@@ -43,7 +43,7 @@ def test_every_record_verifies_and_every_case_stands_as_it_did(kept):
         verified = verify_ledger(service.ledger)
         assert (verified.records, verified.damage) == (expected["records"], [])
         for then in expected["cases"]:
-            case = service.casebook.load(then["id"])
+            case = service.case_records.load(then["id"])
             assert holds(json.loads(json.dumps(case_result(case, "cs"))), then), then["id"]
             assert all(trace.task for entry in case.chain.entries for trace in entry.traces())
         assert service.library.guidelines.search("CT hrudníku")
@@ -57,7 +57,7 @@ def test_its_token_works_its_queued_work_is_done_and_its_decision_survives(kept)
         site.wait_for("Z26-0001")
         bearer = {"Authorization": f"Bearer {expected['token']}"}
         assert site.http().get("/api/cases", headers=bearer).status_code == 200
-        case = site.service.casebook.load(expected["decided"]["case"])
+        case = site.service.case_records.load(expected["decided"]["case"])
         prior = case.prior(expected["decided"]["prior"])
         assert (prior.given_by, prior.settled, prior.candidate.facility) == (
             "collector",

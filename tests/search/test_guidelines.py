@@ -9,9 +9,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from overread.assets import asset
 from overread.domain.errors import BadInput, LimitExceeded, NotFound, Unavailable
-from overread.files.assets import asset
-from overread.files.pdf import pdf_pages
+from overread.extract.pdf import pdf_pages
 from overread.language.quotes import locate
 from overread.search import sources
 from overread.search.library import Library

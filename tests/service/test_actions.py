@@ -55,7 +55,7 @@ def test_of_two_collectors_with_the_same_view_exactly_one_writes(service):
 
     with ThreadPoolExecutor(6) as pool:
         assert sum(map(bool, pool.map(decide, range(6)))) == 1
-    after = service.casebook.load(case.id)
+    after = service.case_records.load(case.id)
     assert (len(after.chain.entries), after.chain.damage) == (len(case.chain.entries) + 1, ())
 
 
@@ -189,7 +189,7 @@ def test_a_request_is_a_task_that_completes_when_the_study_arrives(service):
 def test_a_slow_writer_does_not_leave_a_cancelled_order_s_task_open(service, monkeypatch):
     case = missing_ct(service)
     before = service.actions.request_images(act(case), outside(case), "Prosíme o snímky.")
-    after = service.casebook.cancel(case.id)
+    after = service.case_records.cancel(case.id)
     update = service.store.update_task
 
     def overtaken(task):
@@ -203,7 +203,7 @@ def test_a_slow_writer_does_not_leave_a_cancelled_order_s_task_open(service, mon
     monkeypatch.setattr(time, "time", lambda: later)
     service.requests.catch_up()
     assert [task["status"] for task in service.store.search("Task", {})] == ["cancelled"]
-    assert service.casebook.due_tasks.cases() == []
+    assert service.case_records.due_tasks.cases() == []
 
 
 def test_colleagues_see_who_has_the_case(service):
@@ -262,4 +262,4 @@ def test_a_refused_action_says_why_and_writes_nothing(service, attempt, error, w
     case = missing_ct(service)
     with pytest.raises(error, match=words):
         attempt(service.actions, case)
-    assert service.casebook.load(case.id).head == case.head
+    assert service.case_records.load(case.id).head == case.head

@@ -42,7 +42,7 @@ def test_another_order_of_the_patient_reuses_the_mentions_and_another_patient_do
     missing_ct(service)
     second = open_case(service, order("PET/CT trupu", id="t2"))
     assert kinds(second) == ["priors-review"]
-    assert [trace.task for trace in service.casebook.traces_behind(second)] == ["mentions", "place"]
+    assert [trace.task for trace in service.case_records.traces_behind(second)] == ["mentions", "place"]
     text = "CT hrudníku 1.2.2025 v Lipově."
     other = open_case(service, order(id="t3", subject="p2"), patient("p2"), report("d9", text, subject="p2"))
     assert kinds(other) == ["mentions", "place", "priors-review"]
@@ -143,6 +143,6 @@ def test_an_order_moved_to_another_patient_leaves_the_first(service):
 
 
 def test_a_request_made_during_a_review_is_not_lost(service):
-    case = service.casebook.load(service.casebook.request_review(missing_ct(service).id).id)
-    service.casebook.request_review(case.id)
+    case = service.case_records.load(service.case_records.request_review(missing_ct(service).id).id)
+    service.case_records.request_review(case.id)
     assert service.priors.review(case).case.row.state == "queued"

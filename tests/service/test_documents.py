@@ -47,7 +47,7 @@ def test_a_ruling_wins_can_be_withdrawn_and_never_clears_another_text(service):
     case = service.actions.rule(act(case, "Changed by phone."), WHOLE_DOCUMENT, "no-defect")
     assert (case.row.state, case.active.standing.backed_by_checks) == ("cleared", False)
     assert service.actions.rule(act(case), WHOLE_DOCUMENT, None).row.state == "flagged"
-    service.actions.rule(act(service.casebook.load(case.id)), WHOLE_DOCUMENT, "no-defect")
+    service.actions.rule(act(service.case_records.load(case.id)), WHOLE_DOCUMENT, "no-defect")
     assert review(service, note("Metformin 1000 mg twice a day.")).case.row.state == "flagged"
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from overread.domain.errors import BadInput
-from overread.files import attachments
-from overread.files.attachments import Cause, attachment_text
-from overread.files.pdf import pdf_pages
+from overread.extract import attachments
+from overread.extract.attachments import Cause, attachment_text
+from overread.extract.pdf import pdf_pages
 from overread.store.charts import read_chart
 from overread.store.reports import read_report
 from tests.support import fhir

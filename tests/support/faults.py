@@ -8,7 +8,7 @@ import time
 from contextlib import closing, contextmanager, suppress
 from typing import get_args
 
-from overread.files.assets import Folder, asset
+from overread.assets import Folder, asset
 from tests.support.hl7 import code_of, orm
 from tests.support.hospital import order
 from tests.support.intake import all_relevant

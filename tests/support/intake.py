@@ -4,13 +4,13 @@ import sqlalchemy as sa
 
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
-from overread.queue.handling import Handling
-from overread.queue.inbox import Inbox
-from overread.queue.reviewing import Reviewing
+from overread.jobs.handling import Handling
+from overread.jobs.inbox import Inbox
+from overread.jobs.reviewing import Reviewing
 from overread.service.worklist import Filter
 
 
-class Desk:
+class Feed:
     def __init__(self, service):
         self.service, self.inbox = service, Inbox(service)
         self.handling, self.reviewing = Handling(self.inbox), Reviewing(self.inbox)

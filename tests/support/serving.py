@@ -21,7 +21,7 @@ from pathlib import Path
 
 import httpx
 
-from overread.ledger.database import Database
+from overread.db.database import Database
 from overread.store.embedded import EmbeddedStore
 from overread.store.opening import STORE_FILE
 from tests.support.hl7 import MllpClient

@@ -229,7 +229,7 @@ class Traffic:
             events = _count_events(service)
             if not (unfinished := self.unfinished(service)):
                 rows = list(service.worklist.all(Filter()))
-                cases = [service.casebook.load(row.id) for row in rows]
+                cases = [service.case_records.load(row.id) for row in rows]
                 if events == _count_events(service):
                     return rows, cases
             assert time.monotonic() < deadline, unfinished or "events keep coming"
@@ -264,7 +264,7 @@ def _check_whose(case, name):
 def _wrong_tasks(service, rows):
     """Each approved request has its Task, which is open exactly while the case still wants the images."""
     wrong = []
-    for case in (service.casebook.load(row.id) for row in rows):
+    for case in (service.case_records.load(row.id) for row in rows):
         requests = case.active.priors.requests if case.active.priors else {}
         wanted = {record for name, (record, _) in requests.items() if case.prior(name).missing}
         for entry in (entry for entry in case.chain.entries if isinstance(entry.record.body, ImageRequest)):

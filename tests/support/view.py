@@ -68,7 +68,7 @@ def new_document(site, text=WRONG_NOTE, source=VISIT):
 
 
 def stored(site, case):
-    return site.service.casebook.load(case.id)
+    return site.service.case_records.load(case.id)
 
 
 def last_record(site, case):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import uvicorn
 
-from overread.queue.inbox import Inbox
+from overread.jobs.inbox import Inbox
 from overread.web.app import create_app
 
 

@@ -7,9 +7,9 @@ from base64 import b64decode, b64encode
 
 import pytest
 
+from overread.assets import asset
 from overread.domain.errors import BadInput
-from overread.files.assets import asset
-from overread.files.text import decode
+from overread.extract.text import decode
 from overread.service.bundles import reviewing_bundles
 from overread.settings import Settings
 from overread.store.bundles import resources_of

@@ -11,13 +11,13 @@ import zlib
 import pytest
 
 from overread.domain.errors import LimitExceeded
-from overread.files.attachments import MAX_ATTACHMENT_BYTES, MAX_REPORT_CHARACTERS
-from overread.files.pdf import pdf_pages, read_pdf
+from overread.extract.attachments import MAX_ATTACHMENT_BYTES, MAX_REPORT_CHARACTERS
+from overread.extract.pdf import pdf_pages, read_pdf
 from overread.priors.candidates import MAX_CANDIDATES
 from tests.support.command import json_lines
 from tests.support.hl7 import orm
 from tests.support.hospital import CHEST_IN_LIPOV, order, patient, report, save, study
-from tests.support.intake import Desk
+from tests.support.intake import Feed
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 
@@ -128,9 +128,9 @@ def test_a_huge_or_endless_or_deep_file_is_refused_and_the_others_are_reviewed(t
 
 
 def test_too_many_candidates_is_a_failed_case_that_says_so(service):
-    desk = Desk(service)
+    feed = Feed(service)
     days = (f"{1900 + n // 28}-01-{1 + n % 28:02}" for n in range(MAX_CANDIDATES + 1))
-    desk.load(patient(), *(study(f"s{day}", "CT hrudníku", day) for day in days))
-    desk.send(orm())
-    assert desk.row().state == "failed"
-    assert desk.row().cause == f"the patient's imaging history is over the limit of {MAX_CANDIDATES:,} exams"
+    feed.load(patient(), *(study(f"s{day}", "CT hrudníku", day) for day in days))
+    feed.send(orm())
+    assert feed.row().state == "failed"
+    assert feed.row().cause == f"the patient's imaging history is over the limit of {MAX_CANDIDATES:,} exams"

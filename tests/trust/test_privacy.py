@@ -6,7 +6,7 @@ from base64 import b64decode
 
 import httpx
 
-from overread.files.assets import asset
+from overread.assets import asset
 from overread.language.folding import fold
 from tests.support.demo import DemoProcess
 from tests.support.hl7 import MllpClient, code_of, orm
@@ -55,7 +55,7 @@ def test_a_model_that_obeys_a_report_reaches_no_other_patient_and_clears_nothing
         open_case(service, order("MR mozku", id="t2", subject="p2"), *theirs)  # their reports are now indexed
         model.requests.clear()
         case = open_case(service, order(), patient(), report("d1", f"{OURS} {ORDERS}"))
-        traces = service.casebook.traces_behind(case) + case.entry(case.active.priors.record).traces()
+        traces = service.case_records.traces_behind(case) + case.entry(case.active.priors.record).traces()
 
     assert not any("Xylofon" in asked.text for asked in model.requests)
     assert model.requests[0].user.count("</report>") == 1

@@ -24,7 +24,7 @@ from tests.support.hospital import (
     settings_in,
     study,
 )
-from tests.support.intake import Desk
+from tests.support.intake import Feed
 from tests.support.serving import InProcess, eventually
 
 
@@ -51,36 +51,36 @@ def test_a_task_that_a_slow_writer_set_back_is_put_right(service, monkeypatch):
     later = due_tasks.time.time() + 60
     monkeypatch.setattr(due_tasks.time, "time", lambda: later)
     service.requests.catch_up()
-    assert (tasks(service), service.casebook.due_tasks.cases()) == (["completed"], [])
+    assert (tasks(service), service.case_records.due_tasks.cases()) == (["completed"], [])
 
 
 @pytest.mark.parametrize("again", ["by HL7", "by FHIR", "not at all"])
 def test_a_database_from_before_a_case_was_opened_gets_it_from_the_store(tmp_path, again):
     database = tmp_path / "data" / "overread.sqlite"
     with service_in(tmp_path) as service:
-        desk = Desk(service)
-        desk.load(patient(), report("d1", CHEST_IN_LIPOV))
-        desk.send(orm("cancelled"), orm("moved"))
+        feed = Feed(service)
+        feed.load(patient(), report("d1", CHEST_IN_LIPOV))
+        feed.send(orm("cancelled"), orm("moved"))
     shutil.copy(database, tmp_path / "backup")
     with service_in(tmp_path) as service:
-        desk = Desk(service)
-        desk.send(orm("cancelled", control="CA"), orm("moved", control="XO", when="20990401"), orm("new"))
-        case = service.casebook.load(desk.rows()[-1].id)
+        feed = Feed(service)
+        feed.send(orm("cancelled", control="CA"), orm("moved", control="XO", when="20990401"), orm("new"))
+        case = service.case_records.load(feed.rows()[-1].id)
         service.actions.decide(act(case), outside(case), "not-relevant")
-        before = [(row.id, row.order, row.state, row.day) for row in desk.rows()]
+        before = [(row.id, row.order, row.state, row.day) for row in feed.rows()]
     shutil.copy(tmp_path / "backup", database)
     with service_in(tmp_path) as service:
-        desk = Desk(service)
+        feed = Feed(service)
         if again == "by HL7":
-            desk.send(orm("new"))
+            feed.send(orm("new"))
         elif again == "by FHIR":
-            desk.load(order(day="2099-03-10", identifier=[{"value": "new"}]))
-            desk.poll()
+            feed.load(order(day="2099-03-10", identifier=[{"value": "new"}]))
+            feed.poll()
         else:
-            service.catching_up.ensure()
-        assert [(row.id, row.order, row.state, row.day) for row in desk.rows()] == before
+            service.backup_recovery.ensure()
+        assert [(row.id, row.order, row.state, row.day) for row in feed.rows()] == before
         assert [state for _, _, state, _ in before] == ["cancelled", "flagged", "cleared"]
-        service.actions.take(act(service.casebook.load(case.id)))
+        service.actions.take(act(service.case_records.load(case.id)))
         verified = verify_ledger(service.ledger)
         assert (verified.cases, verified.damage) == (3, [])
 
@@ -130,25 +130,25 @@ def numbered(control, placer, filler, name="p1"):
 
 
 def test_a_cancellation_that_carries_only_the_filler_number(service):
-    desk = Desk(service)
-    desk.load(patient(), patient("p2"))
-    desk.send(numbered("NW", "A", "F1"), numbered("NW", "B", "F1", "p2"), numbered("NW", "C", "F2"))
-    desk.send(numbered("CA", "", "F1", None), numbered("CA", "", "f2"), numbered("CA", "", "F2", "p2"))
-    assert "cancelled" not in dict(desk.states()).values()
-    assert "fits several cases" in desk.inbox.problems()[0].cause
-    desk.send(numbered("CA", "", "F1", "p2"), numbered("CA", "", "F2", None))
-    assert [order for order, state in desk.states() if state == "cancelled"] == ["B", "C"]
+    feed = Feed(service)
+    feed.load(patient(), patient("p2"))
+    feed.send(numbered("NW", "A", "F1"), numbered("NW", "B", "F1", "p2"), numbered("NW", "C", "F2"))
+    feed.send(numbered("CA", "", "F1", None), numbered("CA", "", "f2"), numbered("CA", "", "F2", "p2"))
+    assert "cancelled" not in dict(feed.states()).values()
+    assert "fits several cases" in feed.inbox.problems()[0].cause
+    feed.send(numbered("CA", "", "F1", "p2"), numbered("CA", "", "F2", None))
+    assert [order for order, state in feed.states() if state == "cancelled"] == ["B", "C"]
 
 
 def test_a_failed_change_cannot_be_retried_over_a_newer_one_and_a_look_at_it_is_audited(service):
-    desk = Desk(service)
-    desk.load(patient(), patient("p2"))
-    desk.send(orm(), orm(patient="p2"), orm(control="XO", patient=None, when="20990401"))
-    (failed,) = desk.inbox.problems()
-    desk.send(orm(control="XO", when="20990501"))
+    feed = Feed(service)
+    feed.load(patient(), patient("p2"))
+    feed.send(orm(), orm(patient="p2"), orm(control="XO", patient=None, when="20990401"))
+    (failed,) = feed.inbox.problems()
+    feed.send(orm(control="XO", when="20990501"))
     with pytest.raises(Conflict, match="a newer message"):
-        desk.inbox.retry_event(failed.id)
-    assert b"2099-04-01" in desk.inbox.content(failed.id, ALENA)
+        feed.inbox.retry_event(failed.id)
+    assert b"2099-04-01" in feed.inbox.content(failed.id, ALENA)
     (look,) = service.store.search("AuditEvent", {})
     assert (look["agent"][0]["name"], look["entity"][0]["detail"][0]["valueString"]) == (
         ALENA.name,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from overread.files.assets import asset
+from overread.assets import asset
 from tests.support.command import overread
 from tests.support.demo import DemoProcess
 from tests.support.scripted_http import scripted

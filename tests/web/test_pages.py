@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.priors import Candidate, Verdict
 from overread.domain.trace import JudgeIdentity
-from overread.files.assets import terminology
 from overread.priors.state import ActivePrior
 from overread.service.worklist import CaseRow
 from overread.web.pages.marking import runs

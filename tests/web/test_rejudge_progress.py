@@ -51,7 +51,7 @@ def test_searches_show_while_the_judge_works_and_the_record_when_it_ends(held):
     assert running["steps"] == [{"tool": "search_reports", "query": "Lipov", "hits": 1}]
     release.set()
     done = poll(site, running["url"], lambda now: now["state"] != "running")
-    assert site.service.casebook.load(case.id).entry(done["head"]).record.note == NOTE
+    assert site.service.case_records.load(case.id).entry(done["head"]).record.note == NOTE
 
 
 def test_a_colleague_who_acts_meanwhile_is_named_and_not_overwritten(held):

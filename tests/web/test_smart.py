@@ -96,7 +96,7 @@ def test_the_fhir_user_is_the_author(world):
     body = {"seen": case["head"], "prior": missing_prior(case)["id"], "label": "relevant"}
     with client(site, ehr.session(site.url, patient_id(case))) as frame:
         head = frame.post(f"/api/cases/{case['id']}/decide", json=body).json()["head"]
-    author = site.service.casebook.load(case["id"]).entry(head).resource["author"]
+    author = site.service.case_records.load(case["id"]).entry(head).resource["author"]
     assert (author["reference"], author["display"]) == ("Practitioner/u1", "MUDr. Vzorná")
 
 

@@ -13,7 +13,7 @@ from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
     from overread.service.actions import Act, Actions
-    from overread.service.casebook import Case
+    from overread.service.case_records import Case
 
 CaseName = Annotated[str, typer.Argument(help="Its id or the start of that, order number, or reference.")]
 PriorId = Annotated[str, typer.Argument(help="The prior's id, as `overread show` prints it.")]
@@ -60,7 +60,7 @@ class _Acting:
         from overread.service.actions import Act
 
         with open_service(self.data, judging=True) as service:
-            case = service.casebook.load(service.worklist.resolve(self.case).id)
+            case = service.case_records.load(service.worklist.resolve(self.case).id)
             seen = case.entry(self.seen).id if self.seen else case.head
             case = action(service.actions, Act(case.id, seen, collector(self.by), self.note), case)
             if case.row.state == "queued":  # no service need be running
@@ -106,7 +106,7 @@ def add_statement(
     note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
 ) -> None:
     """Add the insurer's statement, and review the case again."""
-    from overread.files.text import read_bytes
+    from overread.extract.text import read_bytes
 
     table, name = read_bytes(file), str(file)
     _Acting(case, note, by, seen, data, as_json).run(lambda do, act, _: do.add_statement(act, table, name))

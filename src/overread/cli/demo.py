@@ -66,7 +66,7 @@ def _print_reviews(running: "Demo") -> None:
     _say("")
     first = running.sample.visits[0].trigger.order
     for row in (row for row in rows if row.order == first):
-        print_case(service, service.casebook.load(row.id))
+        print_case(service, service.case_records.load(row.id))
 
 
 def _say(text: str) -> None:

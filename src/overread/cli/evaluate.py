@@ -98,7 +98,7 @@ def run(
     journal: Journal = None,
 ) -> None:
     """Run labelled priors, mentions, places or documents through the review, and grade the answers."""
-    from overread.cli.evaluating import Choice, Cost, Evaluation, Outputs
+    from overread.cli.evaluation_run import Choice, Cost, Evaluation, Outputs
     from overread.evaluation.figures import Threshold
     from overread.evaluation.report import report_of
 
@@ -141,7 +141,7 @@ def diff(
     journal: Journal = None,
 ) -> None:
     """Run two versions of a pack, policy or judge over the same cases: what was fixed, and what regressed."""
-    from overread.cli.evaluating import Choice, Cost, Evaluation, Outputs
+    from overread.cli.evaluation_run import Choice, Cost, Evaluation, Outputs
     from overread.evaluation.comparing import compare
     from overread.evaluation.report import Report, report_of, saved_report
 
@@ -204,7 +204,7 @@ def calibrate(
     journal: Journal = None,
 ) -> None:
     """Pick a judge's examples and thresholds on one part of a set, and grade the other before and after."""
-    from overread.cli.evaluating import Choice, Cost, Evaluation, Outputs, check_writable
+    from overread.cli.evaluation_run import Choice, Cost, Evaluation, Outputs, check_writable
     from overread.evaluation.calibrating import calibrate_documents, calibrate_priors
     from overread.evaluation.picking import split
 
@@ -247,7 +247,7 @@ def plant(
     import json
     from collections import Counter
 
-    from overread.cli.evaluating import check_writable, write_file
+    from overread.cli.evaluation_run import check_writable, write_file
     from overread.evaluation.planting import planted_lines
 
     if out:

@@ -8,7 +8,7 @@ from overread.cli.common import DataOption, JsonOption, collector, console, open
 from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
-    from overread.queue.inbox import EventSummary
+    from overread.jobs.inbox import EventSummary
 
 Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many, newest first.")]
 Problems = Annotated[bool, typer.Option("--problems", help="Only those that were refused or have failed.")]
@@ -42,7 +42,7 @@ def list_events(
     """List the newest events."""
     from rich.table import Table
 
-    from overread.queue.inbox import Inbox
+    from overread.jobs.inbox import Inbox
 
     with open_service(data) as service:
         inbox, zone = Inbox(service), service.settings.timezone
@@ -60,8 +60,8 @@ def list_events(
 
 def show(event: int, data: DataOption = None, as_json: JsonOption = False) -> None:
     """Show one event, with the message if it was refused. That holds patient data."""
-    from overread.files.text import guess_encoding
-    from overread.queue.inbox import Inbox
+    from overread.extract.text import guess_encoding
+    from overread.jobs.inbox import Inbox
 
     with open_service(data) as service:
         inbox = Inbox(service)
@@ -84,7 +84,7 @@ def retry(
     data: DataOption = None,
 ) -> None:
     """Try failed events or cases again. The running service does the work."""
-    from overread.queue.inbox import Inbox
+    from overread.jobs.inbox import Inbox
     from overread.service.worklist import Filter
 
     if not (events or cases or everything):

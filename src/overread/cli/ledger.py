@@ -66,7 +66,7 @@ def rotate_key(data: DataOption = None) -> None:
 def rebuild(data: DataOption = None) -> None:
     """Make the worklist and the recorded heads anew from the FHIR store."""
     with open_service(data) as service:
-        typer.echo(f"The worklist has {service.casebook.rebuild()} cases from the store.")
+        typer.echo(f"The worklist has {service.case_records.rebuild()} cases from the store.")
 
 
 def _verify_from_outside(data: Path | None, public_keys: list[Path], heads: Path) -> "Verification":

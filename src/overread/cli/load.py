@@ -22,7 +22,7 @@ def load(
     from contextlib import closing
 
     from overread.domain.errors import BadInput
-    from overread.files.json_values import read_json_values
+    from overread.extract.json_values import read_json_values
     from overread.store.bundles import resources_of
     from overread.store.opening import open_store
 

@@ -36,7 +36,7 @@ def priors(
     """Review each active imaging order and booked tumour board. Without --data, nothing is kept."""
     from overread.cli.printing import print_priors
     from overread.domain.errors import BadInput
-    from overread.files.json_values import read_json_values
+    from overread.extract.json_values import read_json_values
     from overread.service.bundles import reviewing_bundles
     from overread.settings import load_settings
 

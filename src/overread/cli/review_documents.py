@@ -12,7 +12,7 @@ from overread.domain.errors import BadInput
 if TYPE_CHECKING:
     from overread.documents.review import DocumentReviewer
     from overread.domain.documents import DocumentReview
-    from overread.files.json_values import Entry
+    from overread.extract.json_values import Entry
 
 _COLOURS = {"flagged": "red", "escalated": "yellow", "cleared": "green"}
 _STATES = {"flagged": "Flagged", "escalated": "Needs a person", "cleared": "Cleared"}
@@ -31,7 +31,7 @@ def documents(
 ) -> None:
     """Check AI-written documents against their sources."""
     from overread.documents.review import DocumentReviewer
-    from overread.files.json_values import read_json_cases
+    from overread.extract.json_values import read_json_cases
     from overread.judges.model import Models
     from overread.search.library import Library
     from overread.settings import load_settings

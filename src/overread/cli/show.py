@@ -7,7 +7,7 @@ import typer
 from overread.cli.common import DataOption, JsonOption, collector, console, open_service, print_json
 
 if TYPE_CHECKING:
-    from overread.service.casebook import Case
+    from overread.service.case_records import Case
     from overread.service.runtime import Service
 
 
@@ -82,7 +82,9 @@ def _print_traces(service: "Service", case: "Case", record: str | None, as_json:
     if record:
         traces = case.entry(record).traces()
     else:
-        traces = service.casebook.traces_behind(case) + (case.entry(active.record).traces() if active else [])
+        traces = service.case_records.traces_behind(case) + (
+            case.entry(active.record).traces() if active else []
+        )
     for trace in traces:
         if as_json:
             print_json(trace.model_dump(mode="json"))

@@ -35,7 +35,7 @@ def token(
     data: DataOption = None,
 ) -> None:
     """Print a new bearer token. It cannot be shown again."""
-    from overread.ledger.database import Database
+    from overread.db.database import Database
     from overread.service.tokens import Tokens
 
     if [name is not None, listing, revoke is not None].count(True) != 1:

@@ -5,9 +5,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from overread.assets import asset
 from overread.domain.chart import Chart, Trigger
-from overread.files.assets import asset
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.priors.directory import read_directory_file, save_directory
 from overread.search.library import Library
 from overread.settings import Settings

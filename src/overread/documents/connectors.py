@@ -16,7 +16,7 @@ from overread.documents.data_files import read_data_file
 from overread.domain.errors import BadInput, Unavailable
 from overread.domain.trace import Hit
 from overread.domain.values import Value, digest
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.judges.tools import Tool
 
 MAX_REPLY_BYTES = 2_000_000

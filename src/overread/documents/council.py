@@ -96,7 +96,7 @@ def _parse(value: JsonValue) -> _Reply:
     return reply
 
 
-class Hearing:
+class CheckedJudge:
     """One document before the council. Judges see it masked; their quotes are mapped back."""
 
     def __init__(self, pack: Pack, document: Composed, source: Source, mask: Mask) -> None:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from overread.domain.errors import BadInput
-from overread.files.json_values import parse_json
-from overread.files.text import read_text
+from overread.extract.json_values import parse_json
+from overread.extract.text import read_text
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -7,12 +7,13 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from overread.assets import asset
 from overread.documents.briefing import system_prompt
 from overread.documents.catalogue import Catalogue
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.composed import Composed
 from overread.documents.connectors import Connectors
-from overread.documents.council import Hearing, Judge, seat_judges
+from overread.documents.council import CheckedJudge, Judge, seat_judges
 from overread.documents.council_tools import council_tools
 from overread.documents.pack import Pack
 from overread.documents.settling import PHRASES, Settlement, open_findings, overlap
@@ -22,7 +23,6 @@ from overread.domain.errors import LimitExceeded, OverreadError
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import Trace
 from overread.domain.values import digest
-from overread.files.assets import asset
 from overread.judges.masking import Mask
 from overread.judges.model import Models
 from overread.language.detect import detect_language
@@ -45,9 +45,9 @@ class _Opened:
     def blank(self) -> bool:
         return not any(char.isalnum() for char in self.document.text)
 
-    def hearing(self) -> Hearing:
+    def hearing(self) -> CheckedJudge:
         source = self.exhibit.source
-        return Hearing(self.pack, self.document, source, Mask(source.patient(self.case.patient)))
+        return CheckedJudge(self.pack, self.document, source, Mask(source.patient(self.case.patient)))
 
 
 class DocumentReviewer:

@@ -10,7 +10,7 @@ from overread.domain.chart import Patient
 from overread.domain.documents import Excerpt
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.domain.values import Span
-from overread.files.composing import compose
+from overread.extract.composing import compose
 from overread.store import fields
 from overread.store.bundles import resources_of
 from overread.store.embedded import EmbeddedStore

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from overread.assets import asset
 from overread.documents.pack import Pack
 from overread.documents.review import DocumentReviewer
 from overread.domain.chart import Chart, Facility, Patient, Report, Study, Trigger
@@ -17,7 +18,6 @@ from overread.domain.standing import State
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import Value, digest
 from overread.evaluation.cases import Case, DocumentsCase, LabelledSet, MentionsCase, PlaceCase, PriorsCase
-from overread.files.assets import asset
 from overread.judges.budget import Usage, estimate_tokens
 from overread.judges.model import Model, Models
 from overread.judges.tools import Tool

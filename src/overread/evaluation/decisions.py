@@ -16,11 +16,11 @@ from overread.ledger.fold_priors import ActivePriors
 from overread.priors.builtin.comparing import compare
 from overread.priors.builtin.wanted import wanted_by
 from overread.priors.candidates import reading_of
-from overread.priors.hearing import patient_mask
+from overread.priors.checked_judge import patient_mask
 from overread.priors.learning.cases import LabelledCase
 from overread.priors.policy import SHIPPED, Policy, load_policy
 from overread.priors.state import ActivePrior
-from overread.service.casebook import Case
+from overread.service.case_records import Case
 from overread.service.runtime import Service
 from overread.service.worklist import Filter
 from overread.store.patients import read_patient
@@ -111,7 +111,7 @@ def _by_name(prior: Candidate, mask: Mask) -> Candidate:
 
 def _decided(service: Service, who: Author, on_error: OnError) -> Iterator[tuple[Case, Chart]]:
     for id in sorted(row.id for row in service.worklist.all(Filter()) if row.head):
-        case = service.casebook.load(id)
+        case = service.case_records.load(id)
         priors, document = case.active.priors, case.active.document
         if not (priors and _decisions(priors)) and not (document and _ruled(document)):
             continue

@@ -32,8 +32,8 @@ from overread.evaluation.manifest import (
     named_manifest,
 )
 from overread.evaluation.records import Fields, Record, read_records
-from overread.files.composing import compose
-from overread.files.json_values import parse_json
+from overread.extract.composing import compose
+from overread.extract.json_values import parse_json
 from overread.language.date_cells import DayOrder, column_order, parse_date_cell
 from overread.language.exams import modality_code
 from overread.language.folding import fold

@@ -13,10 +13,10 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.documents import DocumentCase
 from overread.domain.errors import BadInput
 from overread.domain.values import Span, Value
-from overread.files.assets import terminology
 from overread.language.folding import fold
 
 _DOSE = re.compile(

@@ -8,7 +8,7 @@ from overread.documents.cases import read_case
 from overread.domain.documents import DocumentCase
 from overread.domain.errors import BadInput
 from overread.evaluation.planter import RECIPES, plant_all
-from overread.files.json_values import read_json_cases
+from overread.extract.json_values import read_json_cases
 
 _LABELLER = "The defect planter: the recipe is the label, and an untouched document is taken as sound"
 

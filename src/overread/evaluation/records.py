@@ -10,9 +10,9 @@ from overread.domain.errors import BadInput
 from overread.domain.values import digest
 from overread.evaluation.cases import Kind
 from overread.evaluation.manifest import Layout, Manifest, layouts
-from overread.files.json_values import Entry, read_json_cases
-from overread.files.tables import NoHeader, read_table
-from overread.files.text import guess_encoding, read_bytes
+from overread.extract.json_values import Entry, read_json_cases
+from overread.extract.tables import NoHeader, read_table
+from overread.extract.text import guess_encoding, read_bytes
 
 _ABSENT = object()
 

@@ -21,7 +21,7 @@ from overread.ledger.records import ReviewedDocument
 from overread.priors.judge import Proposal, Question
 from overread.priors.review import PriorsReviewer
 from overread.priors.state import as_judged, priors_standing
-from overread.service.casebook import Case
+from overread.service.case_records import Case
 from overread.service.runtime import Service
 from overread.store import fields
 from overread.store.patients import read_patient
@@ -116,7 +116,7 @@ class _Recording:
 def _review(
     service: Service, then: Case, entry: Entry, stored: PriorsReview, chart: Chart
 ) -> tuple[str, str, list[str]]:
-    traces = [*service.casebook.traces_behind(then), *entry.traces()]
+    traces = [*service.case_records.traces_behind(then), *entry.traces()]
     second = next((_Recording(t.judge, traces) for t in traces if t.task == "second-opinion"), None)
     reviewer = replace(_reviewer(service, stored.judge, traces), second_judge=second)
     again = reviewer.review(stored.trigger, chart, amendments=then.active.amendments).review

@@ -21,7 +21,7 @@ from overread.evaluation.figures import (
 )
 from overread.evaluation.grading import Item, grade, trivial_answer
 from overread.evaluation.running import Run
-from overread.files.json_values import read_json_values
+from overread.extract.json_values import read_json_values
 from overread.priors.learning.learned import load_learned
 
 FORMAT = 1

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput
-from overread.files.text import guess_encoding
+from overread.extract.text import guess_encoding
 
 MAX_MESSAGE_BYTES = 10 * 1024 * 1024
 MAX_SEGMENTS = 20_000

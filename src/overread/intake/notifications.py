@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
-from overread.files.json_values import parse_json
-from overread.queue.events import ResourceEvent
-from overread.queue.inbox import EventSummary, Inbox, Origin
-from overread.queue.on_chart import CHART_TYPES
-from overread.queue.on_resource import TRIGGER_TYPES
+from overread.extract.json_values import parse_json
+from overread.jobs.events import ResourceEvent
+from overread.jobs.inbox import EventSummary, Inbox, Origin
+from overread.jobs.on_chart import CHART_TYPES
+from overread.jobs.on_resource import TRIGGER_TYPES
 from overread.store import fields
 
 MAX_NOTICES = 1000

@@ -12,10 +12,10 @@ from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
 from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
 from overread.intake.people import MAX_NUMBER, read_diagnoses, read_person
+from overread.jobs.events import OrderEvent
+from overread.jobs.on_order import starts_review
 from overread.language.boards import is_mdt
 from overread.language.exams import is_imaging, modality_code, read_exam
-from overread.queue.events import OrderEvent
-from overread.queue.on_order import starts_review
 from overread.settings import Settings
 from overread.store.exams import modality_of
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Coding, Diagnosis
 from overread.intake.hl7 import Fault, Segment, read_time
-from overread.queue.events import PatientNumber, Person
+from overread.jobs.events import PatientNumber, Person
 
 MAX_NUMBER = 200
 """Characters of an identifier."""

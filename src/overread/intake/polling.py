@@ -14,12 +14,12 @@ import sqlalchemy as sa
 
 from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefused
 from overread.domain.values import Value, digest
-from overread.queue.events import ResourceEvent
-from overread.queue.inbox import Inbox, Origin
-from overread.queue.on_chart import CHART_TYPES, OnChart
-from overread.queue.on_order import starts_review
-from overread.queue.on_resource import TRIGGER_TYPES
-from overread.queue.repeating import Repeating
+from overread.jobs.events import ResourceEvent
+from overread.jobs.inbox import Inbox, Origin
+from overread.jobs.on_chart import CHART_TYPES, OnChart
+from overread.jobs.on_order import starts_review
+from overread.jobs.on_resource import TRIGGER_TYPES
+from overread.jobs.repeating import Repeating
 from overread.service.worklist import Filter
 from overread.store import fields
 from overread.store.port import Resource, UnsupportedSearch
@@ -132,7 +132,7 @@ class Poller:
         return 0 if kind in (*TRIGGER_TYPES, "DocumentReference") else self._started - _EMBEDDED_OVERLAP
 
     def _still_ahead(self, kind: str) -> Iterator[Resource]:
-        book, active = self._service.casebook, {"status": TRIGGER_TYPES[kind]}
+        book, active = self._service.case_records, {"status": TRIGGER_TYPES[kind]}
         lately = datetime.now(UTC) - timedelta(days=self._service.settings.close_after_days)
         try:
             yield from self._service.store.search(kind, active | {_DATES[kind]: f"ge{book.today()}"})
@@ -161,7 +161,7 @@ class Poller:
 
     def _is_trigger(self, resource: Resource, only_ahead: bool) -> bool:
         """Most orders are the laboratory's, and need not fill the inbox."""
-        settings, book = self._service.settings, self._service.casebook
+        settings, book = self._service.settings, self._service.case_records
         only_ahead = only_ahead and self._second(resource) < self._started  # what is written since is news
         try:
             orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)

@@ -17,9 +17,9 @@ from overread.intake.orders import (
     read_orders,
 )
 from overread.intake.people import read_numbers, read_person
-from overread.queue.events import Event, MergeEvent, Person, ReportEvent
-from overread.queue.inbox import Inbox, Origin, Route
-from overread.queue.on_chart import letters
+from overread.jobs.events import Event, MergeEvent, Person, ReportEvent
+from overread.jobs.inbox import Inbox, Origin, Route
+from overread.jobs.on_chart import letters
 from overread.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.chart import Patient
 from overread.domain.dates import PartialDate
 from overread.domain.values import Span
-from overread.files.assets import terminology
 from overread.judges.names import Names
 from overread.language.folding import fold
 

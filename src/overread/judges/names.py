@@ -7,8 +7,8 @@ from fnmatch import translate
 from functools import cache
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.values import Span
-from overread.files.assets import terminology
 from overread.language.folding import fold
 
 _WORD = re.compile(r"[^\W\d_]+")

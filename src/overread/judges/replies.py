@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from overread.domain.errors import BadInput
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 
 MAX_WRITTEN_CALLS = 32
 

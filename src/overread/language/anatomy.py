@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, cast
 
+from overread.assets import terminology
 from overread.domain.values import Wording
-from overread.files.assets import terminology
 from overread.language.vocabulary import Vocabulary, pieces_of, words_of
 
 Side = Literal["left", "right", "both"]

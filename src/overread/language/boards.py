@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from overread.files.assets import terminology
-from overread.files.composing import compose
+from overread.assets import terminology
+from overread.extract.composing import compose
 from overread.language.folding import fold
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.vocabulary import Vocabulary, words_of
 
 

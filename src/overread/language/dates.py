@@ -11,9 +11,9 @@ from datetime import date, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
+from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Span
-from overread.files.assets import terminology
 from overread.language.folding import fold
 from overread.language.unwrapping import Unwrapped
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from overread.assets import terminology
 from overread.domain.chart import Diagnosis, Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.values import Wording
-from overread.files.assets import terminology
 from overread.language import anatomy
 from overread.language.anatomy import Side, covers, opposite
 from overread.language.exams import read_exam

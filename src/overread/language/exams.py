@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from overread.assets import terminology
 from overread.domain.values import Wording
-from overread.files.assets import terminology
 from overread.language import anatomy
 from overread.language.anatomy import Side, covers, opposite
 from overread.language.vocabulary import Vocabulary, words_of

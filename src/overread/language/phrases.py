@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Wording
-from overread.files.assets import terminology
 
 
 def spell_date(date: PartialDate, language: Language) -> str:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.folding import fold
 
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.values import Language, Span
-from overread.files.assets import terminology
 from overread.language.folding import fold
 
 MAX_DIGITS = 18

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from overread.domain.errors import BadInput, Unavailable
-from overread.files.text import read_bytes
+from overread.extract.text import read_bytes
 
 _PRIVATE = "signing.pem"
 _PUBLIC = ".pub.pem"

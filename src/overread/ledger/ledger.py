@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from overread.db.database import Database
 from overread.domain.actions import Author
 from overread.domain.errors import Conflict
 from overread.domain.priors import PlaceMatch, ReportMentions
@@ -17,7 +18,6 @@ from overread.ledger import vocabulary
 from overread.ledger.audit import audit_event, provenance
 from overread.ledger.basic import BadRecord, Entry, identifier_of, sign, verify
 from overread.ledger.chain import Chain, Head, link
-from overread.ledger.database import Database
 from overread.ledger.keys import (
     SigningKey,
     TrustedKeys,

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from overread.db.database import Database
 from overread.domain.errors import StoreRefused, Unavailable
 from overread.ledger import vocabulary
 from overread.ledger.basic import identifier_of
-from overread.ledger.database import Database
 from overread.store.port import FhirStore, NewResource, Resource
 
 logger = logging.getLogger(__name__)

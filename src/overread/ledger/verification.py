@@ -8,8 +8,8 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from overread.domain.errors import BadInput
-from overread.files.json_values import parse_json
-from overread.files.text import read_bytes
+from overread.extract.json_values import parse_json
+from overread.extract.text import read_bytes
 from overread.ledger.chain import Chain, Damage, Head, link
 from overread.ledger.keys import TrustedKeys
 from overread.ledger.ledger import Ledger, case_records, claimed_cases

@@ -1,7 +1,7 @@
-"""From sightings to candidates: one for each earlier exam.
+"""From exam_records to candidates: one for each earlier exam.
 
 A wrong merge hides a missing prior behind one that we hold, while a missed merge costs a Collector one
-click. So a sighting joins an exam only where exactly one fits.
+click. So a record joins an exam only where exactly one fits.
 """
 
 from collections import defaultdict
@@ -13,23 +13,23 @@ from overread.domain.errors import LimitExceeded
 from overread.domain.priors import Amendments, Availability, Candidate
 from overread.language.exams import ExamReading, read_exam, same_anatomy
 from overread.language.folding import fold
-from overread.priors.sightings import Sighting
+from overread.priors.exam_records import ExamRecord
 
 MAX_CANDIDATES = 3000
 
-Exam = list[Sighting]
-"""The sightings of one exam. Its study, if it has one, comes first."""
+Exam = list[ExamRecord]
+"""The exam_records of one exam. Its study, if it has one, comes first."""
 
 
 def gather(
-    trigger: Trigger, sightings: Sequence[Sighting], amendments: Amendments, own_facility: str | None
+    trigger: Trigger, exam_records: Sequence[ExamRecord], amendments: Amendments, own_facility: str | None
 ) -> tuple[Candidate, ...]:
     """The trigger's candidates, newest first."""
-    order = {id(sighting): place for place, sighting in enumerate(sightings)}
+    order = {id(record): place for place, record in enumerate(exam_records)}
     # Later studies and the ordered one take part in merging, so that their mentions leave with them.
-    exams = _merge(sightings, amendments, own_facility)
+    exams = _merge(exam_records, amendments, own_facility)
     candidates = [
-        _candidate(sorted(exam, key=lambda sighting: order[id(sighting)]))
+        _candidate(sorted(exam, key=lambda record: order[id(record)]))
         for exam in exams
         if not _is_ordered_exam(exam, trigger)
     ]
@@ -65,8 +65,8 @@ def reading_of(exam: Candidate | Trigger) -> ExamReading:
     return read_exam(exam.description, modality=exam.modality, body_site=exam.body_site)
 
 
-def _merge(sightings: Sequence[Sighting], amendments: Amendments, own: str | None) -> list[Exam]:
-    studies = {s.study.reference: [s] for s in sightings if s.study}
+def _merge(exam_records: Sequence[ExamRecord], amendments: Amendments, own: str | None) -> list[Exam]:
+    studies = {s.study.reference: [s] for s in exam_records if s.study}
     exams = list(studies.values())
     by_month: dict[str, list[Exam]] = defaultdict(list)
     for exam in exams:
@@ -74,12 +74,12 @@ def _merge(sightings: Sequence[Sighting], amendments: Amendments, own: str | Non
     told = {key: study for prior, study in amendments.same_as for key in prior.keys if study in studies}
     reported: set[tuple[str, str]] = set()
     twins: dict[Hashable, Exam] = defaultdict(list)
-    for sighting in sightings:
-        if sighting.study:
+    for record in exam_records:
+        if record.study:
             continue
-        study = told.get(sighting.source.key) or _reported_study(sighting, by_month, studies, reported)
-        (studies[study] if study else twins[_likeness(sighting)]).append(sighting)
-    # The most exact first, so that a vaguer sighting sees every exam that it might be.
+        study = told.get(record.source.key) or _reported_study(record, by_month, studies, reported)
+        (studies[study] if study else twins[_likeness(record)]).append(record)
+    # The most exact first, so that a vaguer record sees every exam that it might be.
     for group in sorted(twins.values(), key=lambda group: _exactness(group[0]), reverse=True):
         first = group[0]
         month = [] if first.vague else by_month[(first.date or "")[:7]]
@@ -94,28 +94,28 @@ def _merge(sightings: Sequence[Sighting], amendments: Amendments, own: str | Non
     return exams
 
 
-def _likeness(sighting: Sighting) -> Hashable:
-    """Equal for sightings that say the same thing, as when one report copies another."""
-    reading = sighting.reading
-    words = " ".join(fold(sighting.source.text).split()) if sighting.vague else None
-    where = sighting.facility or fold(sighting.place or "")
-    return reading.modality, sighting.date, reading.regions, reading.side, where, words
+def _likeness(record: ExamRecord) -> Hashable:
+    """Equal for exam_records that say the same thing, as when one report copies another."""
+    reading = record.reading
+    words = " ".join(fold(record.source.text).split()) if record.vague else None
+    where = record.facility or fold(record.place or "")
+    return reading.modality, record.date, reading.regions, reading.side, where, words
 
 
-def _exactness(sighting: Sighting) -> tuple[int, bool, bool, bool]:
-    reading = sighting.reading
-    return len(sighting.date or ""), bool(reading.modality), bool(reading.regions), bool(sighting.place)
+def _exactness(record: ExamRecord) -> tuple[int, bool, bool, bool]:
+    reading = record.reading
+    return len(record.date or ""), bool(reading.modality), bool(reading.regions), bool(record.place)
 
 
 def _reported_study(
-    sighting: Sighting, by_month: dict[str, list[Exam]], studies: dict[str, Exam], taken: set[tuple[str, str]]
+    record: ExamRecord, by_month: dict[str, list[Exam]], studies: dict[str, Exam], taken: set[tuple[str, str]]
 ) -> str | None:
     """The study whose own report this is, for the undated heading that such a report opens with.
 
     Only the first such mention counts: a later one may be "compared with the previous CT".
     """
-    report = sighting.report
-    if report is None or sighting.date or sighting.place or not sighting.reading.modality:
+    report = record.report
+    if report is None or record.date or record.place or not record.reading.modality:
         return None
     linked = [studies[reference][0] for reference in report.studies if reference in studies]
     if not linked and report.date and report.date.precision == "day":
@@ -124,8 +124,8 @@ def _reported_study(
         other.study.reference
         for other in linked
         if other.study
-        and other.reading.modality == sighting.reading.modality
-        and same_anatomy(other.reading, sighting.reading) is not False
+        and other.reading.modality == record.reading.modality
+        and same_anatomy(other.reading, record.reading) is not False
     ]
     if len(fitting) != 1 or (report.reference, fitting[0]) in taken:
         return None
@@ -133,7 +133,7 @@ def _reported_study(
     return fitting[0]
 
 
-def _same_exam(one: Sighting, other: Sighting, own: str | None) -> bool:
+def _same_exam(one: ExamRecord, other: ExamRecord, own: str | None) -> bool:
     if not (one.date and other.date and one.date.overlaps(other.date)):
         return False
     same_day = one.date.precision == other.date.precision == "day"
@@ -143,7 +143,7 @@ def _same_exam(one: Sighting, other: Sighting, own: str | None) -> bool:
     return same_anatomy(one.reading, other.reading) is not False and _same_place(one, other, own, same_day)
 
 
-def _same_place(one: Sighting, other: Sighting, own: str | None, same_day: bool) -> bool:
+def _same_place(one: ExamRecord, other: ExamRecord, own: str | None, same_day: bool) -> bool:
     if one.facility and other.facility:
         return one.facility == other.facility
     if other.study and not other.facility:
@@ -155,15 +155,15 @@ def _same_place(one: Sighting, other: Sighting, own: str | None, same_day: bool)
     return True
 
 
-def _parts_of_one_visit(sighting: Sighting, fitting: Sequence[Exam]) -> bool:
+def _parts_of_one_visit(record: ExamRecord, fitting: Sequence[Exam]) -> bool:
     """Whether it names together what we hold as several studies: "CT of the chest and abdomen"."""
     parts = [exam[0] for exam in fitting]
     return (
         len(parts) > 1
-        and bool(sighting.reading.regions)
-        and all(part.study and part.study.available and part.date == sighting.date for part in parts)
+        and bool(record.reading.regions)
+        and all(part.study and part.study.available and part.date == record.date for part in parts)
         and all(same_anatomy(a.reading, b.reading) is False for a, b in combinations(parts, 2))
-        and all(part.reading.regions < sighting.reading.regions for part in parts)
+        and all(part.reading.regions < record.reading.regions for part in parts)
     )
 
 
@@ -172,12 +172,12 @@ def _is_ordered_exam(exam: Exam, trigger: Trigger) -> bool:
         return _fulfils(exam[0].study, trigger)
     modality = reading_of(trigger).modality
     return all(
-        sighting.report is not None
-        and trigger.reference in sighting.report.based_on
-        and sighting.reading.modality == modality
-        and sighting.date is not None
-        and sighting.date == sighting.report.date
-        for sighting in exam
+        record.report is not None
+        and trigger.reference in record.report.based_on
+        and record.reading.modality == modality
+        and record.date is not None
+        and record.date == record.report.date
+        for record in exam
     )
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from rapidfuzz import fuzz
 
+from overread.assets import terminology
 from overread.domain.chart import Facility
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.domain.values import digest
-from overread.files.assets import terminology
-from overread.files.tables import MAX_TABLE_BYTES, Row, read_table
-from overread.files.text import read_bytes
+from overread.extract.tables import MAX_TABLE_BYTES, Row, read_table
+from overread.extract.text import read_bytes
 from overread.language.vocabulary import words_of
 from overread.priors.place_words import read_place
 from overread.priors.places import fit, shared_words

@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from overread.domain.chart import Chart, Report
 from overread.domain.priors import Candidate, Mention, ReportProblem
 from overread.domain.trace import Trace
-from overread.priors.hearing import Hearing
+from overread.priors.checked_judge import CheckedJudge
 from overread.priors.judge import Question
 
 TASK = "second-reading"
 
 
 def overlooked(
-    second: Hearing,
+    second: CheckedJudge,
     chart: Chart,
     candidates: Sequence[Candidate],
     question_with: Callable[[Sequence[Mention]], Question],

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from rapidfuzz.distance import OSA
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.folding import fold
 from overread.language.vocabulary import Vocabulary
 

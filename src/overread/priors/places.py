@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.chart import Facility
-from overread.files.assets import terminology
 from overread.language.vocabulary import Vocabulary, words_of
 from overread.priors.place_words import PlaceName, Word, compounds, is_common, mistyped, read_place, same_word
 

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
+from overread.assets import asset
 from overread.domain.errors import BadInput
 from overread.domain.values import Value
-from overread.files.assets import asset
-from overread.files.text import read_text
+from overread.extract.text import read_text
 
 SHIPPED = ("oncology", "comparison")
 MAX_DAYS = 36_500

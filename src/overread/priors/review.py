@@ -27,15 +27,15 @@ from overread.language.diagnoses import index_date
 from overread.language.exams import repeats
 from overread.priors.builtin.judge import BuiltinJudge
 from overread.priors.candidates import gather, reading_of
+from overread.priors.checked_judge import CheckedJudge
 from overread.priors.directory import Directory, load_directory
-from overread.priors.hearing import Hearing
+from overread.priors.exam_records import exam_records, imaging_claims
 from overread.priors.judge import PriorsJudge, Question
 from overread.priors.learning.learned import load_learned
 from overread.priors.model_judge import ModelJudge
 from overread.priors.overlooked import overlooked
 from overread.priors.places import names_our_own
 from overread.priors.policy import Policy, load_policy
-from overread.priors.sightings import imaging_claims, sightings
 from overread.search.library import Library
 from overread.settings.site import SiteSettings
 
@@ -99,7 +99,7 @@ class PriorsReviewer:
         cache: Cache | None = None,
     ) -> PriorsOutcome:
         amendments = amendments or Amendments()
-        run = _Run(Hearing(self.judge, trigger, chart, self.library), cache or (lambda _keys: {}))
+        run = _Run(CheckedJudge(self.judge, trigger, chart, self.library), cache or (lambda _keys: {}))
         found = self._mentions(run, chart)
         mentions = [mention for report in found for mention in report.mentions]
         matches = self._places(run, chart.patient.reference, _places_named(chart, mentions, amendments))
@@ -109,7 +109,7 @@ class PriorsReviewer:
         ]
 
         def question_with(more: Sequence[Mention]) -> Question:
-            seen = sightings(chart, [*mentions, *more], amendments, facilities)
+            seen = exam_records(chart, [*mentions, *more], amendments, facilities)
             own = self.settings.own_facility
             return self._question(trigger, chart, gather(trigger, seen, amendments, own))
 
@@ -134,15 +134,15 @@ class PriorsReviewer:
         if not incomplete and isinstance(known := run.cache([key]).get(key), PriorsReview):
             return PriorsOutcome(key, known, cached=True, fresh=tuple(run.fresh))
 
-        traces = [run.hearing.trace("verdicts")]
-        verdicts = run.hearing.verdicts(question, traces[0])
+        traces = [run.judge.trace("verdicts")]
+        verdicts = run.judge.verdicts(question, traces[0])
         second: tuple[Verdict, ...] = ()
         if self.second_judge:
-            hearing = Hearing(self.second_judge, trigger, chart, self.library)
+            judge = CheckedJudge(self.second_judge, trigger, chart, self.library)
             if candidates:
-                traces.append(hearing.trace("second-opinion"))
-                second = hearing.verdicts(question, traces[1])
-            missed, readings = overlooked(hearing, chart, candidates, question_with)
+                traces.append(judge.trace("second-opinion"))
+                second = judge.verdicts(question, traces[1])
+            missed, readings = overlooked(judge, chart, candidates, question_with)
             # A report whose mentions failed goes to a person as it is.
             failed = {problem.report for problem in problems if problem.kind == "mentions"}
             problems += tuple(problem for problem in missed if problem.report not in failed)
@@ -157,7 +157,7 @@ class PriorsReviewer:
             mentions=tuple(mentions),
             problems=problems,
             repeats=tuple(c.id for c in candidates if self._is_repeated(c, trigger)),
-            judge=run.hearing.identity,
+            judge=run.judge.identity,
             policy=self.policy.name,
             evidence=evidence,
             built_on=tuple(run.keys),
@@ -165,7 +165,7 @@ class PriorsReviewer:
             fallback=incomplete or any(verdict.fallback for verdict in verdicts),
         )
         fresh = (*run.fresh, Judged(key, review, tuple(traces), review.fallback))
-        return PriorsOutcome(key, review, cached=False, fresh=fresh, judge_away=run.hearing.away is not None)
+        return PriorsOutcome(key, review, cached=False, fresh=fresh, judge_away=run.judge.away is not None)
 
     def rejudge(
         self,
@@ -176,12 +176,12 @@ class PriorsReviewer:
         watch: Callable[[Trace], None] | None = None,
     ) -> tuple[Verdict, Trace]:
         """One new verdict, with every prior as context. ``watch`` gets the trace while it still fills."""
-        hearing = Hearing(self.judge, review.trigger, chart, self.library)
-        trace = hearing.trace("re-judge", prior)
+        judge = CheckedJudge(self.judge, review.trigger, chart, self.library)
+        trace = judge.trace("re-judge", prior)
         if watch:
             watch(trace)
         question = self._question(review.trigger, chart, review.candidates)
-        (verdict,) = hearing.verdicts(question.model_copy(update={"only": prior, "note": note}), trace)
+        (verdict,) = judge.verdicts(question.model_copy(update={"only": prior, "note": note}), trace)
         return verdict, trace
 
     def _question(self, trigger: Trigger, chart: Chart, candidates: tuple[Candidate, ...]) -> Question:
@@ -195,15 +195,21 @@ class PriorsReviewer:
         )
 
     def _mentions(self, run: "_Run", chart: Chart) -> list[ReportMentions]:
-        hearing = run.hearing
-        judge = hearing.identity.model_dump()
+        judge = run.judge
+        identity = judge.identity.model_dump()
         calls = [
             _Call(
                 digest(
-                    "mentions", RULES_VERSION, judge, report.reference, report.title, report.date, report.text
+                    "mentions",
+                    RULES_VERSION,
+                    identity,
+                    report.reference,
+                    report.title,
+                    report.date,
+                    report.text,
                 ),
                 report.reference,
-                partial(hearing.mentions, report),
+                partial(judge.mentions, report),
             )
             for report in chart.reports
             if report.text.strip()
@@ -211,15 +217,15 @@ class PriorsReviewer:
         return run.results("mentions", ReportMentions, calls)
 
     def _places(self, run: "_Run", patient: str, places: Iterable[str]) -> list[PlaceMatch]:
-        hearing, directory = run.hearing, self.directory or load_directory(self.settings)
+        judge, directory = run.judge, self.directory or load_directory(self.settings)
         plain, calls = [], []
         for place in places:
             if names_our_own(place):
                 plain.append(PlaceMatch(place=place, facility=self.settings.own_facility))
             elif shortlist := directory.shortlist(place):
                 # Without the patient, thousands of records would share the key of a big hospital.
-                key = digest("place", RULES_VERSION, hearing.identity, patient, place, shortlist)
-                calls.append(_Call(key, place, partial(hearing.place, place, shortlist)))
+                key = digest("place", RULES_VERSION, judge.identity, patient, place, shortlist)
+                calls.append(_Call(key, place, partial(judge.place, place, shortlist)))
             else:
                 plain.append(PlaceMatch(place=place))
         return plain + run.results("place", PlaceMatch, calls)
@@ -241,21 +247,21 @@ class _Call(NamedTuple):
 class _Run:
     """The small calls of one review: taken from the cache where they can be, and kept for it otherwise."""
 
-    hearing: Hearing
+    judge: CheckedJudge
     cache: Cache
     keys: list[str] = field(default_factory=list)
     fresh: list[Judged] = field(default_factory=list)
 
     def results(self, task: str, kind: type[_Part], calls: Sequence[_Call]) -> list[_Part]:
         def ask(call: _Call) -> Judged:
-            trace = self.hearing.trace(task, call.subject)
+            trace = self.judge.trace(task, call.subject)
             result = call.ask(trace)
             return Judged(call.key, result, (trace,), fallback=result.failed is not None)
 
         keys = [call.key for call in calls]
         known = dict(self.cache(keys)) if keys else {}
         due = [call for call in calls if call.key not in known]
-        if self.hearing.identity.kind == "model" and len(due) > 1:
+        if self.judge.identity.kind == "model" and len(due) > 1:
             with ThreadPoolExecutor(_PARALLEL_CALLS, thread_name_prefix="judge") as pool:
                 judged = list(pool.map(ask, due))
         else:

@@ -9,7 +9,7 @@ from overread.domain.priors import Candidate, Label, PriorsReview, Verdict
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Wording
-from overread.files.attachments import Cause
+from overread.extract.attachments import Cause
 from overread.language.phrases import Phrases
 
 _phrases = Phrases("priors")

@@ -1,9 +1,9 @@
 """The insurer's statement of care, from a table that the patient brought."""
 
+from overread.assets import terminology
 from overread.domain.chart import Claim
 from overread.domain.errors import BadInput
-from overread.files.assets import terminology
-from overread.files.tables import Row, read_table
+from overread.extract.tables import Row, read_table
 from overread.language.date_cells import DayOrder, column_order, parse_date_cell
 from overread.language.vocabulary import words_of
 

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from overread.assets import asset
 from overread.domain.errors import BadInput, LimitExceeded, Unavailable
-from overread.files.assets import asset
-from overread.files.text import decode, read_bytes
+from overread.extract.text import decode, read_bytes
 from overread.language.folding import fold
 
 MAX_BYTES = 100_000_000
@@ -58,7 +58,7 @@ class Source:
 
     def pages(self, progress: Progress) -> list[str]:
         if self.is_pdf or self.where.lower().endswith(".pdf"):
-            from overread.files.pdf import pdf_pages
+            from overread.extract.pdf import pdf_pages
 
             return pdf_pages(self.data, self.where, partial(progress, "Reading pages"))
         text = decode(self.data, self.where)

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.folding import fold
 
 MAX_QUERY_CHARACTERS = 2_000

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from overread.domain.errors import OverreadError
+from overread.jobs.inbox import Inbox
 from overread.judges.model import Models
 from overread.priors.directory import load_directory
-from overread.queue.inbox import Inbox
 from overread.search.library import Library
 from overread.server.sockets import tls_context
 from overread.service.runtime import Service

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from overread.queue.repeating import Repeating
+from overread.jobs.repeating import Repeating
 from overread.server.server import Server
 
 # A thread that has waited for a socket or the disk waits this long again for each busy thread, and one

@@ -18,8 +18,8 @@ from overread.domain.errors import Unavailable
 from overread.intake.mllp import MllpListener
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
-from overread.queue.dispatch import GRACE_SECONDS, Queue
-from overread.queue.inbox import Inbox
+from overread.jobs.dispatch import GRACE_SECONDS, Queue
+from overread.jobs.inbox import Inbox
 from overread.server.sockets import listen, tls_context
 from overread.service.runtime import Service
 from overread.settings import Settings

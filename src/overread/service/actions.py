@@ -27,7 +27,7 @@ from overread.language.exams import is_imaging, modality_code
 from overread.ledger.records import Body, DocumentRestoration, Draft, ReviewedDocument, Tag
 from overread.priors.directory import load_directory
 from overread.priors.statement import read_statement
-from overread.service.casebook import Case, Casebook, queued
+from overread.service.case_records import Case, CaseRecords, queued
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
@@ -61,13 +61,13 @@ class Actions:
     def __init__(
         self,
         settings: SiteSettings,
-        casebook: Casebook,
+        case_records: CaseRecords,
         priors: PriorsCases,
         documents: Callable[[], DocumentCases],
         requests: ImageRequests,
     ) -> None:
         self._settings = settings
-        self._casebook = casebook
+        self._case_records = case_records
         self._priors = priors
         self._documents = documents
         self._requests = requests
@@ -206,12 +206,12 @@ class Actions:
         _within_limit(act.note, "the note")
         if why and not act.note.strip():
             raise BadInput(f"this needs {why}")
-        case = self._casebook.load(act.case)
+        case = self._case_records.load(act.case)
         if act.seen != case.head:
             raise Conflict("the case has changed since you last saw it")
         if case.active.standing is None:
             raise BadInput("this case has not been reviewed yet")
-        if not self._casebook.is_open(case.row):
+        if not self._case_records.is_open(case.row):
             raise BadInput(
                 "this case is cancelled" if case.row.state == "cancelled" else "this case has closed"
             )
@@ -231,7 +231,9 @@ class Actions:
         return self._append(case, Draft(body, act.who, ("llm-override",), note=act.note), review=review)
 
     def _append(self, case: Case, draft: Draft, *, read: Sequence[str] = (), review: bool = False) -> Case:
-        case = self._casebook.append(case, [draft], read=read, change=queued if review else lambda row: row)
+        case = self._case_records.append(
+            case, [draft], read=read, change=queued if review else lambda row: row
+        )
         self._requests.reconcile(case)
         return case
 

@@ -108,7 +108,7 @@ def _kept(service: "Service", bundle: Any, name: str) -> Iterator[BundleReview |
             refuse_taking_from_others(service.store, resources)
             service.store.load(resources)
 
-    service.catching_up.ensure()
+    service.backup_recovery.ensure()
     yield from _each_trigger(bundle, name, service.store, load, service.priors.reviewer, review)
 
 

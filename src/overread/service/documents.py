@@ -10,7 +10,7 @@ from overread.domain.documents import DocumentCase, DocumentReview
 from overread.domain.errors import BadInput, NotFound, StoreRefused
 from overread.domain.values import digest
 from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag
-from overread.service.casebook import Case, Casebook, Reviewed
+from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.worklist import CaseRow, Filter
 from overread.settings import Settings
 from overread.store import fields
@@ -33,11 +33,11 @@ _LAB_PACK, _NOTE_PACK = "lab-summary", "clinical-note"
 
 
 class DocumentCases:
-    def __init__(self, settings: Settings, casebook: Casebook, reviewer: DocumentReviewer) -> None:
+    def __init__(self, settings: Settings, case_records: CaseRecords, reviewer: DocumentReviewer) -> None:
         self.reviewer = reviewer
         self._settings = settings
-        self._casebook = casebook
-        self._store = casebook.ledger.store
+        self._case_records = case_records
+        self._store = case_records.ledger.store
 
     def is_ai_written(self, resource: Resource) -> bool:
         """Whether a ``DocumentReference`` carries one of the site's markers."""
@@ -47,7 +47,7 @@ class DocumentCases:
 
     def open(self, resource: Resource) -> CaseRow | None:
         """Open the document's case and leave it ``queued``; cancel it if the document was withdrawn."""
-        book, reference = self._casebook, fields.reference_to(resource)
+        book, reference = self._case_records, fields.reference_to(resource)
         patient = self._patient_of(resource, reference)
         withdrawn = not _WITHDRAWN.isdisjoint(
             fields.string(resource, name) for name in ("status", "docStatus")
@@ -68,7 +68,7 @@ class DocumentCases:
         return book.admit(row, lambda row: row.of_patient(patient).model_copy(update=named))
 
     def review(self, case: Case) -> Reviewed:
-        book, asked = self._casebook, case.row.asked
+        book, asked = self._case_records, case.row.asked
         report, subject, versions = self._read(case)
         key = self.reviewer.key(subject)
         known = next(

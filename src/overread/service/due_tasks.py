@@ -7,7 +7,7 @@ import time
 
 import sqlalchemy as sa
 
-from overread.ledger.database import Database
+from overread.db.database import Database
 
 # Whoever added the records is bringing the tasks in line, and is left this long to finish.
 _WRITER_SECONDS = 3

@@ -9,16 +9,16 @@ from overread.domain.values import digest
 from overread.ledger.ledger import Ledger
 from overread.ledger.records import Draft, Pointer
 from overread.priors.review import Judged, PriorsOutcome, PriorsReviewer, Reusable
-from overread.service.casebook import Case, Casebook, Reviewed
+from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.requests import ImageRequests
 from overread.service.worklist import CaseRow, Filter
 from overread.store.charts import read_chart
 
 
 class PriorsCases:
-    def __init__(self, casebook: Casebook, reviewer: PriorsReviewer, requests: ImageRequests) -> None:
+    def __init__(self, case_records: CaseRecords, reviewer: PriorsReviewer, requests: ImageRequests) -> None:
         self.reviewer = reviewer
-        self._casebook = casebook
+        self._case_records = case_records
         self._requests = requests
 
     def open(self, patient: Patient, trigger: Trigger, *, placeholder: str | None = None) -> CaseRow | None:
@@ -28,7 +28,7 @@ class PriorsCases:
         patient was unknown: it becomes the case, unless the order already has one. Cancelling an
         order that we never had gives none.
         """
-        book = self._casebook
+        book = self._case_records
         self._cancel_under_other_patients(patient, trigger)
         known = self.find(patient, trigger)
         if placeholder and (known or trigger.cancelled):
@@ -48,7 +48,9 @@ class PriorsCases:
 
     def find(self, patient: Patient, trigger: Trigger) -> CaseRow | None:
         """The case of this trigger: by its resource, or by its order number where one side came as HL7 v2."""
-        rows = list(self._casebook.worklist.all(Filter(patients=patient.references, kinds=[trigger.kind])))
+        rows = list(
+            self._case_records.worklist.all(Filter(patients=patient.references, kinds=[trigger.kind]))
+        )
         by_resource = (row for row in rows if trigger.reference and row.reference == trigger.reference)
         by_number = (
             row
@@ -59,11 +61,11 @@ class PriorsCases:
 
     def chart(self, case: Case) -> Chart:
         return read_chart(
-            self._casebook.ledger.store, case.row.patient or "", self.reviewer.settings.timezone
+            self._case_records.ledger.store, case.row.patient or "", self.reviewer.settings.timezone
         )
 
     def review(self, case: Case) -> Reviewed:
-        book, asked, trigger = self._casebook, case.row.asked, case.row.trigger
+        book, asked, trigger = self._case_records, case.row.asked, case.row.trigger
         assert trigger is not None
         chart = self.chart(case)
         if (merged := case.row.of_patient(chart.patient)) != case.row:
@@ -94,9 +96,9 @@ class PriorsCases:
     def _cancel_under_other_patients(self, patient: Patient, trigger: Trigger) -> None:
         """An order that was moved to another patient must not stay on the first one's list."""
         if trigger.reference and trigger.reference.startswith("ServiceRequest/"):
-            for row in self._casebook.worklist.all(Filter(reference=trigger.reference)):
+            for row in self._case_records.worklist.all(Filter(reference=trigger.reference)):
                 if row.patient and row.patient not in patient.references and row.state != "cancelled":
-                    self._requests.reconcile(self._casebook.cancel(row.id))
+                    self._requests.reconcile(self._case_records.cancel(row.id))
 
 
 _PATIENT_FIELDS = {"patient", "patient_name", "patient_numbers", "birth_date"}

@@ -14,7 +14,7 @@ from overread.ledger.basic import Entry, person_reference
 from overread.ledger.extensions import fhir_string
 from overread.priors.directory import load_directory
 from overread.priors.state import ActivePrior, name_prior
-from overread.service.casebook import Case, Casebook, image_requests
+from overread.service.case_records import Case, CaseRecords, image_requests
 from overread.service.worklist import CaseRow
 from overread.settings.site import SiteSettings
 from overread.store.port import NewResource, Resource
@@ -33,9 +33,9 @@ class PreparedRequest:
 
 
 class ImageRequests:
-    def __init__(self, settings: SiteSettings, casebook: Casebook) -> None:
+    def __init__(self, settings: SiteSettings, case_records: CaseRecords) -> None:
         self._settings = settings
-        self._casebook = casebook
+        self._case_records = case_records
 
     def prepare(
         self, case: Case, prior: ActivePrior, patient: Patient, language: Language | None = None
@@ -60,7 +60,7 @@ class ImageRequests:
 
     def is_overdue(self, row: CaseRow) -> bool:
         """Whether the exam is so near that a request which is still open is late."""
-        near = self._casebook.today() + timedelta(days=self._settings.overdue_days)
+        near = self._case_records.today() + timedelta(days=self._settings.overdue_days)
         return row.day is not None and row.day.earliest <= near
 
     def reconcile(self, case: Case) -> None:
@@ -68,26 +68,26 @@ class ImageRequests:
         if not image_requests(case.chain):
             return
         try:
-            noted = self._casebook.due_tasks.noted(case.id)
+            noted = self._case_records.due_tasks.noted(case.id)
             self._write_tasks(case)
-            self._casebook.tasks_done(case, noted)
+            self._case_records.tasks_done(case, noted)
         except (Unavailable, StoreRefused) as error:
             logger.warning("the tasks of case %s wait: %s", case.id, error)
 
     def catch_up(self) -> None:
         """Finish what a crash or the store cut short. Raises ``Unavailable`` while the store is away."""
-        for case in map(self._casebook.load, self._casebook.due_tasks.cases()):
-            noted = self._casebook.due_tasks.noted(case.id)
+        for case in map(self._case_records.load, self._case_records.due_tasks.cases()):
+            noted = self._case_records.due_tasks.noted(case.id)
             try:
                 self._write_tasks(case)
             except StoreRefused as error:
                 logger.error("the store refuses the tasks of case %s: %s", case.id, error)
-                self._casebook.tasks_done(case, noted, again_in=_PAUSE_AFTER_REFUSAL)
+                self._case_records.tasks_done(case, noted, again_in=_PAUSE_AFTER_REFUSAL)
             else:
-                self._casebook.tasks_done(case, noted)
+                self._case_records.tasks_done(case, noted)
 
     def _write_tasks(self, case: Case) -> None:
-        store, priors = self._casebook.ledger.store, case.active.priors
+        store, priors = self._case_records.ledger.store, case.active.priors
         standing = (
             {record: priors.prior(name) for name, (record, _) in priors.requests.items()} if priors else {}
         )

@@ -5,7 +5,7 @@ from typing import Any
 from overread.domain.values import Language
 from overread.ledger.basic import Entry
 from overread.priors.result import priors_result
-from overread.service.casebook import Case
+from overread.service.case_records import Case
 from overread.service.worklist import CaseRow
 
 

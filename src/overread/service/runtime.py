@@ -6,18 +6,18 @@ from functools import cached_property
 from types import TracebackType
 from typing import Self
 
+from overread.db.database import Database
 from overread.documents.review import DocumentReviewer
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput
 from overread.judges.model import Models
 from overread.ledger.audit import LOOK
-from overread.ledger.database import Database
 from overread.ledger.ledger import Ledger
 from overread.priors.review import PriorsReviewer
 from overread.search.library import Library
 from overread.service.actions import Actions
-from overread.service.casebook import Case, Casebook, Reviewed
-from overread.service.catching_up import CatchingUp
+from overread.service.backup_recovery import BackupRecovery
+from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
@@ -43,21 +43,21 @@ class Service:
             self.models = Models(settings)
             opened.callback(self.models.close)
             self.ledger = Ledger(self.store, self.database, settings.data / "keys", settings.timezone)
-            self.casebook = Casebook(settings, self.database, self.ledger, today)
-            self.worklist = self.casebook.worklist
-            self.catching_up = CatchingUp(self.database, self.casebook)
-            self.requests = ImageRequests(settings, self.casebook)
+            self.case_records = CaseRecords(settings, self.database, self.ledger, today)
+            self.worklist = self.case_records.worklist
+            self.backup_recovery = BackupRecovery(self.database, self.case_records)
+            self.requests = ImageRequests(settings, self.case_records)
             reviewer = PriorsReviewer.of(settings, self.library, self.models.default())
-            self.priors = PriorsCases(self.casebook, reviewer, self.requests)
+            self.priors = PriorsCases(self.case_records, reviewer, self.requests)
             self.actions = Actions(
-                settings, self.casebook, self.priors, lambda: self.documents, self.requests
+                settings, self.case_records, self.priors, lambda: self.documents, self.requests
             )
             self._opened = opened.pop_all()
 
     @cached_property
     def documents(self) -> DocumentCases:
         return DocumentCases(
-            self.settings, self.casebook, DocumentReviewer(self.settings, self.models, self.library)
+            self.settings, self.case_records, DocumentReviewer(self.settings, self.models, self.library)
         )
 
     def review(self, case_id: str) -> Reviewed:
@@ -65,15 +65,15 @@ class Service:
 
         ``NotFound``: its patient or document is not in the store. ``Unavailable``: the store is away.
         """
-        self.catching_up.ensure()
-        case = self.casebook.load(case_id)
+        self.backup_recovery.ensure()
+        case = self.case_records.load(case_id)
         if case.row.state == "cancelled" or case.row.patient is None:
             return Reviewed(case)
         return (self.documents if case.row.kind == "document" else self.priors).review(case)
 
     def look(self, case_id: str, who: Author) -> Case:
         """A case for a person to see, which leaves an ``AuditEvent``."""
-        case = self.casebook.load(case_id)
+        case = self.case_records.load(case_id)
         self.ledger.audit(LOOK, who, case.id, case.row.patient)
         return case
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from overread.db.database import Database
 from overread.domain.actions import Author
 from overread.domain.values import Value
-from overread.ledger.database import Database
 from overread.service.tokens import Tokens, hashed
 from overread.settings.access import Role
 

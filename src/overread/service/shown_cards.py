@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from overread.db.database import Database
 from overread.domain.values import digest
-from overread.ledger.database import Database
 
 # Feedback that comes later is still recorded, but without its case.
 KEPT_SECONDS = 90 * 86_400

@@ -8,9 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from overread.db.database import Database
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
 from overread.domain.values import Value
-from overread.ledger.database import Database
 from overread.settings.access import Role
 
 PREFIX = "ovr_"

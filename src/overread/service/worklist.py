@@ -13,13 +13,13 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from overread.db.database import Database
 from overread.domain.chart import Patient, Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.standing import Standing
 from overread.domain.values import Value, Wording
 from overread.language.folding import fold
-from overread.ledger.database import Database
 
 Kind = Literal["exam", "mdt", "document"]
 CaseState = Literal["flagged", "escalated", "cleared", "queued", "waiting", "failed", "cancelled"]

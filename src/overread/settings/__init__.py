@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from overread.domain.errors import BadInput
-from overread.files.text import read_text
+from overread.extract.text import read_text
 from overread.settings.access import AccessSettings
 from overread.settings.cds import CdsSettings
 from overread.settings.documents import DocumentSettings

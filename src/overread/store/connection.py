@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from overread.domain.errors import BadInput, LimitExceeded, StoreRefused, Unavailable
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.settings.store import StoreSettings
 from overread.store import fields
 from overread.store.login import Login

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Coding, Identifier
 from overread.domain.dates import PartialDate
-from overread.files.composing import compose
+from overread.extract.composing import compose
 from overread.store.port import Resource
 
 ID = r"(?!\.+(?:/|$))[A-Za-z0-9_.-]{1,128}"

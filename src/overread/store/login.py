@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from overread.domain.errors import BadInput, StoreRefused
-from overread.files.text import read_bytes
+from overread.extract.text import read_bytes
 from overread.settings.store import StoreSettings
 from overread.store import fields
 

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Report
 from overread.domain.errors import LimitExceeded, NotFound, StoreRefused
-from overread.files.attachments import MAX_REPORT_CHARACTERS, Cause, Extract, base64_text, media_type
-from overread.files.composing import compose
-from overread.files.markup import markup_text
+from overread.extract.attachments import MAX_REPORT_CHARACTERS, Cause, Extract, base64_text, media_type
+from overread.extract.composing import compose
+from overread.extract.markup import markup_text
 from overread.store import fields
 from overread.store.patients import patient_named, read_patient
 from overread.store.port import FhirStore, Resource

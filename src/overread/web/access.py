@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.actions import Author
 from overread.domain.errors import NotFound
-from overread.queue.inbox import Inbox
+from overread.jobs.inbox import Inbox
 from overread.service import sessions, tokens
 from overread.service.runtime import Service
 from overread.service.sessions import Session, Sessions

@@ -7,7 +7,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from overread.queue.inbox import Inbox
+from overread.jobs.inbox import Inbox
 from overread.service.runtime import Service
 from overread.web import cds, events, fhir, operation, pages, signin, smart
 from overread.web.access import Access

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from overread.intake.notifications import named_in, notify, request_review
 from overread.intake.receiving import receive_hl7
-from overread.queue.inbox import EventSummary
+from overread.jobs.inbox import EventSummary
 from overread.web.access import Principal, TheInbox, require
 from overread.web.errors import RETRY_SECONDS
 

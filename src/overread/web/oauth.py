@@ -20,7 +20,7 @@ import jwt
 from pydantic import SecretStr
 
 from overread.domain.errors import BadInput, OverreadError, Unavailable
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.service.sessions import Attempt
 from overread.settings.access import is_private_channel
 

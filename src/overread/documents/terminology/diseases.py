@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
+from overread.assets import asset, terminology
 from overread.documents.terminology.lexicon import groups, items, listed, singular, words_of
 from overread.domain.errors import BadInput
-from overread.files.assets import asset, terminology
 
 FORMAT = "overread-diseases 1"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from overread.assets import terminology
 from overread.domain.values import Language
-from overread.files.assets import terminology
 from overread.language.folding import fold
 
 WORD = re.compile(

@@ -5,7 +5,7 @@ from typing import Any
 import httpx
 
 from overread.domain.errors import BadInput, Unavailable
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.settings.terminology import TerminologySettings
 
 SNOMED = "http://snomed.info/sct"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from overread.assets import terminology
 from overread.domain.chart import Diagnosis
 from overread.domain.priors import Citation
 from overread.domain.trace import Trace
-from overread.files.assets import terminology
 from overread.judges.tools import SEARCH_GUIDELINE, Tool, call_tool
 from overread.language.anatomy import covers, named_regions
 from overread.language.cues import cues_in, prose_words

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Literal, NamedTuple
 
-from overread.files.assets import terminology
+from overread.assets import terminology
 from overread.language.anatomy import opposite, regions
 from overread.language.exams import ExamReading, like_modalities
 

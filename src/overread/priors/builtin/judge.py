@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+from overread.assets import asset
 from overread.domain.chart import Facility, Report
 from overread.domain.priors import Mention
 from overread.domain.trace import Hit, JudgeIdentity, Trace
 from overread.domain.values import Language, digest
-from overread.files.assets import asset
 from overread.judges.tools import Tool
 from overread.language.dates import find_dates
-from overread.language.mentions import find_mentions
+from overread.language.mentions.report import find_mentions
 from overread.priors.builtin.citing import Passages
 from overread.priors.builtin.clues import Prior, reports_on, with_note, with_reports
 from overread.priors.builtin.comparing import Comparison, compare, is_like
+from overread.priors.builtin.explanation import Explainer, Finding
 from overread.priors.builtin.listing import Entry, place_all
-from overread.priors.builtin.telling import Finding, Teller
 from overread.priors.builtin.wanted import Wanted, wanted_by
 from overread.priors.judge import Proposal, Question
 from overread.priors.learning.features import Pair, days_apart
@@ -94,8 +94,8 @@ class BuiltinJudge:
         passages = Passages(
             wanted, readings, tools, trace, baseline=any(map(_is_baseline, kept)), limited=limited
         )
-        teller = Teller(question, wanted, priors, passages.failed)
-        proposals = [_proposal(_supported(finding, passages, dated), teller) for finding in findings]
+        explainer = Explainer(question, wanted, priors, passages.failed)
+        proposals = [_proposal(_supported(finding, passages, dated), explainer) for finding in findings]
         trace.raw_output.append(_json([_working(finding) for finding in findings]))
         return proposals
 
@@ -158,13 +158,13 @@ def _supported(finding: Finding, passages: Passages, reports: Mapping[str, str])
     return replace(finding, citation=citation, report=reports.get(finding.prior.date or ""))
 
 
-def _proposal(finding: Finding, teller: Teller) -> Proposal:
+def _proposal(finding: Finding, explainer: Explainer) -> Proposal:
     candidate = finding.prior.candidate
     return Proposal(
         candidate=candidate.id,
         label=_label(finding),
-        reason=teller.reason(finding),
-        steps=teller.steps(finding),
+        reason=explainer.reason(finding),
+        steps=explainer.steps(finding),
         source_sentence=next(iter(candidate.sentences), None),
         guideline=finding.citation,
         baseline=_is_baseline(finding),

@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError
 
 from overread.domain.errors import BadInput
 from overread.domain.values import Value, digest
-from overread.files.json_values import parse_json
-from overread.files.text import read_bytes
+from overread.extract.json_values import parse_json
+from overread.extract.text import read_bytes
 from overread.language.exams import ExamReading, names_nothing, read_exam
 from overread.priors.builtin.comparing import Comparison, is_like
 from overread.priors.judge import Question

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from overread.domain.errors import Conflict
 from overread.domain.values import Language
 from overread.service.actions import Act
-from overread.service.casebook import Case
+from overread.service.case_records import Case
 from overread.service.results import case_result, record_result
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow
@@ -43,7 +43,7 @@ class Acting:
 
     def require_current(self, action: Action) -> None:
         """For an action whose answer comes before it is done."""
-        if self.service.casebook.load(self.row.id).head != action.seen:
+        if self.service.case_records.load(self.row.id).head != action.seen:
             raise self._stale(action, "the case has changed since you last saw it")
 
     def _stale(self, action: Action, message: str) -> Refused:

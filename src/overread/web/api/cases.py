@@ -61,7 +61,7 @@ async def _where(
     q: Annotated[str, Query(description="Words of the patient's name or numbers, or of the exam.")] = "",
     closed: Annotated[bool | None, Query(description="Only closed cases, or none of them.")] = None,
 ) -> Filter:
-    since = service.casebook.open_since()
+    since = service.case_records.open_since()
     wanted = Filter(
         states=sorted(set(state or ())),
         kinds=sorted(set(kind or ())),
@@ -141,7 +141,7 @@ def read_traces(
         return Traces(traces=case.entry(record).traces())
     active = case.active.priors or case.active.document
     own = case.entry(active.record).traces() if active else []
-    return Traces(traces=service.casebook.traces_behind(case) + own)
+    return Traces(traces=service.case_records.traces_behind(case) + own)
 
 
 @router.get("/cases/{case_id}/request")

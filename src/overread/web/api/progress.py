@@ -10,9 +10,9 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from overread.db.database import Database
 from overread.domain.errors import NotFound, Unavailable
 from overread.domain.trace import Trace
-from overread.ledger.database import Database
 from overread.web.api.shapes import Stale
 from overread.web.errors import explain
 

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput
 from overread.domain.values import Language
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.web.access import TheService
 from overread.web.errors import Problem, explain
 from overread.web.guard import limited

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field, JsonValue
 
 from overread.documents.cases import read_case
 from overread.domain.chart import Facility
+from overread.jobs.inbox import EventState, EventSummary
 from overread.language.folding import fold
 from overread.priors.directory import load_directory
-from overread.queue.inbox import EventState, EventSummary
 from overread.settings.access import Role
 from overread.web.access import ROLES, Principal, TheInbox, TheService, Viewer, require
 from overread.web.api.routing import TheLanguage, api_router

@@ -89,7 +89,7 @@ class Adviser:
         return patient.references if patient else ()
 
     def _rows(self, patients: Sequence[str], who: Principal) -> list[CaseRow]:
-        book = self._service.casebook
+        book = self._service.case_records
         where = who.confine(Filter(patients=patients, kinds=("exam", "mdt"), open_on=book.open_since()))
         return [row for row in book.worklist.all(where) if book.is_open(row) and row.standing]
 
@@ -117,7 +117,7 @@ class Adviser:
         known = {exam.id: (exam, row) for row in rows for exam in self._known_exams(row.id, row.head)}
         advice = []
         for draft in drafts:
-            day = (draft.date or PartialDate(self._service.casebook.today().isoformat())).latest
+            day = (draft.date or PartialDate(self._service.case_records.today().isoformat())).latest
             done = [
                 (exam, row)
                 for exam, row in known.values()
@@ -133,7 +133,7 @@ class Adviser:
 
     def _read_exams(self, case: str, _head: str | None) -> tuple[Candidate, ...]:
         """``_head`` is for the cache, which then never holds an older review."""
-        priors = self._service.casebook.load(case).active.priors
+        priors = self._service.case_records.load(case).active.priors
         return priors.review.candidates if priors else ()
 
     def _soon(self, future: Future[_T]) -> _T:

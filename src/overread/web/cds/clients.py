@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Unavailable
-from overread.files.json_values import parse_json
-from overread.files.text import read_bytes
+from overread.extract.json_values import parse_json
+from overread.extract.text import read_bytes
 from overread.service.shown_cards import ShownCards
 from overread.web.access import Access, Principal, address, base_url
 from overread.web.oauth import CACHE_SECONDS, CLOCK_SKEW_SECONDS, Claims, Documents, NotVerified

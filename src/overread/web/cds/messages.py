@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from overread.domain.errors import BadInput
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.service.actions import MAX_NOTE
 
 MAX_SELECTIONS = 200

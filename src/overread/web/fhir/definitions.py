@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
 
-from overread.files.assets import asset
+from overread.assets import asset
 from overread.ledger import vocabulary
 from overread.store.port import Resource
 from overread.web.fhir.served import SERVED, Parameter

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.ledger.verification import Verification, verify_ledger
 from overread.service import audit_trail
 from overread.service.runtime import Service

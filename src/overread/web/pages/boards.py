@@ -18,10 +18,10 @@ router = APIRouter()
 @router.get("/boards")
 def sittings(request: Request, _who: Unconfined, service: TheService) -> Response:
     boards: dict[str | None, list[CaseRow]] = defaultdict(list)
-    for row in service.worklist.all(Filter(kinds=["mdt"], open_on=service.casebook.open_since())):
+    for row in service.worklist.all(Filter(kinds=["mdt"], open_on=service.case_records.open_since())):
         if row.state != "cancelled":
             boards[row.board].append(row)
-    today = service.casebook.today()
+    today = service.case_records.today()
     past = [rows for rows in boards.values() if rows[0].day and rows[0].day.latest < today]
     coming = [rows for rows in boards.values() if not rows[0].day or rows[0].day.latest >= today]
     return render(request, "boards", coming=coming, past=past[::-1])

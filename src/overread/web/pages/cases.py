@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from overread.service.worklist import CaseRow
 from overread.web.access import VisibleCase
-from overread.web.pages.desk import TheDesk
+from overread.web.pages.case_view import TheCaseView
 from overread.web.pages.documents import Reading
 from overread.web.pages.timeline import draw
 
@@ -13,23 +13,23 @@ router = APIRouter(prefix="/cases/{case_id}")
 
 
 @router.get("")
-def case(desk: TheDesk, whole: bool = False) -> Response:
-    row, active = desk.case.row, desk.case.active
+def case(view: TheCaseView, whole: bool = False) -> Response:
+    row, active = view.case.row, view.case.active
     if active.document:
         reviewed = active.document.reviewed
         reading = Reading(reviewed.case.document, reviewed.review, active.document.rulings)
-        return desk.show("case/document", revision=_revision(row), reading=reading)
+        return view.show("case/document", revision=_revision(row), reading=reading)
     if active.priors:
-        day = row.day.earliest if row.day else desk.service.casebook.today()
-        timeline = draw(desk.priors, day, active.priors.review.index_date) if desk.priors else None
-        return desk.show(
+        day = row.day.earliest if row.day else view.service.case_records.today()
+        timeline = draw(view.priors, day, active.priors.review.index_date) if view.priors else None
+        return view.show(
             "case/priors",
             revision=_revision(row),
             review=active.priors.review,
             timeline=timeline,
             whole=whole,
         )
-    return desk.show("case/unreviewed", revision=_revision(row))
+    return view.show("case/unreviewed", revision=_revision(row))
 
 
 @router.get("/revision")
@@ -39,14 +39,14 @@ def revision(row: VisibleCase) -> Response:
 
 
 @router.get("/history")
-def history(desk: TheDesk) -> Response:
-    return desk.show("panels/history")
+def history(view: TheCaseView) -> Response:
+    return view.show("panels/history")
 
 
 @router.get("/conflict")
-def conflict(desk: TheDesk, seen: str = "") -> Response:
+def conflict(view: TheCaseView, seen: str = "") -> Response:
     """Why an action was refused: all that happened after the record that it named."""
-    return desk.show("panels/conflict", entries=desk.history(seen))
+    return view.show("panels/conflict", entries=view.history(seen))
 
 
 def _revision(row: CaseRow) -> str:

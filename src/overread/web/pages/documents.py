@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from overread.assets import terminology
 from overread.documents.cases import read_case
 from overread.documents.source import read_source
 from overread.domain.documents import DocumentReview, Finding
 from overread.domain.errors import BadInput, NotFound
-from overread.files.assets import terminology
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.ledger.fold_document import ActiveDocument
 from overread.ledger.records import DocumentRestoration, ReviewedDocument
 from overread.web.access import TheService, Viewer
-from overread.web.pages.desk import Desk, TheDesk
+from overread.web.pages.case_view import CaseView, TheCaseView
 from overread.web.pages.marking import Run, runs
 from overread.web.pages.record_entries import record_entry
 from overread.web.pages.rendering import render
@@ -63,9 +63,9 @@ class Reading:
 
 
 @router.get("/cases/{case_id}/source")
-def source(desk: TheDesk, finding: str = "") -> Response:
+def source(view: TheCaseView, finding: str = "") -> Response:
     """What the document was checked against, with one finding's evidence marked."""
-    reviewed = _document(desk).reviewed
+    reviewed = _document(view).reviewed
     excerpt = next((one.source for one in reviewed.review.findings if one.id == finding), None)
     read = read_source(reviewed.case.source)
     passages = []
@@ -75,20 +75,20 @@ def source(desk: TheDesk, finding: str = "") -> Response:
     passages.sort(key=lambda pair: not any(run.marks for run in pair[1]))
     prose = {passage.reference for passage in read.passages}
     entries = [entry for entry in map(record_entry, read.resources) if entry.reference not in prose]
-    return desk.show("panels/source", passages=passages, entries=entries, excerpt=excerpt)
+    return view.show("panels/source", passages=passages, entries=entries, excerpt=excerpt)
 
 
 @router.get("/cases/{case_id}/reviews")
-def reviews(desk: TheDesk, compare: bool = False) -> Response:
+def reviews(view: TheCaseView, compare: bool = False) -> Response:
     """Re-judge and restore. After a re-judge, the review that stood before it is shown beside it."""
-    active = _document(desk)
+    active = _document(view)
     stood = [
         record.body.record if isinstance(record.body, DocumentRestoration) else name
-        for name, record in desk.records.items()
+        for name, record in view.records.items()
         if isinstance(record.body, ReviewedDocument | DocumentRestoration)
     ]
-    stood = [name for name in stood if name in desk.records]
-    return desk.show(
+    stood = [name for name in stood if name in view.records]
+    return view.show(
         "panels/reviews",
         document=active,
         past=list(dict.fromkeys(stood)),
@@ -97,8 +97,8 @@ def reviews(desk: TheDesk, compare: bool = False) -> Response:
 
 
 @router.get("/cases/{case_id}/ruling")
-def ruling(desk: TheDesk) -> Response:
-    return desk.show("panels/ruling", document=_document(desk))
+def ruling(view: TheCaseView) -> Response:
+    return view.show("panels/ruling", document=_document(view))
 
 
 class Pasted(BaseModel):
@@ -127,7 +127,7 @@ def workbench_checks(request: Request, _who: Viewer, service: TheService, pasted
     return render(request, "panels/checks", reading=Reading(pasted.document, review), broken_json=broken_json)
 
 
-def _document(desk: Desk) -> ActiveDocument:
-    if desk.case.active.document is None:
+def _document(view: CaseView) -> ActiveDocument:
+    if view.case.active.document is None:
         raise NotFound("this is not a document's case")
-    return desk.case.active.document
+    return view.case.active.document

@@ -15,7 +15,7 @@ from overread.store.patients import read_patient
 from overread.store.port import Resource
 from overread.store.reports import ReportReader
 from overread.web.access import TheService, Viewer
-from overread.web.pages.desk import Desk, TheDesk
+from overread.web.pages.case_view import CaseView, TheCaseView
 from overread.web.pages.marking import Run, runs
 
 router = APIRouter()
@@ -40,8 +40,8 @@ class Quoted(NamedTuple):
 
 
 @router.get("/cases/{case_id}/priors/{prior_id}")
-def evidence(desk: TheDesk, prior_id: str) -> Response:
-    prior = desk.case.prior(prior_id)
+def evidence(view: TheCaseView, prior_id: str) -> Response:
+    prior = view.case.prior(prior_id)
     named = [(one.reference, one.text) for one in prior.candidate.sources if one.kind == "mention"]
     sentences: dict[str, list[str]] = {}
     for reference, sentence in dict.fromkeys(
@@ -50,45 +50,45 @@ def evidence(desk: TheDesk, prior_id: str) -> Response:
         if reference and sentence:
             sentences.setdefault(reference, []).append(sentence)
     cited = prior.verdict.guideline and prior.verdict.guideline.guideline
-    return desk.show(
+    return view.show(
         "panels/evidence",
         prior=prior,
-        reports=[_quoted(desk, reference, quotes) for reference, quotes in sentences.items()],
-        guideline=next((one for one in desk.service.library.guidelines.list() if one.id == cited), None),
+        reports=[_quoted(view, reference, quotes) for reference, quotes in sentences.items()],
+        guideline=next((one for one in view.service.library.guidelines.list() if one.id == cited), None),
     )
 
 
 @router.get("/cases/{case_id}/priors/{prior_id}/log")
-def prior_log(desk: TheDesk, prior_id: str) -> Response:
+def prior_log(view: TheCaseView, prior_id: str) -> Response:
     """The call that gave the active verdict, then those that found the prior and its facility."""
-    case, candidate = desk.case, desk.case.prior(prior_id).candidate
+    case, candidate = view.case, view.case.prior(prior_id).candidate
     assert case.active.priors is not None
     entry = case.entry(case.active.priors.verdict_records[prior_id])
     subjects = {candidate.place, *(source.reference for source in candidate.sources)}
-    behind = [trace for trace in desk.service.casebook.traces_behind(case) if trace.subject in subjects]
-    return desk.show("panels/traces", traces=[*entry.traces(), *behind])
+    behind = [trace for trace in view.service.case_records.traces_behind(case) if trace.subject in subjects]
+    return view.show("panels/traces", traces=[*entry.traces(), *behind])
 
 
 @router.get("/cases/{case_id}/log")
-def log(desk: TheDesk, record: str = "") -> Response:
+def log(view: TheCaseView, record: str = "") -> Response:
     """Every call behind one record, or behind the active review."""
-    case = desk.case
+    case = view.case
     active = case.active.priors or case.active.document
     entry = case.entry(record or (active.record if active else ""))
-    behind = [] if record else desk.service.casebook.traces_behind(case)
-    return desk.show("panels/log", traces=[*entry.traces(), *behind], record=entry.record)
+    behind = [] if record else view.service.case_records.traces_behind(case)
+    return view.show("panels/log", traces=[*entry.traces(), *behind], record=entry.record)
 
 
 @router.get("/cases/{case_id}/report")
-def report(desk: TheDesk, reference: str) -> Response:
-    resource, reader = _fetch(desk, reference)
-    return desk.show("panels/report", report=reader.read(resource), originals=len(reader.originals(resource)))
+def report(view: TheCaseView, reference: str) -> Response:
+    resource, reader = _fetch(view, reference)
+    return view.show("panels/report", report=reader.read(resource), originals=len(reader.originals(resource)))
 
 
 @router.get("/cases/{case_id}/original")
-def original(desk: TheDesk, reference: str, number: int = 1) -> Response:
+def original(view: TheCaseView, reference: str, number: int = 1) -> Response:
     """A report's attachment as it was filed, for a person to read a scan."""
-    resource, reader = _fetch(desk, reference)
+    resource, reader = _fetch(view, reference)
     files = reader.originals(resource)
     if not 1 <= number <= len(files):
         raise NotFound("the report has no such attachment")
@@ -110,9 +110,9 @@ def guideline(_who: Viewer, service: TheService, guideline_id: str) -> Response:
     return FileResponse(path, media_type="application/pdf" if path.suffix == ".pdf" else "text/plain")
 
 
-def _quoted(desk: Desk, reference: str, sentences: list[str]) -> Quoted:
+def _quoted(view: CaseView, reference: str, sentences: list[str]) -> Quoted:
     try:
-        resource, reader = _fetch(desk, reference)
+        resource, reader = _fetch(view, reference)
         report = reader.read(resource)
     except OverreadError:  # the ledger still has the sentences, and the page says that the report is away
         return Quoted(reference, sentences)
@@ -120,9 +120,9 @@ def _quoted(desk: Desk, reference: str, sentences: list[str]) -> Quoted:
     return Quoted(reference, sentences, report, tuple(runs(report.text, spans)) if all(spans) else ())
 
 
-def _fetch(desk: Desk, reference: str) -> tuple[Resource, ReportReader]:
+def _fetch(view: CaseView, reference: str) -> tuple[Resource, ReportReader]:
     """Only a report that the case's review names, and only while it is still this patient's."""
-    priors, store = desk.case.active.priors, desk.service.store
+    priors, store = view.case.active.priors, view.service.store
     known: set[str] = set()
     if priors:
         known.update(mention.report for mention in priors.review.mentions)
@@ -131,7 +131,7 @@ def _fetch(desk: Desk, reference: str) -> tuple[Resource, ReportReader]:
     resource = store.read(reference) if reference in known else None
     if resource is None:
         raise NotFound("this case has no such report")
-    patient = read_patient(store, desk.case.row.patient or "").references
+    patient = read_patient(store, view.case.row.patient or "").references
     if not set(fields.references(resource, "subject", "Patient")) <= set(patient):
         raise NotFound("this report now belongs to another patient")
-    return resource, ReportReader(store, desk.service.settings.timezone, patient)
+    return resource, ReportReader(store, view.service.settings.timezone, patient)

@@ -11,7 +11,7 @@ from overread.priors.state import ActivePrior
 from overread.service.actions import OUTCOMES
 from overread.store.patients import read_patient
 from overread.web.access import require
-from overread.web.pages.desk import TheDesk
+from overread.web.pages.case_view import TheCaseView
 from overread.web.pages.timeline import MODALITIES
 
 router = APIRouter(prefix="/cases/{case_id}")
@@ -19,12 +19,12 @@ _COLLECTOR = [Depends(require("collector", confined=True))]
 
 
 @router.get("/priors/{prior_id}/verdicts")
-def verdicts(desk: TheDesk, prior_id: str, compare: bool = False) -> Response:
+def verdicts(view: TheCaseView, prior_id: str, compare: bool = False) -> Response:
     """Re-judge and restore. A reader sees the same history, without the forms."""
-    past = desk.case.past_verdicts(prior_id)
-    return desk.show(
+    past = view.case.past_verdicts(prior_id)
+    return view.show(
         "panels/verdicts",
-        prior=desk.case.prior(prior_id),
+        prior=view.case.prior(prior_id),
         past=past,
         active=_active(past),
         before=_active(past[:-1]) if compare else None,
@@ -32,17 +32,17 @@ def verdicts(desk: TheDesk, prior_id: str, compare: bool = False) -> Response:
 
 
 @router.get("/priors/{prior_id}/change", dependencies=_COLLECTOR)
-def change(desk: TheDesk, prior_id: str) -> Response:
-    return desk.show("panels/change", prior=desk.case.prior(prior_id))
+def change(view: TheCaseView, prior_id: str) -> Response:
+    return view.show("panels/change", prior=view.case.prior(prior_id))
 
 
 @router.get("/priors/{prior_id}/request", dependencies=_COLLECTOR)
-def request_images(desk: TheDesk, prior_id: str) -> Response:
-    prior, service = desk.case.prior(prior_id), desk.service
-    patient = read_patient(service.store, desk.case.row.patient or "")
-    prepared = service.requests.prepare(desk.case, prior, patient)
+def request_images(view: TheCaseView, prior_id: str) -> Response:
+    prior, service = view.case.prior(prior_id), view.service
+    patient = read_patient(service.store, view.case.row.patient or "")
+    prepared = service.requests.prepare(view.case, prior, patient)
     address = prepared.facility and prepared.facility.email
-    return desk.show(
+    return view.show(
         "panels/request",
         prior=prior,
         prepared=prepared,
@@ -51,23 +51,23 @@ def request_images(desk: TheDesk, prior_id: str) -> Response:
 
 
 @router.get("/settle", dependencies=_COLLECTOR)
-def settle(desk: TheDesk, item: str, subject: str) -> Response:
-    found = next((one for one in desk.open_items if (one.kind, one.subject) == (item, subject)), None)
+def settle(view: TheCaseView, item: str, subject: str) -> Response:
+    found = next((one for one in view.open_items if (one.kind, one.subject) == (item, subject)), None)
     if found is None or item not in OUTCOMES:
         raise NotFound("this case has no such open item")
-    studies = _likeliest(desk.case.prior(subject), desk.priors) if item == "missing" else []
+    studies = _likeliest(view.case.prior(subject), view.priors) if item == "missing" else []
     outcomes = [outcome for outcome in OUTCOMES[item] if studies or outcome != "same-as"]
-    return desk.show("panels/settle", item=found, outcomes=outcomes, studies=studies)
+    return view.show("panels/settle", item=found, outcomes=outcomes, studies=studies)
 
 
 @router.get("/add-prior", dependencies=_COLLECTOR)
-def add_prior(desk: TheDesk) -> Response:
-    return desk.show("panels/add_prior", modalities=MODALITIES)
+def add_prior(view: TheCaseView) -> Response:
+    return view.show("panels/add_prior", modalities=MODALITIES)
 
 
 @router.get("/statement", dependencies=_COLLECTOR)
-def statement(desk: TheDesk) -> Response:
-    return desk.show("panels/statement")
+def statement(view: TheCaseView) -> Response:
+    return view.show("panels/statement")
 
 
 def _active(past: Sequence[PastVerdict]) -> PastVerdict | None:

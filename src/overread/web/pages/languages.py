@@ -5,8 +5,8 @@ import threading
 import sqlalchemy as sa
 from fastapi import Request
 
+from overread.db.database import Database
 from overread.domain.values import Language, digest
-from overread.ledger.database import Database
 from overread.web.access import principal_of
 
 _SPOKEN: dict[str, Language] = {"cs": "cs", "sk": "cs", "en": "en"}

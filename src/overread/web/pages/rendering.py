@@ -46,7 +46,7 @@ def render(
         "t": words,
         "who": who,
         "collector": bool(who and "collector" in who.roles),
-        "today": service.casebook.today(),
+        "today": service.case_records.today(),
         "site_language": service.settings.language,
         "sample_ehr": getattr(request.app.state, "sample_ehr", None),
         "switch": _in_language(request, "en" if words.language == "cs" else "cs"),

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from overread.web.pages import boards, cases, documents, entrance, evidence, forms, worklist
+from overread.web.pages import boards, cases, documents, evidence, forms, public, worklist
 
 router = APIRouter(include_in_schema=False)
-for module in (entrance, worklist, boards, cases, evidence, forms, documents):
+for module in (public, worklist, boards, cases, evidence, forms, documents):
     router.include_router(module.router)

@@ -7,10 +7,10 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Wording
-from overread.files.assets import terminology
-from overread.files.attachments import Cause
+from overread.extract.attachments import Cause
 from overread.language.phrases import Phrases
 
 CATALOGUES = ("view", "view_case", "view_documents")

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
+from overread.jobs.inbox import Inbox
 from overread.priors.directory import load_directory
-from overread.queue.inbox import Inbox
 from overread.service.worklist import Filter, cursor_after
 from overread.web.access import Principal, TheInbox, TheService, Viewer, VisibleCase, require
 from overread.web.pages.rendering import render
@@ -53,7 +53,7 @@ def worklist(
     show, trail, since = (
         show or ("all" if who.embedded else "todo"),
         after or [],
-        service.casebook.open_since(),
+        service.case_records.open_since(),
     )
     where = who.confine(
         Filter(
@@ -96,7 +96,7 @@ def revision(_who: Viewer, service: TheService) -> Response:
 @router.get("/patient")
 def launched_patient(who: Viewer, service: TheService) -> Response:
     """Where a launch opens: the patient's one open case, or else their list."""
-    where = who.confine(Filter(open_on=service.casebook.open_since()))
+    where = who.confine(Filter(open_on=service.case_records.open_since()))
     rows = [row for row in service.worklist.page(where).rows if row.state != "cancelled"]
     return RedirectResponse(f"/cases/{rows[0].id}" if len(rows) == 1 else "/", 303)
 
@@ -104,7 +104,7 @@ def launched_patient(who: Viewer, service: TheService) -> Response:
 @router.get("/cases/{case_id}/next")
 def next_case(row: VisibleCase, who: Viewer, service: TheService) -> Response:
     """The next that wants a person and that no colleague has taken; after the last, the worklist."""
-    where = who.confine(Filter(states=_WANT_A_PERSON, open_on=service.casebook.open_since()))
+    where = who.confine(Filter(states=_WANT_A_PERSON, open_on=service.case_records.open_since()))
     cursor: str | None = cursor_after(row)
     while cursor:
         rows, cursor = service.worklist.page(where, limit=PAGE, after=cursor)

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from overread.assets import terminology
 from overread.documents.checks.generated.formats import Problem, json_span
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.domain.values import Span
-from overread.files.assets import terminology
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 from overread.store import fields
 
 Path = tuple[str | int, ...]

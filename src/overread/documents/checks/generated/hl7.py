@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
+from overread.assets import terminology
 from overread.documents.checks.generated.formats import Problem
 from overread.domain.values import Span
-from overread.files.assets import terminology
 
 _LINE = re.compile(r"[^\r\n]+")
 _CLOCK = r"(?:[01]\d|2[0-3])(?:[0-5]\d(?:[0-5]\d(?:\.\d{1,4})?)?)?"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from overread.assets import terminology
 from overread.domain.values import Language
-from overread.files.assets import terminology
 from overread.language.folding import fold
 from overread.language.phrases import Phrases
 from overread.language.vocabulary import Vocabulary, words_of

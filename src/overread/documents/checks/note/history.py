@@ -7,6 +7,7 @@ a wider one, and fabricated if the source has nothing like it.
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from overread.assets import terminology
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.note.diagnoses import Diagnosis, english, find_diagnoses
 from overread.documents.checks.note.reading import MAX_COMPARED, SAY, Mention, Reading, read
@@ -19,7 +20,6 @@ from overread.documents.terminology.server import SNOMED, TerminologyServer
 from overread.domain.documents import Excerpt
 from overread.domain.errors import Unavailable
 from overread.domain.values import Span
-from overread.files.assets import terminology
 from overread.store import fields
 
 UPCODED = "upcoded-diagnosis"

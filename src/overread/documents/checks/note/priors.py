@@ -14,7 +14,7 @@ from overread.domain.priors import Mention
 from overread.domain.values import Span
 from overread.language.dates import find_dates
 from overread.language.exams import ExamReading, read_exam, same_anatomy
-from overread.language.mentions import find_mentions
+from overread.language.mentions.report import find_mentions
 from overread.language.quotes import locate
 from overread.store import fields
 from overread.store.exams import read_study

@@ -5,10 +5,10 @@ A reply counts only in its simplest forms. Listing the ways in which people hedg
 
 from itertools import dropwhile, takewhile
 
+from overread.assets import terminology
 from overread.documents.checks.note.reading import Mention
 from overread.documents.checks.note.terms import CONDITIONS, CONTENT, LISTABLE, Term
 from overread.documents.terminology.lexicon import listed
-from overread.files.assets import terminology
 
 _REPLY = 14
 """Terms of a reply within which it may take its answer back."""

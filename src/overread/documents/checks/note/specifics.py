@@ -10,12 +10,12 @@ from itertools import islice, pairwise
 
 from rapidfuzz import fuzz, process
 
+from overread.assets import terminology
 from overread.documents.checks.note.diagnoses import Diagnosis, Named, english, is_graded
 from overread.documents.checks.note.reading import MAX_COMPARED, Mention, Reading
 from overread.documents.checks.note.terms import SIDES, Term
 from overread.documents.terminology.diseases import Name, diseases, name_of
 from overread.documents.terminology.lexicon import groups, listed
-from overread.files.assets import terminology
 
 MAX_PHRASES = 200
 _REACH = 8

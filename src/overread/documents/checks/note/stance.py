@@ -7,10 +7,10 @@ reply. Wherever the grammar cannot tell, the term is left open, and no check bui
 from functools import cache
 from itertools import dropwhile
 
+from overread.assets import terminology
 from overread.documents.checks.note.terms import CONDITIONS, CONTENT, Sentence, Stance, Term
 from overread.documents.terminology.lexicon import items, listed, words_of
 from overread.domain.values import Language
-from overread.files.assets import terminology
 
 # Speech comes without full stops, so every scope also has a reach, counted in terms.
 DENIAL_REACH = 5

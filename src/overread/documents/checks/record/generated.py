@@ -11,7 +11,7 @@ from overread.documents.checks.record.figures import Figure
 from overread.documents.checks.record.words import PHRASES
 from overread.domain.errors import BadInput
 from overread.domain.values import Span
-from overread.files.json_values import parse_json
+from overread.extract.json_values import parse_json
 
 MAX_VALUES = 500
 _STEP = re.compile(r"\[(\d+)\]|([^.\[]+)")

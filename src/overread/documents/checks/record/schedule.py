@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 
+from overread.assets import terminology
 from overread.documents.checks.record.fields import Field
 from overread.documents.checks.record.figures import Figure
 from overread.documents.checks.record.sentence import Sentence
 from overread.documents.checks.record.words import PHRASES, Word, stem, weekdays
 from overread.domain.values import Span
-from overread.files.assets import terminology
 from overread.language.vocabulary import words_of
 
 _WEEK = 7

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from overread.assets import terminology
 from overread.documents.checks.tokens import tokenize
 from overread.domain.values import Span
-from overread.files.assets import terminology
 from overread.language.folding import fold
 from overread.language.phrases import Phrases
 from overread.language.vocabulary import Vocabulary

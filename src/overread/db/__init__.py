@@ -1,0 +1,1 @@
+"""Overread's own tables, transactions and migrations."""

@@ -1,0 +1,1 @@
+"""Bytes to text and rows, from files as people save them."""

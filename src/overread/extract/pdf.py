@@ -1,0 +1,165 @@
+"""The text of a PDF, page by page."""
+
+import atexit
+import json
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from overread.domain.errors import BadInput, LimitExceeded, Unavailable
+from overread.extract.composing import compose
+
+MAX_PDF_BYTES = 100_000_000
+MAX_PDF_PAGES = 5_000
+MAX_PDF_CHARACTERS = 20_000_000
+MAX_PDF_MEMORY = 500_000_000
+MAX_PDF_SECONDS = 600
+
+_READERS = 2  # so that a long guideline does not hold up a report
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+
+Progress = Callable[[int, int], None]
+"""Told the pages done and the pages in all."""
+
+
+class EncryptedPdf(BadInput):
+    """The PDF opens only with a password."""
+
+
+class PdfPage(NamedTuple):
+    text: str
+    pictured: bool
+    """Whether the page shows something that its text does not hold, as a scan does."""
+
+
+def pdf_pages(data: bytes, name: str, progress: Progress | None = None) -> list[str]:
+    """Each page's text, composed (NFC), with its line ends. ``name`` is for the error message."""
+    return [page.text for page in read_pdf(data, name, progress)]
+
+
+def read_pdf(
+    data: bytes,
+    name: str,
+    progress: Progress | None = None,
+    *,
+    max_characters: int = MAX_PDF_CHARACTERS,
+    max_seconds: int = MAX_PDF_SECONDS,
+) -> list[PdfPage]:
+    """``Unavailable`` if the process that reads it cannot run, which says nothing about the PDF."""
+    if len(data) > MAX_PDF_BYTES:
+        raise LimitExceeded(f"{name}: the PDF", MAX_PDF_BYTES, "bytes")
+    with _readers.borrow() as reader:
+        count = reader.open(data, name, max_seconds)
+        if count > MAX_PDF_PAGES:
+            raise LimitExceeded(f"{name}: the PDF", MAX_PDF_PAGES, "pages")
+        pages, characters = [], 0
+        for index in range(count):
+            pages.append(_page(**reader.answer()))
+            characters += len(pages[-1].text)
+            if characters > max_characters:
+                raise LimitExceeded(f"{name}: the PDF's text", max_characters, "characters")
+            if progress:
+                progress(index + 1, count)
+    return pages
+
+
+def _page(text: str, pictured: bool) -> PdfPage:
+    # PDFium joins a word broken at a line end and leaves a mark. The hyphen may be the word's own.
+    raw = text.replace("\ufffe", "-\n").replace("\x02", "-\n")
+    garbled = len(_UNMAPPED.findall(raw)) > len(raw) / 5  # a font with no map to Unicode
+    return PdfPage(compose(_CONTROLS.sub("", re.sub(r"\r\n?", "\n", raw))), garbled or pictured)
+
+
+class _Reader:
+    """One ``pdf_reader.py`` process. It ends when we do, for its input closes."""
+
+    def __init__(self) -> None:
+        script = Path(__file__).with_name("pdf_reader.py")
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", script, str(MAX_PDF_MEMORY)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C must not look like a PDF that crashed it
+            )
+        except OSError as error:
+            raise Unavailable(f"the PDF reader cannot be started: {error.strerror}") from None
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        if not self._output.readline():
+            self.close()
+            raise Unavailable("the PDF reader cannot be started: is pypdfium2 installed?")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def open(self, data: bytes, name: str, seconds: int) -> int:
+        """Hand over a PDF, and give its number of pages."""
+        self._name, self._seconds, self._started = name, seconds, time.monotonic()
+        with suppress(OSError):  # it has died, as the answer will show
+            self._input.writelines([b"%d %d\n" % (len(data), seconds), data])
+            self._input.flush()
+        return int(self.answer()["pages"])
+
+    def answer(self) -> dict[str, Any]:
+        line = self._output.readline()
+        if not line.endswith(b"\n"):
+            if self._process.wait() == -signal.SIGTERM:  # a service manager stops us all at once
+                raise Unavailable("the PDF reader was stopped")
+            if time.monotonic() - self._started >= self._seconds:
+                raise LimitExceeded(f"{self._name}: reading the PDF", self._seconds, "seconds")
+            raise LimitExceeded(f"{self._name}: reading the PDF", MAX_PDF_MEMORY, "bytes of memory")
+        answer: dict[str, Any] = json.loads(line)
+        if answer.get("error") == "encrypted":
+            raise EncryptedPdf(f"{self._name}: the PDF needs a password")
+        if "error" in answer:
+            raise BadInput(f"{self._name}: not a PDF, or a damaged one")
+        return answer
+
+    def close(self) -> None:
+        with suppress(OSError), self._process:
+            self._process.kill()
+
+
+class _Readers:
+    """Starting a reader costs more than reading a report, so one that has done well is kept."""
+
+    def __init__(self) -> None:
+        self._seats = threading.Semaphore(_READERS)
+        self._idle: list[_Reader] = []
+        atexit.register(self._close)
+
+    @contextmanager
+    def borrow(self) -> Iterator[_Reader]:
+        with self._seats:
+            reader = self._take()
+            try:
+                yield reader
+            except BaseException:
+                reader.close()
+                raise
+            self._idle.append(reader)
+
+    def _take(self) -> _Reader:
+        with suppress(IndexError):
+            while not (reader := self._idle.pop()).alive:
+                reader.close()
+            return reader
+        return _Reader()
+
+    def _close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+_readers = _Readers()

@@ -1,0 +1,119 @@
+"""The text of an RTF document (RTF 1.9.1).
+
+Our own reader, because striprtf's patterns for links and font tables take more than linear time, and
+it reads the raw 8-bit text that Czech hospital systems write as Latin-1.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from overread.extract.text import guess_encoding
+
+_TOKEN = re.compile(
+    rb"\\(?P<word>[a-zA-Z]{1,32})(?P<number>-?[0-9]{1,10})? ?|\\'(?P<hex>[0-9a-fA-F]{2})|\\(?P<symbol>.)"
+    rb"|(?P<brace>[{}])|[\r\n]+|(?P<text>[^\\{}\r\n]+)",
+    re.DOTALL,
+)
+_MAX_DEPTH = 1_000
+_NOT_TEXT = frozenset(
+    b"fonttbl colortbl stylesheet info pict object fldinst listtable listoverridetable revtbl deleted".split()
+)
+_CHARACTERS = {
+    b"par": "\n", b"line": "\n", b"row": "\n", b"sect": "\n\n", b"page": "\n\n", b"\n": "\n", b"\r": "\n",
+    b"tab": "\t", b"cell": "\t", b"nestcell": "\t", b"~": " ", b"emspace": " ", b"enspace": " ", b"_": "-",
+    b"emdash": "—", b"endash": "–", b"bullet": "•", b"lquote": "‘", b"rquote": "’", b"ldblquote": "“",
+    b"rdblquote": "”", b"\\": "\\", b"{": "{", b"}": "}",
+}  # fmt: skip
+# Charset 0 is left to the document's code page: editors label Czech text with it.
+_FONT_CHARSETS = {161: "cp1253", 162: "cp1254", 186: "cp1257", 204: "cp1251", 238: "cp1250"}
+_CODE_PAGES = {852: "cp852", 28592: "iso-8859-2", 65001: "utf-8"} | {n: f"cp{n}" for n in range(1250, 1259)}
+
+
+@dataclass
+class _Group:
+    hidden: bool = False
+    font: int | None = None
+    fallback_length: int = 1
+    """How many characters follow each ``\\u`` for readers without Unicode."""
+
+
+class _Reader:
+    def __init__(self, encoding: str, raw_utf8: bool) -> None:
+        self.encoding = encoding
+        self.raw_utf8 = raw_utf8
+        self.fonts: dict[int | None, str] = {}
+        self.default_font: int | None = None
+        self.groups = [_Group()]
+        self.parts: list[str] = []
+        self.pending = bytearray()
+        self.skip = 0
+
+    def add_bytes(self, data: bytes, *, raw: bool) -> None:
+        data, self.skip = data[self.skip :], max(0, self.skip - len(data))
+        if raw and self.raw_utf8 and not data.isascii():
+            self.add_text(data.decode("utf-8", "replace"))
+        elif not self.groups[-1].hidden:
+            self.pending += data
+
+    def add_text(self, text: str = "") -> None:
+        group = self.groups[-1]
+        if self.pending:
+            font = self.default_font if group.font is None else group.font
+            self.parts.append(self.pending.decode(self.fonts.get(font, self.encoding), "replace"))
+            self.pending.clear()
+        if not group.hidden:
+            self.parts.append(text)
+
+    def control(self, word: bytes, number: int) -> None:
+        group = self.groups[-1]
+        self.add_text(_CHARACTERS.get(word, ""))
+        self.skip = 0
+        if word == b"*" or word in _NOT_TEXT:
+            group.hidden = True
+        elif word == b"shptxt":  # a text box, inside a shape that is otherwise skipped
+            group.hidden = False
+        elif word == b"u":
+            self.add_text(chr(number % 0x10000))
+            self.skip = group.fallback_length
+        elif word == b"uc":
+            group.fallback_length = max(0, number)
+        elif word in (b"f", b"plain"):
+            group.font = number if word == b"f" else None
+        elif word == b"deff":
+            self.default_font = number
+        elif word == b"fcharset" and number in _FONT_CHARSETS:
+            self.fonts[group.font] = _FONT_CHARSETS[number]
+        elif word == b"ansicpg":
+            self.encoding = _CODE_PAGES.get(number, self.encoding)
+
+    def brace(self, opens: bool) -> None:
+        self.add_text()
+        self.skip = 0
+        if opens and len(self.groups) > _MAX_DEPTH:
+            raise ValueError("RTF groups are nested too deeply")
+        if opens:
+            self.groups.append(replace(self.groups[-1]))
+        elif len(self.groups) > 1:
+            self.groups.pop()
+
+
+def rtf_text(data: bytes, encoding: str = "cp1250") -> str:
+    """``encoding`` holds where the document names none. ``ValueError`` if it is cut short."""
+    reader = _Reader(encoding, raw_utf8=guess_encoding(data) == "utf-8")
+    position = data.find(b"{")
+    while token := _TOKEN.match(data, position):
+        position = token.end()
+        if token["word"] == b"bin":
+            position += max(0, int(token["number"] or 0))
+        elif token["word"] or token["symbol"]:
+            reader.control(token["word"] or token["symbol"], int(token["number"] or 0))
+        elif token["hex"]:
+            reader.add_bytes(bytes([int(token["hex"], 16)]), raw=False)
+        elif token["text"]:
+            reader.add_bytes(token["text"], raw=True)
+        elif token["brace"]:
+            reader.brace(token["brace"] == b"{")
+            if len(reader.groups) == 1:
+                # A character beyond the first plane comes as two halves.
+                return "".join(reader.parts).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    raise ValueError("the RTF document is cut short")

@@ -1,1 +1,0 @@
-"""Files as people save them, and the data that ships with Overread."""

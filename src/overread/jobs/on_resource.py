@@ -1,0 +1,175 @@
+"""Applying a new or changed FHIR resource. The store is asked afresh, so a late notice does no harm."""
+
+import time
+
+import sqlalchemy as sa
+
+from overread.domain.chart import Patient, Trigger
+from overread.domain.errors import NotFound
+from overread.domain.values import digest
+from overread.jobs.events import ResourceEvent
+from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.on_chart import OnChart
+from overread.jobs.on_order import starts_review, unless_replaced
+from overread.jobs.placeholders import show
+from overread.service.priors import updated_trigger
+from overread.service.worklist import CaseRow, Filter
+from overread.store import fields
+from overread.store.patients import AmbiguousPatient, read_patient
+from overread.store.port import Resource
+from overread.store.triggers import Order, read_triggers
+
+TRIGGER_TYPES = {"ServiceRequest": "active", "Appointment": "booked", "List": "current"}
+"""Each with its usual status while it is still to come."""
+
+_tables = sa.MetaData()
+# What each trigger said when it was last applied. To hear the same again must not undo an HL7 cancellation.
+_applied = sa.Table(
+    "applied_triggers",
+    _tables,
+    sa.Column("reference", sa.String, primary_key=True),
+    sa.Column("content", sa.String, nullable=False),
+    sa.Column("applied", sa.Float, nullable=False),
+)
+
+
+class OnResource:
+    def __init__(self, inbox: Inbox, chart: OnChart) -> None:
+        inbox.service.database.prepare("applied_triggers", 1, _tables)
+        self._service = inbox.service
+        self._book = inbox.service.case_records
+        self._chart = chart
+
+    def handle(self, due: Due, event: ResourceEvent) -> Outcome:
+        """``NotFound`` where something that the resource names has yet to reach the store."""
+        kind = event.reference.partition("/")[0]
+        resource = self._service.store.read(event.reference)
+        if resource is None and kind in TRIGGER_TYPES:
+            resource = event.payload
+        if resource is None:
+            late = time.time() - due.received >= self._service.settings.report_wait_seconds
+            cause = f"{event.reference} is not in the store"
+            return Outcome("failed" if late else "waiting", cause, awaits=[event.reference])
+        if kind in TRIGGER_TYPES:
+            return self._trigger(resource, event)
+        if kind == "DocumentReference" and event.requested:
+            return self._document(resource)
+        cases = self._chart.changed([resource])
+        if kind == "DocumentReference" and self._service.documents.is_ai_written(resource):
+            cases += self._document(resource).cases
+        if kind == "Patient" and event.requested:
+            cases += self._active_triggers(event.reference)
+        return Outcome(cases=list(dict.fromkeys(cases)))
+
+    def prune(self) -> None:
+        old = time.time() - self._service.settings.keep_events_days * 86_400
+        with self._service.database.write() as connection:
+            connection.execute(_applied.delete().where(_applied.c.applied < old))
+
+    def _document(self, resource: Resource) -> Outcome:
+        row = self._service.documents.open(resource)
+        return Outcome(cases=[row.id] if row else [])
+
+    def _active_triggers(self, reference: str) -> list[str]:
+        """Open the cases of a patient's orders and bookings, and give those that are the patient's own."""
+        records = read_patient(self._service.store, reference).references
+        for kind in ("ServiceRequest", "Appointment"):
+            query = {"patient": ",".join(records), "status": TRIGGER_TYPES[kind]}
+            for resource in self._service.store.search(kind, query):
+                self._trigger(resource, ResourceEvent(reference=fields.reference_to(resource)))
+        return [row.id for row in self._chart.open_cases(records)]
+
+    def _trigger(self, resource: Resource, event: ResourceEvent) -> Outcome:
+        settings, database = self._service.settings, self._service.database
+        content = digest(fields.content(resource))
+        before = list(self._book.worklist.all(Filter(reference=event.reference)))
+        with database.read() as connection:
+            last = connection.scalar(
+                sa.select(_applied.c.content).where(_applied.c.reference == event.reference)
+            )
+        if last == content and not event.requested and all(row.patient for row in before):
+            return Outcome(cause="it has not changed", cases=[row.id for row in before])
+        orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)
+        rows: list[CaseRow] = []
+        stuck: dict[str, CaseRow] = {}
+        for order in orders:
+            try:
+                row = self._order(order.read_patient(self._service.store), order, event)
+            except (NotFound, AmbiguousPatient) as error:
+                row = self._placeholder(order, event, error)
+                stuck |= {order.named_as or order.patient: row} if row and row.state != "cancelled" else {}
+            rows += [row] if row else []
+        cases = list(dict.fromkeys(row.id for row in rows))
+        emptied = resource["resourceType"] == "List" and resource.get("status") in ("current", "retired")
+        # A member who cannot be told apart just now may be one of those who had a case.
+        whole = (orders or emptied) and not any(
+            order.problem for order in orders if not order.trigger.cancelled
+        )
+        for row in before:
+            dropped = whole and row.id not in cases and row.state != "cancelled"
+            # A placeholder is also given up when its order is over.
+            if (dropped or (row.patient is None and row.id not in cases)) and self._book.worklist.find(
+                row.id
+            ):
+                self._cancel(row)
+        if stuck:
+            waits = any(row.state == "waiting" for row in stuck.values())
+            return Outcome("waiting" if waits else "failed", next(iter(stuck.values())).cause, cases, stuck)
+        if not cases:
+            return Outcome(cause="it starts no review")
+        values = {"content": content, "applied": time.time()}
+        with database.write() as connection:
+            upsert = database.insert(_applied).values(reference=event.reference, **values)
+            connection.execute(upsert.on_conflict_do_update(index_elements=["reference"], set_=values))
+        return Outcome(cases=cases)
+
+    def _order(self, patient: Patient, order: Order, event: ResourceEvent) -> CaseRow | None:
+        priors, trigger = self._service.priors, order.trigger
+        known = priors.find(patient, trigger)
+        placeholder = self._book.worklist.find(_placeholder_id(order))
+        placeholder = None if placeholder and placeholder.patient else placeholder
+        if not event.requested and not placeholder:
+            if known is None and not starts_review(trigger, self._service.settings):
+                return None
+            trigger = unless_replaced(known.trigger if known else None, trigger, self._service.settings)
+            if known and known.trigger and not trigger.cancelled:
+                merged = updated_trigger(known.trigger, trigger)
+                if known.state == "cancelled" and known.reference is None:
+                    # HL7 has cancelled it, and the store is only now catching up with the order.
+                    return self._book.worklist.change(known.id, **self._book.trigger_fields(merged))
+                if known.state != "cancelled" and merged == known.trigger:
+                    return known
+        if placeholder and trigger.cancelled and known is None:
+            return self._cancel(placeholder)
+        return priors.open(patient, trigger, placeholder=placeholder.id if placeholder else None)
+
+    def _placeholder(self, order: Order, event: ResourceEvent, error: Exception) -> CaseRow | None:
+        row = self._book.worklist.find(_placeholder_id(order))
+        if order.trigger.cancelled:
+            return row and self._cancel(row)
+        if row is None and not (event.requested or starts_review(order.trigger, self._service.settings)):
+            return None
+        row = self._shown(row, _placeholder_id(order), order.trigger)
+        waits = isinstance(error, NotFound) and self._book.is_open(row)
+        show(self._book, row, "waiting" if waits else "failed", str(error))
+        return self._book.worklist.get(row.id)
+
+    def _shown(self, row: CaseRow | None, case: str, trigger: Trigger) -> CaseRow:
+        said = self._book.trigger_fields(trigger)
+        if row is None:
+            row = CaseRow(id=case, opened=self._book.real_today(), **said)
+            with self._service.database.write() as connection:
+                self._book.worklist.add(connection, row)
+        elif row.trigger != trigger or row.state == "cancelled":
+            row = self._book.worklist.change(case, state="queued", **said)
+        return row
+
+    def _cancel(self, row: CaseRow) -> CaseRow:
+        case = self._book.cancel(row.id)
+        if row.patient:
+            self._service.requests.reconcile(case)
+        return case.row
+
+
+def _placeholder_id(order: Order) -> str:
+    return digest("placeholder", order.trigger.reference, order.named_as or order.patient)[:16]

@@ -1,0 +1,38 @@
+"""The row that shows an order on the worklist until its patient has been found in the store."""
+
+from collections.abc import Iterable
+
+from overread.domain.values import digest
+from overread.jobs.events import OrderEvent
+from overread.service.case_records import CaseRecords
+from overread.service.worklist import CaseRow, CaseState
+
+
+def placeholder_for(event: OrderEvent, case_records: CaseRecords) -> CaseRow:
+    person, trigger = event.person, event.trigger
+    assert person is not None
+    numbers = sorted((number.value, number.namespace, number.universal) for number in person.numbers)
+    return CaseRow(
+        id=digest("placeholder", trigger.kind, trigger.order, numbers)[:16],
+        opened=case_records.real_today(),
+        patient_name=person.name,
+        patient_numbers=person.values,
+        birth_date=person.birth_date,
+        **case_records.trigger_fields(trigger),
+    )
+
+
+def same_order(rows: Iterable[CaseRow], event: OrderEvent) -> list[CaseRow]:
+    """Of the rows with the order's number, those that share a number with the patient, if one is named."""
+    return [
+        row
+        for row in rows
+        if row.kind == event.trigger.kind
+        and (event.person is None or not set(row.patient_numbers).isdisjoint(event.person.values))
+    ]
+
+
+def show(case_records: CaseRecords, row: CaseRow, state: CaseState, cause: str) -> None:
+    """Say on the worklist why a placeholder has not become a case."""
+    if row.state != "cancelled" and (row.state, row.cause) != (state, cause):
+        case_records.worklist.change(row.id, state=state, cause=cause)

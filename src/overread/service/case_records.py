@@ -1,0 +1,329 @@
+"""A case as the ledger has it, and the one way to add to it, which keeps its worklist row in step."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from overread.db.database import Database
+from overread.domain.actions import ImageRequest
+from overread.domain.chart import Trigger
+from overread.domain.errors import Conflict, NotFound, Unavailable
+from overread.domain.trace import Trace
+from overread.ledger.basic import Entry
+from overread.ledger.chain import Chain
+from overread.ledger.fold import Active, fold
+from overread.ledger.fold_priors import PastVerdict, past_verdicts
+from overread.ledger.ledger import Ledger, claimed_cases
+from overread.ledger.records import Cancellation, Draft
+from overread.ledger.steps import Step
+from overread.priors.state import ActivePrior, name_prior
+from overread.service.due_tasks import DueTasks
+from overread.service.worklist import CaseRow, MissingPrior, Worklist
+from overread.settings.site import SiteSettings
+from overread.store.patients import read_patient
+
+# How often a write of the system's own is made again after a Collector's got in first.
+_ATTEMPTS = 8
+
+RowChange = Callable[[CaseRow], CaseRow]
+
+
+@dataclass(frozen=True)
+class Case:
+    row: CaseRow
+    chain: Chain
+    active: Active
+
+    @property
+    def id(self) -> str:
+        return self.row.id
+
+    @property
+    def head(self) -> str | None:
+        """The record that an action must name as the last one it saw."""
+        return self.chain.head and self.chain.head.record
+
+    def entry(self, record: str) -> Entry:
+        """A record by its id, or by enough of its start."""
+        found = [entry for entry in self.chain.entries if record and entry.id.startswith(record)]
+        if len(found) != 1:
+            raise NotFound("this case has no such record")
+        return found[0]
+
+    def prior(self, candidate: str) -> ActivePrior:
+        prior = self.active.priors.prior(candidate) if self.active.priors else None
+        if prior is None:
+            raise NotFound("this case has no such prior")
+        return prior
+
+    def past_verdicts(self, candidate: str) -> list[PastVerdict]:
+        """Every verdict that a prior has had, oldest first."""
+        steps = [Step(entry.id, entry.record.body, entry.record.author) for entry in self.chain.entries]
+        among = self.active.priors.review.candidates if self.active.priors else ()
+        return list(past_verdicts(steps, self.prior(candidate).candidate, among))
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """How one request for a review ended."""
+
+    case: Case
+    cached: bool = False
+    fallback: bool = False
+    judge_away: bool = False
+    """The model could not be reached, so trying again later should help."""
+
+
+class CaseRecords:
+    def __init__(
+        self, settings: SiteSettings, database: Database, ledger: Ledger, today: date | None = None
+    ) -> None:
+        """``today`` stops the calendar, for a sample hospital whose dates are fixed."""
+        self.ledger = ledger
+        self.worklist = Worklist(database)
+        self.due_tasks = DueTasks(database)
+        self.on_queued: Callable[[CaseRow], None] = lambda _row: None
+        """Told of each case that becomes ``queued``. The row is the durable request; this saves a wait."""
+        self._settings = settings
+        self._database = database
+        self._today = today
+
+    def today(self) -> date:
+        return self._today or self.real_today()
+
+    def real_today(self) -> date:
+        """A case is opened on this day, so that a sample's cases are open to every other process too."""
+        return datetime.now(self._settings.timezone).date()
+
+    def open_since(self) -> date:
+        """A case whose ``last_day`` is earlier has closed."""
+        return self.today() - timedelta(days=self._settings.close_after_days)
+
+    def is_open(self, row: CaseRow) -> bool:
+        return row.state != "cancelled" and row.last_day >= self.open_since()
+
+    def load(self, case: str) -> Case:
+        """Read and verify a case's records. Damage found here reaches the worklist too."""
+        row = self.worklist.get(case)
+        chain = self.ledger.read(case)
+        active = fold(chain)
+        if chain.entries and (row.standing, row.head) != (active.standing, chain.head and chain.head.record):
+            with self._database.write() as connection:
+                current = self.worklist.lock(connection, case)
+                # Where another writer has moved the row meanwhile, theirs is the newer.
+                if current.head == row.head:
+                    row = _folded(current, active, chain)
+                    self.worklist.save(connection, row)
+        return Case(row, chain, active)
+
+    def append(
+        self,
+        case: Case,
+        drafts: Sequence[Draft],
+        *,
+        read: Sequence[str] = (),
+        change: RowChange = lambda row: row,
+    ) -> Case:
+        """Add records and update the row, in one transaction. ``Conflict`` if ``case`` is stale."""
+        if case.row.patient is None:
+            raise NotFound("this case is still waiting for its patient")
+        rows: list[CaseRow] = []
+        after = fold(case.chain, drafts)
+
+        def update_row(connection: sa.Connection, chain: Chain) -> None:
+            row = change(self.worklist.lock(connection, case.id))
+            rows.append(self._save_folded(connection, row, after, chain))
+
+        chain = self.ledger.append(
+            case.chain, case.row.patient, drafts, after.standing, read=read, alongside=update_row
+        )
+        if rows[0].asked != case.row.asked and rows[0].state == "queued":
+            self.on_queued(rows[0])
+        return Case(rows[0], chain, fold(chain))
+
+    def conclude(self, case: Case, drafts: Sequence[Draft], *, asked: int, read: Sequence[str] = ()) -> Case:
+        """End a review that began when the row's counter stood at ``asked``."""
+
+        def done(row: CaseRow) -> CaseRow:
+            if row.asked != asked or row.state == "cancelled":
+                return row
+            return row.model_copy(
+                update={"state": row.standing.state if row.standing else "escalated", "cause": None}
+            )
+
+        if drafts:
+            return self.append(case, drafts, read=read, change=done)
+        if done(case.row) == case.row:
+            return case
+        return Case(self._change(case.id, done), case.chain, case.active)
+
+    def insist(self, case: Case, write: Callable[[Case], Case]) -> Case:
+        """Make a write of the system's own, again on the newer case if somebody else got in first."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return write(case)
+            except Conflict:
+                case = self.load(case.id)
+        raise Unavailable("the case keeps changing under its review")
+
+    def admit(self, row: CaseRow, change: RowChange = lambda row: row) -> CaseRow:
+        """Put a case on the worklist, or change the one that is there, and ask for its review."""
+        with self._database.write() as connection:
+            self.worklist.add(connection, row)
+            row = queued(change(self.worklist.lock(connection, row.id)))
+            self.worklist.save(connection, row)
+        self.on_queued(row)
+        return row
+
+    def request_review(self, case: str) -> CaseRow:
+        """Ask for another review, unless the case is cancelled."""
+        row = self._change(case, lambda row: row if row.state == "cancelled" else queued(row))
+        if row.state == "queued":
+            self.on_queued(row)
+        return row
+
+    def cancel(self, case: str) -> Case:
+        def cancelled(row: CaseRow) -> CaseRow:
+            return row.model_copy(update={"state": "cancelled", "cause": None})
+
+        def write(case: Case) -> Case:
+            if case.active.cancelled or case.row.patient is None:
+                return Case(self._change(case.id, cancelled), case.chain, case.active)
+            return self.append(case, [Draft(Cancellation(trigger=case.row.trigger))], change=cancelled)
+
+        return self.insist(self.load(case), write)
+
+    def traces_behind(self, case: Case) -> list[Trace]:
+        """The mention and place calls that the active review used, whichever case first made them."""
+        if case.active.priors is None or case.row.patient is None:
+            return []
+        keys = case.active.priors.review.built_on
+        entries = {entry.record.key: entry for entry in case.chain.entries}
+        if elsewhere := [key for key in keys if key not in entries]:
+            patients = read_patient(self.ledger.store, case.row.patient).references
+            entries |= {entry.record.key: entry for entry in self.ledger.reusable(elsewhere, patients)}
+        return [trace for key in keys if key in entries for trace in entries[key].traces()]
+
+    def trigger_fields(self, trigger: Trigger) -> dict[str, Any]:
+        """The fields of a row that come from its trigger."""
+        start = trigger.start and trigger.start.astimezone(self._settings.timezone)
+        return {
+            "kind": trigger.kind,
+            "reference": trigger.reference,
+            "trigger": trigger,
+            "title": trigger.description,
+            "day": trigger.date,
+            "time": f"{start:%H:%M}" if start else "",
+        }
+
+    def rebuild(self) -> int:
+        """Make the worklist and the heads anew from the FHIR store, and give the number of cases."""
+        return sum(map(self.adopt, sorted({case for case, _ in claimed_cases(self.ledger.store) if case})))
+
+    def adopt(self, case: str) -> bool:
+        """Bring a case's row and head level with the store. False if its records make no case."""
+        chain = self.ledger.read(case)
+        active = fold(chain)
+        told = self._row_from_records(chain, active)
+        if told is None:
+            return False
+        with self._database.write() as connection:
+            self.worklist.add(connection, told)
+            row = self.worklist.lock(connection, case)
+            if chain.head != chain.recorded:
+                # The order may have been changed or cancelled since the database last heard of it.
+                busy = row.patient and row.state in ("queued", "waiting") and not active.cancelled
+                row = told.model_copy(update={"opened": row.opened, "asked": row.asked})
+                row = queued(row) if busy else row
+            self._save_folded(connection, row, active, chain)
+        with suppress(Conflict):  # another worker has done the same, or added to the case
+            self.ledger.adopt_head(chain)
+        return True
+
+    def tasks_done(self, case: Case, noted: float | None, *, again_in: float | None = None) -> None:
+        """The tasks now follow ``case``. If it has moved on, they may have been set back, and are due.
+
+        ``noted`` is the note of due tasks as it stood before they were written.
+        """
+        with self._database.write() as connection:
+            if again_in is not None:
+                self.due_tasks.note(connection, case.id, again_in)
+            elif self.worklist.lock(connection, case.id).head == case.head:
+                self.due_tasks.clear(connection, case.id, noted)
+            else:
+                self.due_tasks.note(connection, case.id)
+
+    def _save_folded(self, connection: sa.Connection, row: CaseRow, active: Active, chain: Chain) -> CaseRow:
+        row = _folded(row, active, chain)
+        self.worklist.save(connection, row)
+        if image_requests(chain):
+            self.due_tasks.note(connection, row.id)
+        return row
+
+    def _row_from_records(self, chain: Chain, active: Active) -> CaseRow | None:
+        if active.document:
+            document = active.document.reviewed
+            fields = {
+                "kind": "document",
+                "reference": document.reference,
+                "title": document.title,
+                "day": document.date,
+            }
+        elif active.trigger:
+            fields = self.trigger_fields(active.trigger)
+        else:
+            return None
+        first, last = chain.entries[0].record, chain.entries[-1].record
+        state = "cancelled" if active.cancelled else active.standing.state if active.standing else "queued"
+        known = {"id": chain.case, "opened": first.created.date(), "patient": last.patient, "state": state}
+        row = CaseRow.model_validate(fields | known)
+        try:
+            return row.of_patient(read_patient(self.ledger.store, last.patient))
+        except NotFound:
+            return row
+
+    def _change(self, case: str, change: RowChange) -> CaseRow:
+        with self._database.write() as connection:
+            row = change(self.worklist.lock(connection, case))
+            self.worklist.save(connection, row)
+        return row
+
+
+def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
+    return [(one, one.record.body) for one in chain.entries if isinstance(one.record.body, ImageRequest)]
+
+
+def queued(row: CaseRow) -> CaseRow:
+    return row.model_copy(update={"state": "queued", "cause": None, "asked": row.asked + 1})
+
+
+def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
+    """The row with what the records say. How far a review has come is not theirs to say."""
+    priors, document = active.priors, active.document
+    missing = [
+        MissingPrior(
+            id=prior.candidate.id,
+            name=name_prior(prior.candidate),
+            facility=prior.candidate.facility,
+            requested=prior.candidate.id in priors.requests,
+        )
+        for prior in (priors.priors if priors else ())
+        if priors and prior.missing
+    ]
+    at_rest = row.state in ("flagged", "escalated", "cleared")
+    return row.model_copy(
+        update={
+            "state": active.standing.state if at_rest and active.standing else row.state,
+            "standing": active.standing,
+            "missing": tuple(missing),
+            "assignee": active.assignee and active.assignee.name,
+            "fallback": priors.review.fallback
+            if priors
+            else bool(document and document.reviewed.review.fallback),
+            "head": chain.head and chain.head.record,
+        }
+    )
