@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from overread.domain.errors import BadInput, Unavailable
+from overread.domain.errors import Unavailable
 from overread.domain.trace import Trace
 from overread.ledger.basic import sign
 from overread.ledger.records import Draft
@@ -139,13 +139,6 @@ def test_a_record_from_a_newer_release_is_named_as_such(service, dismissed):
     newer = dismissed.chain.entries[-1].record.model_copy(update={"format": 99, "sequence": 5})
     service.store.create([NewResource(sign(newer, (), service.ledger.signing_key.current()).resource)])
     assert "newer release" in service.case_records.load(dismissed.id).chain.damage[0].cause
-
-
-def test_tables_from_a_newer_release_are_refused(service, tmp_path):
-    with service.database.write() as connection:
-        connection.exec_driver_sql("UPDATE formats SET version = 99 WHERE name = 'ledger'")
-    with pytest.raises(BadInput, match="newer release"):
-        service_in(tmp_path)
 
 
 def test_a_large_trace_comes_back_whole(service, dismissed):

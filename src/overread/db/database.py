@@ -1,11 +1,7 @@
-"""Overread's own database: SQLite in the data folder, or PostgreSQL when several machines share the work.
+"""Overread's own database: SQLite in the data folder, or PostgreSQL when several machines share the work."""
 
-Each part that keeps tables here gives them a format version.
-"""
-
-import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,17 +10,11 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 
+from overread.db import schema
+from overread.db.sqlite import connect
 from overread.domain.errors import BadInput, Unavailable
 
 FILE_NAME = "overread.sqlite"
-
-_formats = sa.Table(
-    "formats",
-    sa.MetaData(),
-    sa.Column("name", sa.String, primary_key=True),
-    sa.Column("version", sa.Integer, nullable=False),
-)
-_SCHEMA_LOCK = 0x4F565244  # any number that other users of the PostgreSQL database will not pick
 
 
 class Database:
@@ -39,31 +29,15 @@ class Database:
         # SQLite makes a waiting writer sleep and poll; taking turns in the process is much quicker.
         self._turn: AbstractContextManager[Any] = nullcontext() if url else threading.RLock()
         self._line: AbstractContextManager[Any] = nullcontext() if url else threading.RLock()
-
-    def prepare(
-        self,
-        name: str,
-        version: int,
-        tables: sa.MetaData,
-        migrations: Mapping[int, Callable[[sa.Connection], None]] | None = None,
-    ) -> None:
-        """Create a part's tables, or bring them to ``version``. ``migrations[n]`` leads from n to n + 1."""
-        with self.write() as connection:
-            lock = f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})" if self.shared else "BEGIN IMMEDIATE"
-            connection.exec_driver_sql(lock)
-            _formats.create(connection, checkfirst=True)
-            found = connection.scalar(sa.select(_formats.c.version).where(_formats.c.name == name))
-            if found == version:
-                return
-            if found is not None and found > version:
-                raise BadInput(f"the {name} tables have format {found}, from a newer release of Overread")
-            for step in range(found or version, version):
-                (migrations or {})[step](connection)
-            tables.create_all(connection)
-            upsert = self.insert(_formats).values(name=name, version=version)
-            connection.execute(
-                upsert.on_conflict_do_update(index_elements=["name"], set_={"version": version})
-            )
+        try:
+            with self.read() as connection:
+                current = schema.is_current(connection)
+            if not current:
+                with self.write() as connection:
+                    schema.upgrade(connection)
+        except BaseException:
+            self.close()
+            raise
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An ``INSERT`` that knows ``ON CONFLICT``."""
@@ -99,15 +73,7 @@ def _away() -> Iterator[None]:
 
 def _sqlite(path: Path) -> sa.Engine:
     url = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 30})
-
-    @sa.event.listens_for(engine, "connect")
-    def durable(connection: sqlite3.Connection, _record: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA cache_size = -256")  # kB for each connection; the system caches the file
-
-    return engine
+    return sa.create_engine(url, creator=lambda: connect(path), hide_parameters=True, max_overflow=-1)
 
 
 def _postgresql(url: str) -> sa.Engine:

@@ -12,6 +12,7 @@ from itertools import islice
 
 import sqlalchemy as sa
 
+from overread.db.tables import poll_cursors as _cursors
 from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefused
 from overread.domain.values import Value, digest
 from overread.jobs.events import ResourceEvent
@@ -34,14 +35,6 @@ _SKEW_SECONDS = 300
 _REFUSED_PAUSE = 60
 _DATES = {"ServiceRequest": "occurrence", "Appointment": "date", "List": "date"}
 
-_tables = sa.MetaData()
-_cursors = sa.Table(
-    "poll_cursors",
-    _tables,
-    sa.Column("name", sa.String, primary_key=True),
-    sa.Column("cursor", sa.Text, nullable=False),
-)
-
 
 class Cursor(Value):
     floor: int
@@ -56,7 +49,6 @@ class Poller:
     """With ``poll`` off it runs only when a Subscription without a payload calls."""
 
     def __init__(self, inbox: Inbox) -> None:
-        inbox.service.database.prepare("poll_cursors", 1, _tables)
         self._inbox, self._service = inbox, inbox.service
         self._chart = OnChart(inbox)
         settings = self._service.settings

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from overread.db.tables import events as _events
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Conflict, NotFound
 from overread.domain.values import Value, digest
@@ -31,31 +32,6 @@ MAX_KEPT_BYTES = 64 * 1024
 MAX_REFUSED = 10_000
 _MAX_TEXT = 500
 
-_tables = sa.MetaData()
-_events = sa.Table(
-    "events",
-    _tables,
-    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-    sa.Column("key", sa.String, unique=True),
-    sa.Column("received", sa.Float, nullable=False),
-    sa.Column("route", sa.String, nullable=False),
-    sa.Column("sender", sa.String, nullable=False),
-    sa.Column("label", sa.String, nullable=False),
-    sa.Column("state", sa.String, nullable=False),
-    # Events of one lane (an order, a resource) are applied in the order of their numbers.
-    sa.Column("lane", sa.String),
-    # When to look at it; null once that is over. Zero and below mean now, in the order of the numbers.
-    sa.Column("due", sa.Float),
-    sa.Column("attempts", sa.Integer, nullable=False, default=0),
-    sa.Column("cause", sa.Text),
-    sa.Column("cases", sa.Text, nullable=False, default=""),
-    sa.Column("awaits", sa.Text),
-    sa.Column("body", sa.Text),
-    sa.Column("message", sa.LargeBinary),
-    sa.Index("events_by_due", "due", "number"),
-    sa.Index("events_by_state", "state", "lane"),
-    sqlite_autoincrement=True,
-)
 _NOW, _FIRST = 0.0, -1.0
 _UNFINISHED = ("waiting", "failed")
 _AT_ONCE = 500
@@ -115,7 +91,6 @@ class Inbox:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, service: Service) -> None:
-        service.database.prepare("inbox", 1, _tables)
         self.service = service
         self.metrics = Metrics(service, self.depth)
         self.on_accepted: Callable[[], None] = lambda: None

@@ -4,6 +4,7 @@ import time
 
 import sqlalchemy as sa
 
+from overread.db.tables import applied_triggers as _applied
 from overread.domain.chart import Patient, Trigger
 from overread.domain.errors import NotFound
 from overread.domain.values import digest
@@ -22,20 +23,9 @@ from overread.store.triggers import Order, read_triggers
 TRIGGER_TYPES = {"ServiceRequest": "active", "Appointment": "booked", "List": "current"}
 """Each with its usual status while it is still to come."""
 
-_tables = sa.MetaData()
-# What each trigger said when it was last applied. To hear the same again must not undo an HL7 cancellation.
-_applied = sa.Table(
-    "applied_triggers",
-    _tables,
-    sa.Column("reference", sa.String, primary_key=True),
-    sa.Column("content", sa.String, nullable=False),
-    sa.Column("applied", sa.Float, nullable=False),
-)
-
 
 class OnResource:
     def __init__(self, inbox: Inbox, chart: OnChart) -> None:
-        inbox.service.database.prepare("applied_triggers", 1, _tables)
         self._service = inbox.service
         self._book = inbox.service.case_records
         self._chart = chart

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
+from overread.db.tables import retries as _retries
 from overread.domain.errors import NotFound, OverreadError, Unavailable
 from overread.jobs.handling import MAX_PAUSE_SECONDS, cause_of
 from overread.jobs.inbox import Inbox
@@ -20,22 +21,9 @@ _MAX_PAUSE_WITHOUT_STORE = 30
 _CASES_A_TURN = 50
 _BUSY = ("queued", "waiting")
 
-_tables = sa.MetaData()
-# A retry leaves the row's state alone, so a flagged case does not turn `queued` whenever its judge is tried.
-_retries = sa.Table(
-    "retries",
-    _tables,
-    sa.Column("case_id", sa.String, primary_key=True),
-    sa.Column("patient", sa.String, nullable=False),
-    sa.Column("since", sa.Float, nullable=False),
-    sa.Column("unusable", sa.Integer, nullable=False),
-    sa.Column("due", sa.Float, index=True),  # null once we have given up
-)
-
 
 class Reviewing:
     def __init__(self, inbox: Inbox) -> None:
-        inbox.service.database.prepare("retries", 1, _tables)
         self._service = inbox.service
         self._metrics, self._rush = inbox.metrics, inbox.rush
         self._database = inbox.service.database

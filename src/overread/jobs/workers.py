@@ -10,23 +10,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import workers as _workers
 from overread.domain.errors import Unavailable
 from overread.domain.values import digest
-
-_tables = sa.MetaData()
-_workers = sa.Table(
-    "workers",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("beat", sa.Float, nullable=False),
-)
 
 
 class Worker:
     """This process. After a restart it has the same id, and so takes up its own work at once."""
 
     def __init__(self, database: Database, folder: Path, silence: float) -> None:
-        database.prepare("workers", 1, _tables)
         self._database = database
         self._silence = silence
         self._heard: dict[str, tuple[float | None, float]] = {}

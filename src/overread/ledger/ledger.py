@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from overread.db.database import Database
+from overread.db.tables import heads as _heads
+from overread.db.tables import public_keys as _public_keys
 from overread.domain.actions import Author
 from overread.domain.errors import Conflict
 from overread.domain.priors import PlaceMatch, ReportMentions
@@ -33,22 +35,6 @@ from overread.store.port import FhirStore, Resource, escape
 # Keys in one search: twenty keep its URL well under the usual 8 kB.
 _KEYS_AT_ONCE = 20
 
-_tables = sa.MetaData()
-_heads = sa.Table(
-    "heads",
-    _tables,
-    sa.Column("case_id", sa.String, primary_key=True),
-    sa.Column("sequence", sa.Integer, nullable=False),
-    sa.Column("record", sa.String, nullable=False),
-)
-# How the machines that share a database learn each other's keys.
-_public_keys = sa.Table(
-    "public_keys",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("pem", sa.Text, nullable=False),
-)
-
 
 def case_records(store: FhirStore, case: str) -> Iterator[Resource]:
     return store.search("Basic", {"identifier": f"{vocabulary.CASE_IDS}|{escape(case)}"})
@@ -64,7 +50,6 @@ def claimed_cases(store: FhirStore, since: datetime | None = None) -> Iterator[t
 
 class Ledger:
     def __init__(self, store: FhirStore, database: Database, keys: Path, zone: ZoneInfo) -> None:
-        database.prepare("ledger", 1, _tables)
         self.store = store
         self.outbox = Outbox(database, store)
         self.signing_key = SigningKey(keys, self._publish)

@@ -12,23 +12,13 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import outbox as _parcels
 from overread.domain.errors import StoreRefused, Unavailable
 from overread.ledger import vocabulary
 from overread.ledger.basic import identifier_of
 from overread.store.port import FhirStore, NewResource, Resource
 
 logger = logging.getLogger(__name__)
-
-_tables = sa.MetaData()
-_parcels = sa.Table(
-    "outbox",
-    _tables,
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("case_id", sa.String, nullable=False, index=True),
-    sa.Column("posted", sa.Float, nullable=False),
-    sa.Column("parcel", sa.Text, nullable=False),
-    sqlite_autoincrement=True,
-)
 
 
 @dataclass(frozen=True)
@@ -41,7 +31,6 @@ class Parcel:
 
 class Outbox:
     def __init__(self, database: Database, store: FhirStore) -> None:
-        database.prepare("outbox", 1, _tables)
         self._database = database
         self._store = store
 

@@ -11,25 +11,16 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import level_with_store as _level
 from overread.service.case_records import CaseRecords
 
 logger = logging.getLogger(__name__)
 
 _CLOCK_SKEW_SECONDS = 300
 
-_tables = sa.MetaData()
-# The database knows every record that reached the store before this time.
-_level = sa.Table(
-    "level_with_store",
-    _tables,
-    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("at", sa.Float, nullable=False),
-)
-
 
 class BackupRecovery:
     def __init__(self, database: Database, case_records: CaseRecords) -> None:
-        database.prepare("level_with_store", 1, _tables)
         self._database = database
         self._case_records = case_records
         self._lock = threading.Lock()

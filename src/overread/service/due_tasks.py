@@ -8,22 +8,14 @@ import time
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import due_tasks as _due
 
 # Whoever added the records is bringing the tasks in line, and is left this long to finish.
 _WRITER_SECONDS = 3
 
-_tables = sa.MetaData()
-_due = sa.Table(
-    "due_tasks",
-    _tables,
-    sa.Column("case_id", sa.String, primary_key=True),
-    sa.Column("due", sa.Float, nullable=False),
-)
-
 
 class DueTasks:
     def __init__(self, database: Database) -> None:
-        database.prepare("due_tasks", 1, _tables)
         self._database = database
 
     def note(self, connection: sa.Connection, case: str, pause: float = _WRITER_SECONDS) -> None:

@@ -7,6 +7,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import sessions as _sessions
+from overread.db.tables import signin_attempts as _attempts
 from overread.domain.actions import Author
 from overread.domain.values import Value
 from overread.service.tokens import Tokens, hashed
@@ -14,18 +16,6 @@ from overread.settings.access import Role
 
 PREFIX = "ovs_"
 ATTEMPT_LIFETIME = timedelta(minutes=10)
-
-_tables = sa.MetaData()
-_sessions, _attempts = (
-    sa.Table(
-        name,
-        _tables,
-        sa.Column("hash", sa.String, primary_key=True),
-        sa.Column("expires", sa.Float, nullable=False, index=True),
-        sa.Column("body", sa.Text, nullable=False),
-    )
-    for name in ("sessions", "signin_attempts")
-)
 
 
 class Session(Value):
@@ -51,7 +41,6 @@ class Attempt(Value):
 
 class Sessions:
     def __init__(self, database: Database, tokens: Tokens, lifetime: timedelta) -> None:
-        database.prepare("sessions", 1, _tables)
         self._database = database
         self._tokens = tokens
         self._lifetime = lifetime

@@ -7,28 +7,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import cds_cards as _cards
+from overread.db.tables import cds_nonces as _nonces
 from overread.domain.values import digest
 
 # Feedback that comes later is still recorded, but without its case.
 KEPT_SECONDS = 90 * 86_400
-
-_tables = sa.MetaData()
-_cards = sa.Table(
-    "cds_cards",
-    _tables,
-    sa.Column("uuid", sa.String, primary_key=True),
-    sa.Column("case_id", sa.String, nullable=False),
-    sa.Column("patient", sa.String),
-    sa.Column("topic", sa.String, nullable=False),
-    sa.Column("viewer", sa.Text, nullable=False),
-    sa.Column("until", sa.Float, nullable=False, index=True),
-)
-_nonces = sa.Table(
-    "cds_nonces",
-    _tables,
-    sa.Column("digest", sa.String, primary_key=True),
-    sa.Column("until", sa.Float, nullable=False, index=True),
-)
 
 
 class ShownCard(NamedTuple):
@@ -42,7 +26,6 @@ class ShownCard(NamedTuple):
 
 class ShownCards:
     def __init__(self, database: Database) -> None:
-        database.prepare("cds", 1, _tables)
         self._database = database
 
     def add(self, cards: Sequence[ShownCard]) -> None:

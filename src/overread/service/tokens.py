@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from overread.db.database import Database
+from overread.db.tables import tokens as _tokens
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
 from overread.domain.values import Value
 from overread.settings.access import Role
@@ -16,18 +17,6 @@ from overread.settings.access import Role
 PREFIX = "ovr_"
 MAX_NAME = 200
 
-_tables = sa.MetaData()
-_tokens = sa.Table(
-    "tokens",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("hash", sa.String, nullable=False, unique=True),
-    sa.Column("name", sa.String, nullable=False),
-    sa.Column("role", sa.String, nullable=False),
-    sa.Column("created", sa.Float, nullable=False),
-    sa.Column("expires", sa.Float),
-    sa.Column("revoked", sa.Float),
-)
 _by_hash = sa.select(_tokens).where(_tokens.c.hash == sa.bindparam("key"))
 _by_id = sa.select(_tokens).where(_tokens.c.id == sa.bindparam("key"))
 
@@ -54,7 +43,6 @@ class Tokens:
     """Nothing is cached: what another process makes or revokes counts from the next request."""
 
     def __init__(self, database: Database) -> None:
-        database.prepare("tokens", 1, _tables)
         self._database = database
 
     def create(self, name: str, role: Role, *, lifetime: timedelta | None = None) -> str:

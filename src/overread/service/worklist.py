@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from overread.db.database import Database
+from overread.db.tables import cases as _cases
 from overread.domain.chart import Patient, Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, NotFound
@@ -26,28 +27,6 @@ CaseState = Literal["flagged", "escalated", "cleared", "queued", "waiting", "fai
 
 MAX_PAGE = 1000
 
-_tables = sa.MetaData()
-_cases = sa.Table(
-    "cases",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("kind", sa.String, nullable=False),
-    sa.Column("patient", sa.String, index=True),
-    sa.Column("reference", sa.String, index=True),
-    sa.Column("order_number", sa.String, index=True),
-    sa.Column("state", sa.String, nullable=False),
-    sa.Column("modality", sa.String),
-    sa.Column("assignee", sa.String),
-    sa.Column("board", sa.String, index=True),
-    sa.Column("due", sa.String, nullable=False),
-    sa.Column("last_day", sa.String, nullable=False),
-    sa.Column("fallback", sa.Boolean, nullable=False),
-    sa.Column("search", sa.Text, nullable=False),
-    sa.Column("updated", sa.Float, nullable=False, index=True),
-    sa.Column("row", sa.Text, nullable=False),
-    sa.Index("cases_by_due", "due", "id"),
-    sa.Index("cases_by_state", "state", "last_day"),
-)
 _with_order = sa.select(_cases.c.row).where(_cases.c.order_number == sa.bindparam("number"))
 
 
@@ -143,7 +122,6 @@ class Page(NamedTuple):
 
 class Worklist:
     def __init__(self, database: Database) -> None:
-        database.prepare("worklist", 1, _tables)
         self._database = database
         self._add = database.insert(_cases).on_conflict_do_nothing()
 

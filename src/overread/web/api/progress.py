@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from overread.db.database import Database
+from overread.db.tables import rejudges as _runs
 from overread.domain.errors import NotFound, Unavailable
 from overread.domain.trace import Trace
 from overread.web.api.shapes import Stale
@@ -25,16 +26,6 @@ SILENT_SECONDS = 30
 KEEP_SECONDS = 3600
 
 Watch = Callable[[Trace], None]
-
-_tables = sa.MetaData()
-_runs = sa.Table(
-    "rejudges",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("case_id", sa.String, nullable=False),
-    sa.Column("updated", sa.Float, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
-)
 
 
 class Search(BaseModel):
@@ -56,7 +47,6 @@ class Progress(BaseModel):
 
 class Rejudges:
     def __init__(self, database: Database) -> None:
-        database.prepare("rejudges", 1, _tables)
         self._database = database
         self._seats = threading.BoundedSemaphore(MAX_RUNNING)
 

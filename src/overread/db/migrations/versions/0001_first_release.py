@@ -1,0 +1,169 @@
+"""The tables of release 0.1.0, which made each part's on first use, so that some may be absent."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+metadata = sa.MetaData()
+sa.Table(
+    "heads",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("sequence", sa.Integer, nullable=False),
+    sa.Column("record", sa.String, nullable=False),
+)
+sa.Table(
+    "public_keys",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("pem", sa.Text, nullable=False),
+)
+sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False, index=True),
+    sa.Column("posted", sa.Float, nullable=False),
+    sa.Column("parcel", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+sa.Table(
+    "cases",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("kind", sa.String, nullable=False),
+    sa.Column("patient", sa.String, index=True),
+    sa.Column("reference", sa.String, index=True),
+    sa.Column("order_number", sa.String, index=True),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("modality", sa.String),
+    sa.Column("assignee", sa.String),
+    sa.Column("board", sa.String, index=True),
+    sa.Column("due", sa.String, nullable=False),
+    sa.Column("last_day", sa.String, nullable=False),
+    sa.Column("fallback", sa.Boolean, nullable=False),
+    sa.Column("search", sa.Text, nullable=False),
+    sa.Column("updated", sa.Float, nullable=False, index=True),
+    sa.Column("row", sa.Text, nullable=False),
+    sa.Index("cases_by_due", "due", "id"),
+    sa.Index("cases_by_state", "state", "last_day"),
+)
+sa.Table(
+    "due_tasks",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("due", sa.Float, nullable=False),
+)
+sa.Table(
+    "level_with_store",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Float, nullable=False),
+)
+sa.Table(
+    "events",
+    metadata,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("key", sa.String, unique=True),
+    sa.Column("received", sa.Float, nullable=False),
+    sa.Column("route", sa.String, nullable=False),
+    sa.Column("sender", sa.String, nullable=False),
+    sa.Column("label", sa.String, nullable=False),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("lane", sa.String),
+    sa.Column("due", sa.Float),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("cause", sa.Text),
+    sa.Column("cases", sa.Text, nullable=False),
+    sa.Column("awaits", sa.Text),
+    sa.Column("body", sa.Text),
+    sa.Column("message", sa.LargeBinary),
+    sa.Index("events_by_due", "due", "number"),
+    sa.Index("events_by_state", "state", "lane"),
+    sqlite_autoincrement=True,
+)
+sa.Table(
+    "applied_triggers",
+    metadata,
+    sa.Column("reference", sa.String, primary_key=True),
+    sa.Column("content", sa.String, nullable=False),
+    sa.Column("applied", sa.Float, nullable=False),
+)
+sa.Table(
+    "retries",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("patient", sa.String, nullable=False),
+    sa.Column("since", sa.Float, nullable=False),
+    sa.Column("unusable", sa.Integer, nullable=False),
+    sa.Column("due", sa.Float, index=True),
+)
+sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("beat", sa.Float, nullable=False),
+)
+sa.Table(
+    "poll_cursors",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("cursor", sa.Text, nullable=False),
+)
+sa.Table(
+    "rejudges",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False),
+    sa.Column("updated", sa.Float, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("hash", sa.String, nullable=False, unique=True),
+    sa.Column("name", sa.String, nullable=False),
+    sa.Column("role", sa.String, nullable=False),
+    sa.Column("created", sa.Float, nullable=False),
+    sa.Column("expires", sa.Float),
+    sa.Column("revoked", sa.Float),
+)
+for name in ("sessions", "signin_attempts"):
+    sa.Table(
+        name,
+        metadata,
+        sa.Column("hash", sa.String, primary_key=True),
+        sa.Column("expires", sa.Float, nullable=False, index=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+sa.Table(
+    "cds_cards",
+    metadata,
+    sa.Column("uuid", sa.String, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False),
+    sa.Column("patient", sa.String),
+    sa.Column("topic", sa.String, nullable=False),
+    sa.Column("viewer", sa.Text, nullable=False),
+    sa.Column("until", sa.Float, nullable=False, index=True),
+)
+sa.Table(
+    "cds_nonces",
+    metadata,
+    sa.Column("digest", sa.String, primary_key=True),
+    sa.Column("until", sa.Float, nullable=False, index=True),
+)
+sa.Table(
+    "view_languages",
+    metadata,
+    sa.Column("person", sa.String, primary_key=True),
+    sa.Column("language", sa.String, nullable=False),
+)
+
+
+def upgrade() -> None:
+    metadata.create_all(op.get_bind())
+    op.execute("DELETE FROM formats")
+    op.execute("INSERT INTO formats (name, version) VALUES ('ledger', 2)")

@@ -1,0 +1,190 @@
+"""Overread's own tables as they are today. Each change here needs a revision in ``migrations/versions``."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# Release 0.1.0 knows nothing of Alembic. It looks here, and refuses a database that is too new for it.
+formats = sa.Table(
+    "formats",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+)
+
+heads = sa.Table(
+    "heads",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("sequence", sa.Integer, nullable=False),
+    sa.Column("record", sa.String, nullable=False),
+)
+# How the machines that share a database learn each other's keys.
+public_keys = sa.Table(
+    "public_keys",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("pem", sa.Text, nullable=False),
+)
+
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False, index=True),
+    sa.Column("posted", sa.Float, nullable=False),
+    sa.Column("parcel", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("kind", sa.String, nullable=False),
+    sa.Column("patient", sa.String, index=True),
+    sa.Column("reference", sa.String, index=True),
+    sa.Column("order_number", sa.String, index=True),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("modality", sa.String),
+    sa.Column("assignee", sa.String),
+    sa.Column("board", sa.String, index=True),
+    sa.Column("due", sa.String, nullable=False),
+    sa.Column("last_day", sa.String, nullable=False),
+    sa.Column("fallback", sa.Boolean, nullable=False),
+    sa.Column("search", sa.Text, nullable=False),
+    sa.Column("updated", sa.Float, nullable=False, index=True),
+    sa.Column("row", sa.Text, nullable=False),
+    sa.Index("cases_by_due", "due", "id"),
+    sa.Index("cases_by_state", "state", "last_day"),
+)
+
+due_tasks = sa.Table(
+    "due_tasks",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("due", sa.Float, nullable=False),
+)
+
+# The database knows every record that reached the store before this time.
+level_with_store = sa.Table(
+    "level_with_store",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Float, nullable=False),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("key", sa.String, unique=True),
+    sa.Column("received", sa.Float, nullable=False),
+    sa.Column("route", sa.String, nullable=False),
+    sa.Column("sender", sa.String, nullable=False),
+    sa.Column("label", sa.String, nullable=False),
+    sa.Column("state", sa.String, nullable=False),
+    # Events of one lane (an order, a resource) are applied in the order of their numbers.
+    sa.Column("lane", sa.String),
+    # When to look at it; null once that is over. Zero and below mean now, in the order of the numbers.
+    sa.Column("due", sa.Float),
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("cause", sa.Text),
+    sa.Column("cases", sa.Text, nullable=False, default=""),
+    sa.Column("awaits", sa.Text),
+    sa.Column("body", sa.Text),
+    sa.Column("message", sa.LargeBinary),
+    sa.Index("events_by_due", "due", "number"),
+    sa.Index("events_by_state", "state", "lane"),
+    sqlite_autoincrement=True,
+)
+
+# What each trigger said when it was last applied. To hear the same again must not undo an HL7 cancellation.
+applied_triggers = sa.Table(
+    "applied_triggers",
+    metadata,
+    sa.Column("reference", sa.String, primary_key=True),
+    sa.Column("content", sa.String, nullable=False),
+    sa.Column("applied", sa.Float, nullable=False),
+)
+
+# A retry leaves the row's state alone, so a flagged case does not turn `queued` whenever its judge is tried.
+retries = sa.Table(
+    "retries",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("patient", sa.String, nullable=False),
+    sa.Column("since", sa.Float, nullable=False),
+    sa.Column("unusable", sa.Integer, nullable=False),
+    sa.Column("due", sa.Float, index=True),  # null once we have given up
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("beat", sa.Float, nullable=False),
+)
+
+poll_cursors = sa.Table(
+    "poll_cursors",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("cursor", sa.Text, nullable=False),
+)
+
+rejudges = sa.Table(
+    "rejudges",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False),
+    sa.Column("updated", sa.Float, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("hash", sa.String, nullable=False, unique=True),
+    sa.Column("name", sa.String, nullable=False),
+    sa.Column("role", sa.String, nullable=False),
+    sa.Column("created", sa.Float, nullable=False),
+    sa.Column("expires", sa.Float),
+    sa.Column("revoked", sa.Float),
+)
+
+sessions, signin_attempts = (
+    sa.Table(
+        name,
+        metadata,
+        sa.Column("hash", sa.String, primary_key=True),
+        sa.Column("expires", sa.Float, nullable=False, index=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+    for name in ("sessions", "signin_attempts")
+)
+
+cds_cards = sa.Table(
+    "cds_cards",
+    metadata,
+    sa.Column("uuid", sa.String, primary_key=True),
+    sa.Column("case_id", sa.String, nullable=False),
+    sa.Column("patient", sa.String),
+    sa.Column("topic", sa.String, nullable=False),
+    sa.Column("viewer", sa.Text, nullable=False),
+    sa.Column("until", sa.Float, nullable=False, index=True),
+)
+cds_nonces = sa.Table(
+    "cds_nonces",
+    metadata,
+    sa.Column("digest", sa.String, primary_key=True),
+    sa.Column("until", sa.Float, nullable=False, index=True),
+)
+
+view_languages = sa.Table(
+    "view_languages",
+    metadata,
+    sa.Column("person", sa.String, primary_key=True),
+    sa.Column("language", sa.String, nullable=False),
+)
