@@ -66,6 +66,10 @@ class Trigger(Value):
     """The time of day, with its zone, where the order gives one."""
     reasons: tuple[Diagnosis, ...] = ()
     """The diagnoses that the order itself gives as its reason."""
+    note: str = ""
+    """The order's own free text: its notes, its reason in words, NTE and OBR-13. It is read like a report."""
+    written: PartialDate | None = None
+    """When the order was placed, from which the dates in ``note`` count."""
     cancelled: bool = False
 
 
@@ -87,7 +91,7 @@ class Study(Value):
 
 
 class Report(Value):
-    """A ``DocumentReference`` or ``DiagnosticReport``, with its text or why there is none."""
+    """A resource with prose about the patient, with its text or why there is none."""
 
     reference: str
     title: str = ""
@@ -98,6 +102,12 @@ class Report(Value):
     studies: tuple[str, ...] = ()
     """The ``ImagingStudy`` resources that it reports on."""
     based_on: tuple[str, ...] = ()
+    exam: str = ""
+    """The imaging exam that it reports on, where its code, type or CDA title names one."""
+    exam_date: PartialDate | None = None
+    """When that exam was made, if that is known apart from ``date``."""
+    place: str | None = None
+    """The organisation that wrote it: its performer, custodian or author."""
 
 
 class Claim(Value):
@@ -111,12 +121,23 @@ class Claim(Value):
     code: str | None = None
 
 
+class Gap(Value):
+    """A part of the record that should have been read and was not. It keeps a case from clearing."""
+
+    kind: str
+    """The open item's kind; ``gap_<kind>`` in ``terminology/phrases/priors.toml`` says it in words."""
+    subject: str
+    """What is missing, such as a reference or a report's number."""
+    cause: str = ""
+
+
 class Chart(Value):
     patient: Patient
     diagnoses: tuple[Diagnosis, ...] = ()
     studies: tuple[Study, ...] = ()
     reports: tuple[Report, ...] = ()
     claims: tuple[Claim, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     versions: tuple[str, ...] = ()
     """Each resource that was read, as ``Type/id/_history/version``, for the ``Provenance``."""
 

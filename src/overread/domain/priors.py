@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from overread.domain.chart import Claim, Diagnosis, Trigger
+from overread.domain.chart import Claim, Diagnosis, Gap, Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Value
@@ -11,6 +11,8 @@ Label = Literal["relevant", "not-relevant", "uncertain"]
 MentionStatus = Literal["done", "planned", "recommended", "not-done"]
 Availability = Literal["available", "missing", "place-unknown"]
 SourceKind = Literal["study", "mention", "insurer", "collector"]
+ORDER_TEXT = "order"
+"""Stands for a report's reference where the words are the trigger's own ``note``."""
 
 
 class Mention(Value):
@@ -118,6 +120,34 @@ class ReportProblem(Value):
     """For ``overlooked``, the sentences in which the second opinion reads a needed exam."""
 
 
+class Passage(Value):
+    """Words that probably tell of imaging which could matter, and that no exam on the timeline explains."""
+
+    id: str
+    """Made from the words alone, so what a Collector does with it holds when later reports copy it."""
+    report: str
+    """The first report that has it, or ``ORDER_TEXT``."""
+    sentence: str
+    """Word for word, and at most 500 characters."""
+    title: str = ""
+    written: PartialDate | None = None
+    exam: str = ""
+    """With the next three, the reader's best guess, for a Collector who makes it a prior."""
+    modality: str | None = None
+    date: PartialDate | None = None
+    place: str | None = None
+    facility: str | None = None
+
+
+class Coverage(Value):
+    """What a review read. What it could not read is in its problems and gaps."""
+
+    reports: int = 0
+    studies: int = 0
+    statement_lines: int = 0
+    order_text: bool = False
+
+
 class AddedPrior(Value):
     """An exam that a Collector knows of and nobody found."""
 
@@ -154,6 +184,10 @@ class PriorsReview(Value):
     """The built-in judge's, where a model is in the seat."""
     mentions: tuple[Mention, ...] = ()
     problems: tuple[ReportProblem, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    unexplained: tuple[Passage, ...] = ()
+    coverage: Coverage | None = None
+    """None in the records of release 0.1.0."""
     repeats: tuple[str, ...] = ()
     """The candidates that the order repeats."""
     judge: JudgeIdentity

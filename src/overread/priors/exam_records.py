@@ -7,8 +7,9 @@ from overread.domain.chart import Chart, Claim, Report, Study
 from overread.domain.dates import PartialDate
 from overread.domain.priors import AddedPrior, Amendments, Mention, Source
 from overread.domain.values import digest
-from overread.language.exams import ExamReading, is_imaging, read_exam
+from overread.language.exams import ExamReading, read_exam
 from overread.language.folding import fold
+from overread.priors.billing import billed_exam
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ExamRecord:
 
 
 def imaging_claims(chart: Chart, amendments: Amendments) -> list[Claim]:
-    return [claim for claim in (*chart.claims, *amendments.claims) if is_imaging(claim.procedure)]
+    return [claim for claim in (*chart.claims, *amendments.claims) if billed_exam(claim)]
 
 
 def exam_records(
@@ -86,9 +87,8 @@ def _of_claim(claim: Claim, facilities: Mapping[str, str | None]) -> ExamRecord:
     key = _key("insurer", claim.date, fold(claim.provider), fold(claim.procedure))
     source = Source(kind="insurer", key=key, reference=claim.reference, text=claim.procedure)
     facility = facilities.get(claim.provider)
-    return ExamRecord(
-        source, claim.procedure, read_exam(claim.procedure), claim.date, claim.provider or None, facility
-    )
+    exam = billed_exam(claim) or ""
+    return ExamRecord(source, exam, read_exam(exam), claim.date, claim.provider or None, facility)
 
 
 def _of_addition(prior: AddedPrior, facilities: Mapping[str, str | None]) -> ExamRecord:

@@ -18,6 +18,7 @@ def priors_result(
     language: Language,
     cached: bool,
 ) -> dict[str, Any]:
+    still_open = {(item.kind, item.subject) for item in standing.open}
     return {
         "trigger": review.trigger.reference,
         "patient": patient,
@@ -28,6 +29,12 @@ def priors_result(
         "fallback": review.fallback,
         "priors": [prior_result(prior) for prior in priors],
         "mentions": [mention.model_dump(mode="json") for mention in review.mentions],
+        "unexplained": [
+            passage.model_dump(mode="json", include={"id", "report", "sentence"})
+            for passage in review.unexplained
+            if ("unexplained", passage.id) in still_open
+        ],
+        "read": review.coverage and review.coverage.model_dump(),
         "exam": review.trigger.description,
         "date": review.trigger.date,
         "index_date": review.index_date,

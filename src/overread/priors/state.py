@@ -117,6 +117,12 @@ def _of_reports(review: PriorsReview) -> Iterator[OpenItem]:
         name = f"{problem.title} ({problem.report})" if problem.title else problem.report
         text = _phrases.both(f"report_{problem.kind}", report=name, cause=_cause(problem.cause))
         yield OpenItem(kind=problem.kind, subject=problem.report, blocks=False, text=text)
+    for gap in review.gaps:
+        text = _phrases.both(f"gap_{gap.kind}", subject=gap.subject, cause=_cause(gap.cause))
+        yield OpenItem(kind=gap.kind, subject=gap.subject, blocks=False, text=text)
+    for passage in review.unexplained:
+        text = _phrases.both("unexplained", count=len(review.unexplained))
+        yield OpenItem(kind="unexplained", subject=passage.id, blocks=False, text=text)
 
 
 def _cause(cause: str) -> Wording | str:
