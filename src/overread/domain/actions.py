@@ -6,12 +6,12 @@ An action holds the whole prior that it is about, so that it can follow that exa
 from typing import Literal
 
 from overread.domain.chart import Claim
-from overread.domain.priors import AddedPrior, Candidate, Verdict
+from overread.domain.priors import AddedPrior, Candidate, Passage, Verdict
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Value
 
 DecidedLabel = Literal["relevant", "not-relevant"]
-Outcome = Literal["received", "same-as", "unobtainable", "acknowledged", "reopened"]
+Outcome = Literal["received", "same-as", "unobtainable", "acknowledged", "dismissed", "reopened"]
 
 
 class Author(Value):
@@ -47,11 +47,19 @@ class Restoration(Value):
 class Statement(Value):
     kind: Literal["statement"] = "statement"
     claims: tuple[Claim, ...]
+    unread: tuple[str, ...] = ()
+    """Each row that could not be read, with its number and the cause."""
+    replaces: str | None = None
+    """For an edit, the record that first added the statement."""
 
 
 class Addition(Value):
     kind: Literal["added-prior"] = "added-prior"
     prior: AddedPrior
+    passage: Passage | None = None
+    """The unexplained passage that tells of this prior."""
+    replaces: str | None = None
+    """For an edit, the record that first added the prior."""
 
 
 class FacilityCorrection(Value):
@@ -70,7 +78,13 @@ class Settlement(Value):
     prior: Candidate | None = None
     outcome: Outcome
     study: str | None = None
-    """For ``same-as``, the study we hold."""
+    """For a prior settled ``same-as``, the study we hold."""
+    passage: Passage | None = None
+    """For an ``unexplained`` item. If ``dismissed``, it tells of no exam that this patient had."""
+    joined: Candidate | None = None
+    """For a passage settled ``same-as``, the prior that it tells of."""
+    copy_of: str | None = None
+    """For a dismissal that Overread brought from another case of the patient, its record there."""
 
 
 class ImageRequest(Value):
@@ -80,6 +94,13 @@ class ImageRequest(Value):
     prior: Candidate
     facility: str | None
     text: str
+
+
+class Withdrawal(Value):
+    """Takes back earlier actions. They stay in the ledger, and the case stands as if they were not there."""
+
+    kind: Literal["withdrawal"] = "withdrawal"
+    records: tuple[str, ...]
 
 
 class Assignment(Value):

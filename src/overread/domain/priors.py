@@ -5,7 +5,7 @@ from typing import Literal
 from overread.domain.chart import Claim, Diagnosis, Gap, Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.trace import JudgeIdentity
-from overread.domain.values import Value
+from overread.domain.values import Value, digest
 
 Label = Literal["relevant", "not-relevant", "uncertain"]
 MentionStatus = Literal["done", "planned", "recommended", "not-done"]
@@ -156,6 +156,19 @@ class AddedPrior(Value):
     date: PartialDate | None = None
     place: str | None = None
     facility: str | None = None
+    report: str | None = None
+    """With ``sentence``, the passage that it was made from."""
+    sentence: str | None = None
+    key: str | None = None
+    """After an edit, the key of its first version, so that decisions and requests stay with it."""
+
+    @property
+    def source(self) -> Source:
+        said = ("collector", self.description, self.modality, self.date, self.place, self.facility)
+        key = self.key or digest(*said, *filter(None, [self.sentence]))[:12]
+        return Source(
+            kind="collector", key=key, reference=self.report, text=self.sentence or self.description
+        )
 
 
 class Amendments(Value):
