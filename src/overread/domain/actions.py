@@ -18,7 +18,18 @@ class Author(Value):
     name: str
     kind: Literal["person", "judge", "system"] = "person"
     reference: str | None = None
-    """A person's ``fhirUser``, where the sign-in gave one."""
+    """A person's ``fhirUser``, where the sign-in gave one. Absolute if it is on another server than ours."""
+    issuer: str | None = None
+    subject: str | None = None
+    """The ``iss`` and ``sub`` of the account that signed in by OpenID Connect."""
+
+    @property
+    def id(self) -> str:
+        """What tells one person from another. Two people can share a name, and a name can change.
+
+        The ``fhirUser`` comes first because it is all that a CDS Hooks call says of its user.
+        """
+        return self.reference or (f"{self.issuer}|{self.subject}" if self.issuer else self.name)
 
 
 class Decision(Value):
