@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -75,10 +76,7 @@ def explain(error: Exception) -> tuple[int, Problem]:
         status, message = error.status_code, str(error.detail)
     elif isinstance(error, RequestValidationError):
         # Pydantic's own text repeats the input, which may be a patient's.
-        problems = [
-            f"{'.'.join(map(str, one['loc']))[:100]}: {one['msg'][:200]}" for one in error.errors()[:5]
-        ]
-        status, message = 400, "; ".join(problems)
+        status, message = 400, "; ".join(map(_field_problem, error.errors()[:5]))
     elif status == 500:
         logger.error("a request failed", exc_info=error)
         message = "Overread failed; the service's log says where"
@@ -86,6 +84,12 @@ def explain(error: Exception) -> tuple[int, Problem]:
         logger.warning("a request was answered %s: %s", status, message)
     code = _CODES[status][0] if status in _CODES else HTTPStatus(status).phrase.lower().replace(" ", "-")
     return status, Problem(error=code, message=message.encode(errors="replace").decode())
+
+
+def _field_problem(problem: Mapping[str, Any]) -> str:
+    """The field as the caller named it, and its fault."""
+    field = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
+    return f"{field[:100]}: {problem['msg'].removeprefix('Value error, ')[:200]}"
 
 
 def error_response(request: Request, error: Exception) -> Response:

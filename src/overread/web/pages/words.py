@@ -11,10 +11,10 @@ from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Wording
 from overread.extract.attachments import Cause
-from overread.language.phrases import Phrases
+from overread.language.phrases import Phrases, plural
 
 CATALOGUES = ("view", "view_case", "view_documents")
-_REPORT_REFERENCE = re.compile(r" \((?:DocumentReference|DiagnosticReport)/[\w.-]{1,64}\)")
+_REPORT_REFERENCE = re.compile(r" \([A-Z][A-Za-z]+/[\w.-]{1,64}\)")
 
 
 @cache
@@ -38,7 +38,7 @@ class Words:
         """A phrase. One that has a list of forms takes the form for the number ``n``."""
         text = _phrases()[key][self.language]
         if isinstance(count := values.get("n"), int):
-            text = text[self._form(count)] if isinstance(text, list) else text
+            text = plural(text, count, self.language) if isinstance(text, list) else text
             values["n"] = self.number(count)
         return str(text).format_map({name: self._spelt(value) for name, value in values.items()})
 
@@ -96,12 +96,6 @@ class Words:
 
     def _of(self, key: str, index: int) -> str:
         return str(_phrases()[key][self.language][index])
-
-    def _form(self, count: int) -> int:
-        """English has one and other; Czech has one, two to four, and other."""
-        if count == 1:
-            return 0
-        return 1 if self.language == "en" or 2 <= count <= 4 else 2
 
     def _spelt(self, value: object) -> object:
         if isinstance(value, PartialDate):
