@@ -1,5 +1,6 @@
 """What `ledger verify` finds when somebody goes at the store's file."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -48,7 +49,8 @@ def extension(resource, name):
 def rewrite(name, old, new):
     def edit(resource):
         attachment = extension(resource, name)["valueAttachment"]
-        attachment["data"] = b64encode(b64decode(attachment["data"]).replace(old, new)).decode()
+        content = gzip.decompress(b64decode(attachment["data"]))
+        attachment["data"] = b64encode(gzip.compress(content.replace(old, new))).decode()
 
     return edit
 

@@ -166,10 +166,10 @@ def _as_it_stood(case: Case, entry: Entry) -> Case:
 
 def _versions_read(service: Service, entry: Entry) -> dict[str, str]:
     """Each resource that the review read, with its version where the store keeps versions."""
-    if "id" not in entry.resource:  # still in the outbox
-        return {}
-    found = service.store.search("Provenance", {"target": fields.reference_to(entry.resource)})
-    urls = (url for provenance in found for url in fields.strings(provenance, "entity.what.reference"))
+    urls = list(entry.record.read)
+    if entry.record.format == 1 and "id" in entry.resource:
+        for provenance in service.store.search("Provenance", {"target": fields.reference_to(entry.resource)}):
+            urls += fields.strings(provenance, "entity.what.reference")
     return {fields.tail(url.partition(_VERSION)[0]) or url: url.partition(_VERSION)[2] for url in urls}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from overread.domain.actions import Author
 from overread.ledger import vocabulary
-from overread.ledger.basic import person_reference
+from overread.ledger.basic import Entry, person_reference
 from overread.ledger.extensions import fhir_string
 from overread.store.port import Resource
 
@@ -16,8 +16,20 @@ LOOK = "look"
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 
 
-def provenance(author: Author, when: datetime, versions: Sequence[str]) -> Resource:
-    """Without its ``target``, which only the store can name."""
+def provenance(author: Author, when: datetime, versions: Sequence[str], since: Entry | None) -> Resource:
+    """Without its ``target``, which only the store can name.
+
+    With ``since``, it names that record in place of all that was read for it too.
+    """
+    before = set(since.record.read if since else ())
+    gone = {_unversioned(one) for one in before} - set(map(_unversioned, versions))
+    entities = [_entity("source", {"reference": one}) for one in versions if one not in before]
+    # Not by reference: a server may refuse one to what it has deleted.
+    entities += [_entity("removal", {"display": one}) for one in sorted(gone)]
+    if since:
+        entities.append(
+            _entity("derivation", {"identifier": {"system": vocabulary.RECORD_IDS, "value": since.id}})
+        )
     return {
         "resourceType": "Provenance",
         "meta": {
@@ -27,7 +39,7 @@ def provenance(author: Author, when: datetime, versions: Sequence[str]) -> Resou
         },
         "recorded": when.isoformat(timespec="milliseconds"),
         "agent": [{"who": _who(author)}],
-        "entity": [{"role": "source", "what": {"reference": version}} for version in versions],
+        "entity": entities,
     }
 
 
@@ -62,6 +74,14 @@ def audit_event(action: str, who: Author, when: datetime, case: str, patient: st
         "source": {"observer": {"display": "Overread"}},
         "entity": entities,
     }
+
+
+def _entity(role: str, what: dict[str, Any]) -> dict[str, Any]:
+    return {"role": role, "what": what}
+
+
+def _unversioned(reference: str) -> str:
+    return reference.partition("/_history/")[0]
 
 
 def _who(author: Author) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from overread.ledger.basic import BadRecord, Entry, verify
+from overread.ledger.basic import BadRecord, Entry, claimed_sequence, verify
 from overread.ledger.keys import TrustedKeys
 from overread.store.port import Resource
 
@@ -41,13 +41,13 @@ class Chain:
         return newest
 
 
-def link(case: str, resources: Iterable[Resource], recorded: Head | None, keys: TrustedKeys) -> Chain:
+def link(case: str, resources: Iterable[Resource], recorded: Head | None, keys: TrustedKeys | None) -> Chain:
     """Verify the resources that claim to belong to ``case``, and put them in order."""
     entries: dict[str, Entry] = {}
     damage: list[Damage] = []
-    for resource in resources:
+    for resource in sorted(resources, key=claimed_sequence):
         try:
-            entry = verify(resource, keys)
+            entry = verify(resource, keys, entries)
             if entry.record.case != case:
                 raise BadRecord("it belongs to another case")
         except BadRecord as error:

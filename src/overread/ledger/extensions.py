@@ -21,7 +21,7 @@ from overread.domain.actions import (
     Statement,
 )
 from overread.domain.priors import Candidate, PlaceMatch, PriorsReview, ReportMentions, Verdict
-from overread.ledger.records import DocumentRestoration, Pointer, Record, ReviewedDocument
+from overread.ledger.records import Body, DocumentRestoration, Pointer, Record, ReviewedDocument
 from overread.ledger.vocabulary import DEFINITIONS
 
 Extension = dict[str, Any]
@@ -29,6 +29,8 @@ Extension = dict[str, Any]
 # A FHIR string holds 1 MB. The signed content keeps whatever is longer, whole.
 _LONGEST_STRING = 200_000
 _NOT_IN_FHIR = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
+_NOT_NARRATED = ("format", "previous", "backed-by-checks", "judge", "base")
+_NARRATED_OF_A_VERDICT = ("label", "description", "date", "facility", "availability")
 
 
 def fhir_string(text: str) -> str:
@@ -52,30 +54,36 @@ def extensions(record: Record) -> list[Extension]:
             "judge", "String", record.author.name if record.author.kind == "judge" else judge and judge.name
         ),
         _value("note", "String", record.note),
-        *_of_body(record),
+        _value("base", "String", record.base),
+        _value("shown-in", "String", record.shown_in),
+        *(() if record.base else _of_body(record.body)),
     ]
     return [one | {"url": DEFINITIONS + one["url"]} for one in own if one]
 
 
+def shows_the_same(body: Body, other: Body) -> bool:
+    return list(_of_body(body)) == list(_of_body(other))
+
+
 def narrative(shown: list[Extension], heading: str) -> dict[str, str]:
+    """A summary: the extensions hold the rest."""
     rows = "".join(
-        f"<tr><th>{escape(one['url'].removeprefix(DEFINITIONS))}</th><td>{escape(_words(one))}</td></tr>"
+        f"<tr><th>{name}</th><td>{escape(_words(one))}</td></tr>"
         for one in shown
+        if (name := one["url"].removeprefix(DEFINITIONS)) not in _NOT_NARRATED
     )
-    div = f'<div xmlns="http://www.w3.org/1999/xhtml"><p><b>{escape(heading)}</b></p><table>{rows}</table></div>'
-    if len(div) > _LONGEST_STRING:
-        return narrative(
-            [one for one in shown if "extension" not in one and len(_words(one)) < 9999], heading
-        )
+    table = f"<table>{rows}</table>" if len(rows) < _LONGEST_STRING else ""
+    div = f'<div xmlns="http://www.w3.org/1999/xhtml"><p><b>{escape(heading)}</b></p>{table}</div>'
     return {"status": "extensions", "div": div}
 
 
 def _words(extension: Extension) -> str:
-    if "extension" in extension:
-        return "; ".join(
-            f"{part['url']}: {_words(part)}" for part in extension["extension"] if part["url"] != "step"
-        )
-    return next(str(value) for name, value in extension.items() if name != "url")
+    if "extension" not in extension:
+        return next(str(value) for name, value in extension.items() if name != "url")
+    parts = extension["extension"]
+    if extension["url"] == DEFINITIONS + "verdict":
+        parts = [part for part in parts if part["url"] in _NARRATED_OF_A_VERDICT]
+    return "; ".join(map(_words, parts))
 
 
 def _value(url: str, kind: str, value: object) -> Extension | None:
@@ -88,8 +96,8 @@ def _group(url: str, *parts: Extension | None) -> Extension:
     return {"url": url, "extension": [part for part in parts if part]}
 
 
-def _of_body(record: Record) -> Iterator[Extension | None]:
-    match body := record.body:
+def _of_body(body: Body) -> Iterator[Extension | None]:
+    match body:
         case PriorsReview():
             yield _value("trigger", "String", body.trigger.reference or body.trigger.order)
             yield from map(_verdict, body.candidates, body.verdicts)
@@ -118,15 +126,18 @@ def _of_body(record: Record) -> Iterator[Extension | None]:
                     _value("quote", "String", finding.quote),
                     _value("evidence", "String", finding.evidence.en),
                 )
-    if subject_and_value := _action(record):
+    if isinstance(prior := getattr(body, "prior", None), Candidate):
+        sentence = _value("source-sentence", "String", next(iter(prior.sentences), None))
+        yield _group("prior", _value("id", "String", prior.id), *_exam(prior), sentence)
+    if subject_and_value := _action(body):
         subject, value = subject_and_value
         yield _group(
             "action", _value("subject", "String", subject), _value("value", "String", value or "none")
         )
 
 
-def _action(record: Record) -> tuple[str | None, str | None] | None:
-    match body := record.body:
+def _action(body: Body) -> tuple[str | None, str | None] | None:
+    match body:
         case Decision():
             return body.prior.id, body.label or "withdrawn"
         case Ruling():
@@ -154,15 +165,21 @@ def _verdict(prior: Candidate, verdict: Verdict) -> Extension:
         "verdict",
         _value("prior", "String", prior.id),
         _value("label", "Code", verdict.label),
-        _value("description", "String", prior.description),
-        _value("modality", "Code", prior.modality),
-        _value("date", "Date", prior.date),
-        _value("study", "String", prior.study),
-        _value("facility", "String", prior.facility),
-        _value("availability", "Code", prior.availability),
+        *_exam(prior),
         _value("reason", "String", verdict.reason),
         _value("source-sentence", "String", verdict.source_sentence),
         _value("guideline-page", "Integer", cited and cited.page),
         _value("guideline-quote", "String", cited and cited.quote),
         *(_value("step", "String", step) for step in verdict.steps),
     )
+
+
+def _exam(prior: Candidate) -> list[Extension | None]:
+    return [
+        _value("description", "String", prior.description),
+        _value("modality", "Code", prior.modality),
+        _value("date", "Date", prior.date),
+        _value("study", "String", prior.study),
+        _value("facility", "String", prior.facility),
+        _value("availability", "Code", prior.availability),
+    ]

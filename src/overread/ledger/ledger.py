@@ -1,7 +1,6 @@
 """Reading a case's chain and adding to it. Nothing here updates or deletes a record."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -14,12 +13,13 @@ from overread.db.tables import heads as _heads
 from overread.db.tables import public_keys as _public_keys
 from overread.domain.actions import Author
 from overread.domain.errors import Conflict
-from overread.domain.priors import PlaceMatch, ReportMentions
+from overread.domain.priors import PlaceMatch, PriorsReview, ReportMentions
 from overread.domain.standing import Standing
 from overread.ledger import vocabulary
 from overread.ledger.audit import audit_event, provenance
-from overread.ledger.basic import BadRecord, Entry, identifier_of, sign, verify
+from overread.ledger.basic import BadRecord, Entry, claimed_sequence, identifier_of, sign, verify
 from overread.ledger.chain import Chain, Head, link
+from overread.ledger.extensions import shows_the_same
 from overread.ledger.keys import (
     SigningKey,
     TrustedKeys,
@@ -29,7 +29,7 @@ from overread.ledger.keys import (
     read_public_keys,
 )
 from overread.ledger.outbox import Outbox, Parcel
-from overread.ledger.records import KINDS, Draft, Record
+from overread.ledger.records import KINDS, Body, Draft, Pointer, Record, ReviewedDocument
 from overread.store.port import FhirStore, Resource, escape
 
 # Keys in one search: twenty keep its URL well under the usual 8 kB.
@@ -72,9 +72,9 @@ class Ledger:
             wanted = ",".join(f"{vocabulary.CACHE_KEYS}|{key}" for key in keys[start : start + _KEYS_AT_ONCE])
             for resource in self.store.search("Basic", {"identifier": wanted}):
                 try:
-                    entry = verify(resource, self._trusted)
+                    entry = verify(resource, self._trusted, {})
                 except BadRecord:
-                    continue  # its own case shows the damage
+                    continue  # its own case shows the damage, or it is a review that builds on another
                 if entry.record.patient in patients and "llm-cache" in entry.record.tags:
                     yield entry
 
@@ -93,7 +93,8 @@ class Ledger:
         ``read`` is for the ``Provenance``, and ``alongside`` runs in the same transaction.
         """
         now, key = datetime.now(self._zone), self.signing_key.current()
-        head, entries = chain.head or Head(0, ""), []
+        head = chain.head or Head(0, "")
+        entries: list[Entry] = []
         for draft in drafts:
             # A long history has hundreds of these and a long reason: they carry the state alone.
             brief = isinstance(draft.body, ReportMentions | PlaceMatch)
@@ -111,13 +112,17 @@ class Ledger:
                 reason=None if brief else standing and standing.reason,
                 backed_by_checks=standing and standing.backed_by_checks,
                 body=draft.body,
+                read=() if brief else tuple(read),
             )
-            entries.append(sign(record, draft.traces, key))
+            entries.append(sign(record, draft.traces, key, _base([*chain.entries, *entries], draft.body)))
             head = Head(record.sequence, entries[-1].id)
         actions = [draft for draft in drafts if draft.author.kind == "person"]
+        since = None
+        if entries[-1].base or isinstance(drafts[-1].body, Pointer):
+            since = next((entry for entry in reversed(chain.entries) if entry.record.read), None)
         parcel = Parcel(
             [entry.resource for entry in entries],
-            provenance(drafts[-1].author, now, read) if read else None,
+            provenance(drafts[-1].author, now, read, since) if read else None,
             [audit_event(draft.body.kind, draft.author, now, chain.case, patient) for draft in actions],
         )
         longer = Chain(chain.case, (*chain.entries, *entries), chain.damage, head)
@@ -137,12 +142,11 @@ class Ledger:
         self.outbox.send(number, parcel)
 
     def ahead_of_us(self, since: datetime | None) -> set[str]:
-        """The cases in which the store has got a record, since then, that is past our head."""
+        """The cases in which the store has got a record, since then, that claims to be past our head."""
         newest: dict[str, int] = {}
-        for _, resource in claimed_cases(self.store, since):
-            with suppress(BadRecord):
-                record = verify(resource, self._trusted).record
-                newest[record.case] = max(record.sequence, newest.get(record.case, 0))
+        for case, resource in claimed_cases(self.store, since):
+            if case:
+                newest[case] = max(claimed_sequence(resource), newest.get(case, 0))
         # Read afterwards: a head moves before its record is sent, so no running writer looks ahead.
         heads = self.heads() if newest else {}
         return {case for case, last in newest.items() if case not in heads or heads[case].sequence < last}
@@ -185,3 +189,11 @@ class Ledger:
             move = _heads.update().where(unmoved).values(**head._asdict())
         if connection.execute(move.returning(_heads.c.case_id)).first() is None:
             raise Conflict("the case has changed since it was read")
+
+
+def _base(entries: Sequence[Entry], body: Body) -> Entry | None:
+    """The review before this one, if it said the same. An action never depends on another record."""
+    if not isinstance(body, PriorsReview | ReviewedDocument) or body.kind == "document-re-judge":
+        return None
+    last = next((entry for entry in reversed(entries) if entry.record.body.kind == body.kind), None)
+    return last if last and shows_the_same(last.record.body, body) else None

@@ -1,4 +1,4 @@
-"""What one ledger record holds. This is the signed content: format 1."""
+"""What one ledger record holds. This is the signed content."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,7 +27,7 @@ from overread.domain.standing import State
 from overread.domain.trace import Trace
 from overread.domain.values import Value, Wording
 
-FORMAT = 1
+FORMAT = 2
 
 Tag = Literal["llm-cache", "llm-override", "llm-fallback"]
 OVERREAD = Author(name="Overread", kind="system")
@@ -106,6 +106,12 @@ class Record(Value):
     reason: Wording | None = None
     backed_by_checks: bool | None = None
     body: Annotated[Body, Field(discriminator="kind")]
+    read: tuple[str, ...] = ()
+    """The versions of the resources that were read for it. Format 1 has them only in the ``Provenance``."""
+    base: str | None = None
+    """The review before, if it said the same. This record is then stored as its differences from that one."""
+    shown_in: str | None = None
+    """With ``base``, the record whose readable extensions hold the verdicts or findings."""
     seal: str = ""
     """A digest of the rest of the ``Basic``, traces included, which puts all that under the signature."""
 
