@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import model_cost, pages, reviews, service
+from benchmarks import ledger_size, model_cost, pages, reviews, service
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -26,6 +26,13 @@ def _reviews(folder: Path) -> Iterator[Row]:
             "12×",
             long <= 12 * usual,
         )
+
+
+def _ledger(folder: Path) -> Iterator[Row]:
+    found = ledger_size.measure(folder)
+    for name, key, aim in (("first review", "first_kb", 50), ("one that changes nothing", "unchanged_kb", 5)):
+        yield f"Ledger, {name}", f"{found[key]:.1f} kB", f"{aim} kB", found[key] <= aim
+    yield "Ledger, a decision", f"{found['decision_kb']:.1f} kB", "", None
 
 
 def _guideline(_folder: Path) -> Iterator[Row]:
@@ -102,6 +109,7 @@ def _cost(folder: Path) -> Iterator[Row]:
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "reviews": _reviews,
+    "ledger": _ledger,
     "intake": _intake,
     "queue": _queue,
     "start-up": _start_up,

@@ -37,6 +37,8 @@ def every_priors_action(service):
     service.library.guidelines.add_sample()
     service.store.load([cancer()])
     first = missing_ct(service)
+    service.store.load([report("d2", "Bez obtíží.")])
+    first = service.review(first.id).case
     actions, prior = service.actions, outside(first)
     case = actions.take(act(first, who=DOCTOR))
     case = actions.decide(act(case, "Řádek\ndruhý <b>"), prior, "relevant")
@@ -193,7 +195,7 @@ SPOILED = [
     ("priors-review", lambda r: retype(part(r, "verdict", "prior"), valueInteger=1), "Extension.value"),
     ("priors-review", lambda r: part(r, "verdict", "reason").update(url="hunch"), "hunch is not defined"),
     ("decision", lambda r: r.pop("author"), "ovr-1"),
-    ("Provenance", lambda r: r["entity"][0].update(role="removal"), "Provenance.entity"),
+    ("Provenance", lambda r: r.pop("entity"), "Provenance.entity"),
     ("AuditEvent", lambda r: r["subtype"][0].update(code="peek"), "ValueSet/audit-action"),
     ("AuditEvent", lambda r: r["agent"][0].pop("who"), "who"),
     ("Task", lambda r: r.update(status="sent"), "ValueSet/task-status"),

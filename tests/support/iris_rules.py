@@ -90,6 +90,10 @@ def _check_values(node, name=""):
         raise ValueError(f"{name} is empty")
     if isinstance(node, str) and len(node) > MAX_STRING and name not in ("data", "div"):
         raise ValueError(f"{name} is longer than a FHIR string")
+    if isinstance(node, str) and max(node) > "\uffff":
+        raise ValueError(f"{name} has a character past U+FFFF")
+    if name == "reference" and isinstance(node, str) and re.match(r"\w+/[^/]*/", node):
+        raise Refusal(400, "MalformedRelativeReference")
     children = (
         node.items()
         if isinstance(node, dict)

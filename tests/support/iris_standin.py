@@ -59,6 +59,8 @@ class IrisStandIn:
         self.anonymous = False
         self.read_only = False
         self.lenient = False  # as behind a proxy that drops the Prefer header
+        self.like_hapi = False  # it also caches searches, and refuses references to other servers
+        self.refuses = lambda resource: None  # a rule of the site's own: an HTTP status, or none
         self.unsupported = set()  # resource types
         self.link_base = None  # links name this, by default an inner address that is not ours
         self.clock = time.time
@@ -68,6 +70,7 @@ class IrisStandIn:
         self._history = {}
         self._index = defaultdict(dict)
         self._results = {}
+        self._cached = {}
         self._faults = []
         self._ids = itertools.count(1)
         self._lock = threading.RLock()
@@ -180,7 +183,13 @@ class IrisStandIn:
             with self._lock:
                 if rest:
                     return 200, self._read(resource_type, *rest), {}
-                return 200, self._search(resource_type, parse_qsl(url.query), strict), {}
+                cached = self.like_hapi and headers.get("Cache-Control") != "no-cache"
+                if cached and self._cached.get(target, (0,))[0] > self.clock():
+                    return 200, self._cached[target][1], {}
+                bundle = self._search(resource_type, parse_qsl(url.query), strict)
+                if cached:
+                    self._cached[target] = self.clock() + 60, bundle
+                return 200, bundle, {}
         if self.read_only:
             return 403, None, {}
         if method == "DELETE":
@@ -189,6 +198,10 @@ class IrisStandIn:
         if not headers.get("Content-Type", "").startswith("application/fhir+json"):
             return 415, None, {}
         resource = validate(resource_type, body)
+        if status := self.refuses(resource):
+            raise Refusal(status, "SiteRule", "business-rule")
+        if self.like_hapi and re.search(rb'"reference": ?"https?:', body):
+            raise Refusal(400, "ExternalReference")
         if method == "POST":
             status, stored = self._create(resource, headers.get("If-None-Exist"), strict)
         else:
@@ -265,8 +278,9 @@ class IrisStandIn:
             if "_sort" not in options:
                 found.reverse()  # no order is promised, so none may be relied on
             if "_elements" in options:
-                kept = {"resourceType", "id", "meta", *options["_elements"].split(",")}
-                found = [{name: each[name] for name in each.keys() & kept} for each in found]
+                raise Refusal(400, "InvalidSearchValue")
+            if options.get("_summary") == "data":
+                found = [{name: each[name] for name in each.keys() - {"text"}} for each in found]
             size = 0 if options.get("_summary") == "count" else min(int(options.get("_count", 100)), MAX_PAGE)
             query_id = str(uuid.uuid4())
             if 0 < size < len(found):
@@ -274,7 +288,7 @@ class IrisStandIn:
         elif query_id in self._results:
             found, size = self._results[query_id]
         else:
-            raise Refusal(400, "InvalidQueryId")
+            raise Refusal(500, "Exception", "exception")
         base = f"{self._links()}/{resource_type}"
         links = [{"relation": "self", "url": base}]
         if 0 < number * size < len(found):

@@ -102,7 +102,8 @@ class Connection:
     ) -> Reply:
         """Ask for ``path`` under the base URL. It may be sent again, so it must be safe to repeat."""
         # Without strict handling IRIS ignores a parameter that it does not know, and matches everything.
-        sent = {"Accept": _FHIR_JSON, "Prefer": "handling=strict", **(headers or {})}
+        # Without no-cache HAPI answers a repeated search as it did up to a minute ago.
+        sent = {"Accept": _FHIR_JSON, "Prefer": "handling=strict", "Cache-Control": "no-cache", **(headers or {})}
         body = None
         if resource is not None:
             sent["Content-Type"] = f"{_FHIR_JSON}; charset=utf-8"

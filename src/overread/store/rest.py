@@ -12,6 +12,7 @@ from overread.settings.store import StoreSettings
 from overread.store import fields
 from overread.store.connection import Connection
 from overread.store.port import NewResource, Page, Query, Resource, UnsupportedSearch, parameters
+from overread.store.portable import for_server, from_server
 from overread.store.searchsets import query_string
 from overread.store.windows import Search
 
@@ -46,7 +47,7 @@ class RestStore:
         if isinstance(reply.json, dict) and "resourceType" in reply.json:
             if fields.reference_to(reply.json) != target:
                 raise StoreRefused(f"the FHIR server answered a read of {target} with another resource")
-            return reply.json
+            return from_server(reply.json, self._connection.base)
         if resource_type != "Binary":
             raise reply.refusal(f"to read {target}")
         return {  # some servers give a Binary's content as it is, whatever was asked for
@@ -78,10 +79,11 @@ class RestStore:
         if task.get("resourceType") != "Task" or not fields.relative(f"{reference}/_history/{version}"):
             raise StoreRefused(f"{reference} is not a Task that was read from the store")
         # IRIS takes no other spelling of the version.
-        reply = self._connection.send("PUT", reference, task, {"If-Match": f'W/"{version}"'})
+        written = for_server(task, self._connection.base)
+        reply = self._connection.send("PUT", reference, written, {"If-Match": f'W/"{version}"'})
         if reply.status in (409, 412):
             # After a time-out, the change that is in the way may be our own.
-            if not (reply.repeated and _same(self.read(reference) or {}, task)):
+            if not (reply.repeated and _same(for_server(self.read(reference) or {}, self._connection.base), written)):
                 raise Conflict(f"{reference} has changed since it was read")
         elif reply.status not in (200, 204):
             raise reply.refusal(f"to update {reference}")
@@ -118,7 +120,8 @@ class RestStore:
         return Search(self._connection, resource_type, pairs)
 
     def _create(self, new: NewResource) -> str:
-        resource = {name: value for name, value in fields.content(new.resource).items() if name != "id"}
+        resource = for_server(fields.content(new.resource), self._connection.base)
+        resource.pop("id", None)
         resource_type, unless = resource["resourceType"], new.unless
         if not unless:
             # An answer can be lost after the commit. The tag lets the second attempt find the first.

@@ -3,10 +3,11 @@
 import itertools
 from urllib.parse import quote, urlencode, urlsplit
 
-from overread.domain.errors import LimitExceeded, StoreRefused
+from overread.domain.errors import LimitExceeded, StoreRefused, Unavailable
 from overread.store import fields
 from overread.store.connection import Connection, Reply
 from overread.store.port import Resource, UnsupportedSearch
+from overread.store.portable import from_server
 
 Pairs = list[tuple[str, str]]
 
@@ -39,15 +40,19 @@ def whole_result(connection: Connection, resource_type: str, pairs: Pairs) -> li
             size //= 10
 
 
+def count_matches(connection: Connection, resource_type: str, pairs: Pairs) -> int | None:
+    reply = connection.send("GET", f"{resource_type}?{query_string([*pairs, ('_summary', 'count')])}")
+    total = _bundle(reply, resource_type).get("total")
+    return total if type(total) is int else None
+
+
 def _read_pages(connection: Connection, resource_type: str, pairs: Pairs, size: int) -> list[Resource]:
     search = f"{resource_type}?{query_string([*pairs, ('_count', str(size))])}"
     matches: dict[str, Resource] = {}
     total: int | None = None
     path, followed, linked = search, {search}, False
     for number in itertools.count():
-        reply = connection.send("GET", path)
-        if number and reply.status in (400, 404, 410):
-            raise _Incomplete("lost its later pages")  # IRIS keeps a result for a short time only
+        reply = _later_page(connection, path) if number else connection.send("GET", path)
         bundle = _bundle(reply, resource_type)
         page = _matches(bundle, resource_type)
         before = len(matches)
@@ -66,7 +71,18 @@ def _read_pages(connection: Connection, resource_type: str, pairs: Pairs, size: 
         if path in followed:
             raise _Incomplete("has pages that run in a circle")
         followed.add(path)
-    return list(matches.values())
+    return [from_server(resource, connection.base) for resource in matches.values()]
+
+
+def _later_page(connection: Connection, path: str) -> Reply:
+    """IRIS keeps a result for a short time only, and then fails with a 500: only a new search helps."""
+    try:
+        reply = connection.send("GET", path)
+    except Unavailable:
+        raise _Incomplete("lost its later pages") from None
+    if reply.status in (400, 404, 410):
+        raise _Incomplete("lost its later pages")
+    return reply
 
 
 def _bundle(reply: Reply, resource_type: str) -> Resource:

@@ -11,12 +11,13 @@ from overread.domain.errors import BadInput, StoreRefused
 from overread.store import fields
 from overread.store.connection import Connection
 from overread.store.port import Page, Resource, UnsupportedSearch
-from overread.store.searchsets import Pairs, TooManyMatches, whole_result
+from overread.store.searchsets import Pairs, TooManyMatches, count_matches, whole_result
 
 MAX_PATIENTS_TO_SPLIT_BY = 20_000
 IDS_A_SEARCH = 40
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_CAP = 1_000
+_FEW = 100
 _DAY = 86_400
 _CURSOR = re.compile(rf"([0-9]{{1,17}})~([0-9]{{1,10}})~({fields.ID})")
 _OWN_DATES = {
@@ -61,43 +62,44 @@ class Search:
                 yield resource
 
     def page(self, count: int, cursor: str | None) -> Page:
-        """Lists only times and ids, since one record with its trace can be large, then fetches the page."""
+        """A record with its trace can be large, so spans of time are counted until one is short enough."""
         after, span = _Place(0, 0, ""), None
         if cursor is not None:
             if not (parts := _CURSOR.fullmatch(cursor)):
                 raise BadInput("the page cursor is not one that this store gave")
             after, span = _Place(int(parts[1]), len(parts[3]), parts[3]), max(1, int(parts[2]))
-        places: set[_Place] = set()
-        for window in self._windows([("_elements", "meta")], "_lastUpdated", after.second, span):
-            places.update(place for place in map(_place, window) if place > after)
-            if len(places) > count:
+        found: dict[_Place, Resource] = {}
+        for window in self._windows([], "_lastUpdated", after.second, span, most=max(4 * count, _FEW)):
+            found |= {place: resource for resource in window if (place := _place(resource)) > after}
+            if len(found) > count:
                 break
-        chosen = sorted(places)[:count]
-        found: dict[str, Resource] = {}
-        for start in range(0, len(chosen), IDS_A_SEARCH):
-            ids = ",".join(place.id for place in chosen[start : start + IDS_A_SEARCH])
-            found |= {resource["id"]: resource for resource in self._result([("_id", ids)])}
-        resources = [found[each] for each in dict.fromkeys(place.id for place in chosen) if each in found]
-        if len(places) <= count:
+        chosen = sorted(found)[:count]
+        resources = list({place.id: found[place] for place in chosen}.values())
+        if len(found) <= count:
             return Page(resources, None)
         last = chosen[-1]
         # The next page starts with a span that would have held this one twice.
         return Page(resources, f"{last.microseconds}~{2 * (last.second - chosen[0].second + 1)}~{last.id}")
 
-    def _result(self, extra: Pairs) -> list[Resource]:
+    def _result(self, extra: Pairs, most: int = 0) -> list[Resource]:
+        if most and (total := count_matches(self._connection, self._type, self._pairs + extra)) is not None:
+            if total > most:
+                raise TooManyMatches("more than a page needs")
+            if total == 0:
+                return []
         return whole_result(self._connection, self._type, self._pairs + extra)
 
     def _by_time(self, extra: Pairs, parameter: str = "_lastUpdated") -> Iterator[Resource]:
         return (resource for window in self._windows(extra, parameter, 0, None) for resource in window)
 
-    def _windows(self, extra: Pairs, parameter: str, low: int, span: int | None) -> Iterator[list[Resource]]:
+    def _windows(self, extra: Pairs, parameter: str, low: int, span: int | None, most: int = 0) -> Iterator[list[Resource]]:
         """The matches from second ``low`` on, a span at a time: shorter after a refusal, else longer."""
         while True:
             bounds = [(parameter, f"ge{_instant(low)}")] if low else []
             bounds += [(parameter, f"lt{_instant(low + span)}")] if span else []
             horizon = int(time.time()) + _DAY
             try:
-                window = self._result(extra + bounds)
+                window = self._result(extra + bounds, most if span != 1 else 0)
             except TooManyMatches:
                 if span != 1:
                     span = max(1, (span or max(horizon - low, _DAY)) // 4)
@@ -138,7 +140,7 @@ class Search:
         # Only a resource that names a Patient whom the server lacks escapes this split.
         yield from self._result([*extra, ("patient:missing", "true")])
         patients = []
-        for patient in Search(self._connection, "Patient", [("_elements", "meta")]).matches():
+        for patient in Search(self._connection, "Patient", [("_summary", "data")]).matches():
             patients.append(fields.reference_to(patient))
             if len(patients) > MAX_PATIENTS_TO_SPLIT_BY:
                 raise TooManyMatches("too many patients to ask for each")
