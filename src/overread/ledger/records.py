@@ -18,7 +18,6 @@ from overread.domain.actions import (
     Ruling,
     Settlement,
     Statement,
-    Withdrawal,
 )
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
@@ -81,7 +80,6 @@ Body = (
     | Assignment
     | Ruling
     | DocumentRestoration
-    | Withdrawal
 )
 KINDS: tuple[str, ...] = tuple(
     kind for body in get_args(Body) for kind in get_args(body.model_fields["kind"].annotation)
