@@ -19,7 +19,7 @@ _LOCK = 0x4F565244  # any number that other users of the PostgreSQL database wil
 def is_current(connection: sa.Connection) -> bool:
     if not sa.inspect(connection).has_table(version.name):
         return False
-    found = connection.scalar(sa.select(version.c.version_num))
+    found: str | None = connection.scalar(sa.select(version.c.version_num))
     if found not in REVISIONS:
         raise BadInput(f"the database has revision {found}, from a newer release: upgrade Overread")
     return found == REVISIONS[-1]
