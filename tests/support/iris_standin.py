@@ -183,13 +183,7 @@ class IrisStandIn:
             with self._lock:
                 if rest:
                     return 200, self._read(resource_type, *rest), {}
-                cached = self.like_hapi and headers.get("Cache-Control") != "no-cache"
-                if cached and self._cached.get(target, (0,))[0] > self.clock():
-                    return 200, self._cached[target][1], {}
-                bundle = self._search(resource_type, parse_qsl(url.query), strict)
-                if cached:
-                    self._cached[target] = self.clock() + 60, bundle
-                return 200, bundle, {}
+                return 200, self._cached_search(resource_type, url.query, strict, headers), {}
         if self.read_only:
             return 403, None, {}
         if method == "DELETE":
@@ -266,6 +260,14 @@ class IrisStandIn:
         if len(found) > MAX_RESULTS:
             raise Refusal(413, "SearchTooCostly", "too-costly")
         return found, ignored
+
+    def _cached_search(self, resource_type, query, strict, headers):
+        if not self.like_hapi or headers.get("Cache-Control") == "no-cache":
+            return self._search(resource_type, parse_qsl(query), strict)
+        key = resource_type, query
+        if self._cached.get(key, (0,))[0] < self.clock():
+            self._cached[key] = self.clock() + 60, self._search(resource_type, parse_qsl(query), strict)
+        return self._cached[key][1]
 
     def _search(self, resource_type, pairs, strict):
         options, ignored = dict(pairs), False

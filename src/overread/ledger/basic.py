@@ -121,9 +121,12 @@ def identifier_of(resource: Resource, system: str) -> str | None:
 
 
 def person_reference(author: Author) -> dict[str, Any]:
-    name = fhir_string(author.name) or "unknown"
-    reference: dict[str, Any] = {"identifier": {"system": vocabulary.USERS, "value": name}, "display": name}
-    if author.reference and _relative(author.reference).partition("/")[0] in _AUTHOR_TYPES:
+    """Somebody on another server is named by the identifier alone: a reference would not resolve here."""
+    identifier = {"system": vocabulary.USERS, "value": fhir_string(author.id) or "unknown"}
+    if author.issuer and author.subject and not author.reference:
+        identifier = {"system": author.issuer, "value": author.subject}
+    reference: dict[str, Any] = {"identifier": identifier, "display": fhir_string(author.name) or "unknown"}
+    if author.reference and author.reference.partition("/")[0] in _AUTHOR_TYPES:
         reference["reference"] = author.reference
     return reference
 
@@ -196,7 +199,9 @@ def _seal(resource: Resource, spell: Callable[[str], str] | None) -> str:
         if one["url"] == _TRACE
     ]
     author = resource.get("author", {})
-    who = (author.get("identifier", {}).get("value"), _relative(author.get("reference", "")))
+    who = [author.get("identifier", {}).get("value"), _relative(author.get("reference", ""))]
+    if _shown(resource, "format").get("valueInteger") != 1:
+        who += [author.get("identifier", {}).get("system"), author.get("display")]
     return digest(*respelled((shown, traces, who), spell)) if spell else digest(shown, traces, who)
 
 

@@ -103,7 +103,12 @@ class Connection:
         """Ask for ``path`` under the base URL. It may be sent again, so it must be safe to repeat."""
         # Without strict handling IRIS ignores a parameter that it does not know, and matches everything.
         # Without no-cache HAPI answers a repeated search as it did up to a minute ago.
-        sent = {"Accept": _FHIR_JSON, "Prefer": "handling=strict", "Cache-Control": "no-cache", **(headers or {})}
+        sent = {
+            "Accept": _FHIR_JSON,
+            "Prefer": "handling=strict",
+            "Cache-Control": "no-cache",
+            **(headers or {}),
+        }
         body = None
         if resource is not None:
             sent["Content-Type"] = f"{_FHIR_JSON}; charset=utf-8"

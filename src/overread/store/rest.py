@@ -83,7 +83,10 @@ class RestStore:
         reply = self._connection.send("PUT", reference, written, {"If-Match": f'W/"{version}"'})
         if reply.status in (409, 412):
             # After a time-out, the change that is in the way may be our own.
-            if not (reply.repeated and _same(for_server(self.read(reference) or {}, self._connection.base), written)):
+            if not (
+                reply.repeated
+                and _same(for_server(self.read(reference) or {}, self._connection.base), written)
+            ):
                 raise Conflict(f"{reference} has changed since it was read")
         elif reply.status not in (200, 204):
             raise reply.refusal(f"to update {reference}")

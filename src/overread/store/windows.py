@@ -92,7 +92,9 @@ class Search:
     def _by_time(self, extra: Pairs, parameter: str = "_lastUpdated") -> Iterator[Resource]:
         return (resource for window in self._windows(extra, parameter, 0, None) for resource in window)
 
-    def _windows(self, extra: Pairs, parameter: str, low: int, span: int | None, most: int = 0) -> Iterator[list[Resource]]:
+    def _windows(
+        self, extra: Pairs, parameter: str, low: int, span: int | None, most: int = 0
+    ) -> Iterator[list[Resource]]:
         """The matches from second ``low`` on, a span at a time: shorter after a refusal, else longer."""
         while True:
             bounds = [(parameter, f"ge{_instant(low)}")] if low else []
