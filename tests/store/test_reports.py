@@ -160,7 +160,7 @@ def test_renditions_count_once_and_enclosures_each(store):
 
 
 def test_a_diagnostic_report_adds_its_conclusion_and_falls_back_on_its_narrative(store):
-    report = about("DiagnosticReport", "r1", text={"div": "<div>Narrative</div>"})
+    report = about("DiagnosticReport", "r1", text={"status": "generated", "div": "<div>Narrative</div>"})
     form = {"presentedForm": [attachment(PLAIN)]}
     assert read(store, report) == ("Narrative", None)
     assert read(store, report | form | {"conclusion": "CT of the  chest"}) == (PLAIN, None)
@@ -170,6 +170,7 @@ def test_a_diagnostic_report_adds_its_conclusion_and_falls_back_on_its_narrative
 def test_a_chart_leaves_out_withdrawn_reports_and_bare_results(store):
     store.load(
         [
+            about("Observation", "1", valueQuantity={"value": 4}),
             about("DiagnosticReport", "lab", status="final", result=[to("Observation/1")]),
             document(attachment(PLAIN), id="wrong", status="entered-in-error"),
             document(attachment(PLAIN), id="wrong-too", docStatus="entered-in-error"),

@@ -70,6 +70,8 @@ class Trigger(Value):
     """The order's own free text: its notes, its reason in words, NTE and OBR-13. It is read like a report."""
     written: PartialDate | None = None
     """When the order was placed, from which the dates in ``note`` count."""
+    unknown_exam: bool = False
+    """It is an imaging order with only a code, and one that we cannot name. It may well be a CT."""
     cancelled: bool = False
 
 
@@ -88,6 +90,8 @@ class Study(Value):
     based_on: tuple[str, ...] = ()
     accession: str | None = None
     order: str | None = None
+    uid: str | None = None
+    """Its DICOM Study Instance UID."""
 
 
 class Report(Value):

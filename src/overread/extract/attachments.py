@@ -41,6 +41,7 @@ class Cause(StrEnum):
     MISSING = "the attachment is missing"
     ELSEWHERE = "the attachment is on another server"
     REFUSED = "the store refused the attachment"
+    RESULT = "one of its results is missing, withheld or another patient's"
     ANOTHER_PATIENT = "the attachment is another patient's"
 
 

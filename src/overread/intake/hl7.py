@@ -136,6 +136,13 @@ class Segment:
         value = self._component(field, component, repetition)
         return value and self._plain(value.strip(self._delimiters.subcomponent))
 
+    def prose(self, field: int) -> str:
+        """Free text, whole, with a line for each repetition and line break. An unescaped caret is a space."""
+        marks = self._delimiters
+        text = self.raw(field).replace(f"{marks.escape}.br{marks.escape}", marks.repetition)
+        lines = text.replace(marks.component, " ").split(marks.repetition)
+        return "\n".join(self._plain(line, limit=None) for line in lines).strip()
+
     def refusal(self, fault: Fault, field: int, cause: str) -> Refusal:
         return Refusal(fault, f"{self.name}-{field}: {cause}", self.name, field, self.sequence)
 
@@ -143,8 +150,8 @@ class Segment:
         value, marks = self.raw(field), self._delimiters
         return value and _part(_part(value, marks.repetition, repetition), marks.component, component - 1)
 
-    def _plain(self, value: str) -> str:
-        value = value[:MAX_VALUE]
+    def _plain(self, value: str, limit: int | None = MAX_VALUE) -> str:
+        value = value[:limit]
         if self._delimiters.escape in value:
             value = self._delimiters.unescaped(value, self._encoding)
         if not (value.isascii() and value.isprintable()):

@@ -15,12 +15,15 @@ from overread.intake.people import MAX_NUMBER, read_diagnoses, read_person
 from overread.jobs.events import OrderEvent
 from overread.jobs.on_order import starts_review
 from overread.language.boards import is_mdt
+from overread.language.exam_codes import exam_name
 from overread.language.exams import is_imaging, modality_code, read_exam
 from overread.settings import Settings
 from overread.store.exams import modality_of
+from overread.store.prose import joined
 
 MAX_ORDERS = 500
 """Orders, or patients of a board, in one message."""
+MAX_NOTE = 100_000
 
 Meaning = Literal["new", "change", "hold", "cancel", "nothing"]
 
@@ -62,6 +65,7 @@ class _Group:
     orc: Segment
     obr: Segment | None = None
     details: list[Segment] = field(default_factory=list)
+    notes: list[Segment] = field(default_factory=list)
     shares_orc: bool = False
 
     def all(self, *names: str) -> list[Segment]:
@@ -95,6 +99,8 @@ def _groups(message: Message) -> list[_Group]:
             last.obr = segment
         elif segment.name == "OBR":
             groups.append(_Group(pid, last.orc if last else absent("ORC"), segment, shares_orc=True))
+        elif last and last.pid is pid and segment.name == "NTE":  # not one under the next patient's PID
+            last.notes.append(segment)
         elif last and segment.name in ("TQ1", "IPC", "DG1", *_OTHER_ORDERS):
             last.details += [segment] if len(last.details) < _MAX_DETAILS else []
         if len(groups) > MAX_ORDERS:
@@ -131,7 +137,10 @@ def _order(
     times = [(obr, 36, 1), *((tq1, 7, 1) for tq1 in group.all("TQ1")), (obr, 27, 4)]
     times += [*_exam_times(obr), (orc, 7, 4)] if group.shares_orc else [(orc, 7, 4), *_exam_times(obr)]
     day, start = _when(times, zone, strict=wanted and meaning != "cancel")
+    placed = _when([(orc, 15, 1), (orc, 9, 1), (message.header.msh, 7, 1)], zone, strict=False)[0]
     said = {
+        "note": _note(obr, group.notes),
+        "written": placed,
         "order": number,
         "accession": _number([*((ipc, 1, 1) for ipc in group.all("IPC")), (obr, 3, 1), (orc, 3, 1)]),
         "date": day,
@@ -143,8 +152,18 @@ def _order(
         person=person,
         trigger=trigger.model_copy(update=said),
         opens=wanted and person is not None and meaning in ("new", "change"),
-        placed=_when([(orc, 15, 1), (orc, 9, 1), (message.header.msh, 7, 1)], zone, strict=False)[0],
+        placed=placed,
     )
+
+
+def _note(obr: Segment, ntes: Sequence[Segment]) -> str:
+    """The clinical information (OBR-13), the reasons in words (OBR-31) and the comments, a line each."""
+    reasons = [obr.text(31, 2, repetition=at) or obr.text(31, repetition=at) for at in obr.repetitions(31)]
+    comments = "\n".join(nte.prose(3) for nte in ntes)
+    note = joined([obr.prose(13), *(reason for reason in reasons if " " in reason), comments])
+    if len(note) > MAX_NOTE:
+        raise Refusal(Fault.DATA_TYPE, f"the order's text is over the limit of {MAX_NOTE} characters", "NTE")
+    return note
 
 
 def _exam_times(obr: Segment) -> list[Place]:
@@ -166,7 +185,9 @@ def _meaning(orc: Segment, obr: Segment) -> Meaning:
 
 
 def _exam(obr: Segment, ipcs: Sequence[Segment]) -> Trigger:
-    names = [name for part in (2, 5, 9, 1) if (name := obr.text(4, part)[:500])]
+    coded_names = (exam_name(obr.get(4, at + 2), obr.get(4, at)) for at in (1, 4))
+    worded = [name[:500] for name in (*(obr.text(4, part) for part in (2, 5, 9)), *coded_names) if name]
+    names = [*worded, *filter(None, [obr.text(4)[:500]])]
     readable = next(filter(names_imaging, names), "")
     in_words = read_exam(readable).modality if readable else None
     section = obr.get(24).upper()
@@ -181,7 +202,10 @@ def _exam(obr: Segment, ipcs: Sequence[Segment]) -> Trigger:
     sites += [obr.text(46, 2, repetition=at) for at in obr.repetitions(46)]
     sites += [readable] if readable != description else []
     site = ", ".join(filter(None, sites))[:500]
-    return Trigger(kind="exam", description=description, modality=modality, body_site=site)
+    unknown = bool(names) and not (worded or modality) and (section in ("RAD", "IMG") or bool(ipcs))
+    return Trigger(
+        kind="exam", description=description, modality=modality, body_site=site, unknown_exam=unknown
+    )
 
 
 def _joined(first: OrderEvent, second: OrderEvent) -> OrderEvent:
@@ -192,6 +216,7 @@ def _joined(first: OrderEvent, second: OrderEvent) -> OrderEvent:
     both = {
         "description": " + ".join(dict.fromkeys(filter(None, (a.description, b.description))))[:1000],
         "body_site": ", ".join(dict.fromkeys(filter(None, (a.body_site, b.body_site))))[:1000],
+        "note": joined([a.note, b.note]),
         "reasons": tuple(dict.fromkeys(a.reasons + b.reasons))[:_MAX_DETAILS],
     }
     return first.model_copy(update={"trigger": a.model_copy(update=both)})
@@ -227,6 +252,8 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
         description=board or "",
         date=day,
         start=start,
+        # What is written on a board of several patients could be about any of them.
+        note=_note(absent("OBR"), message.all("NTE")) if len(pids) == 1 else "",
         cancelled=meaning == "cancel",
     )
     return [

@@ -12,13 +12,14 @@ from overread.language.date_cells import parse_date_cell
 from overread.store import fields
 from overread.store.port import Resource
 
-_LINKS = ("subject", "patient", "actor", "item", "other", "basedOn", "imagingStudy")
+_LINKS = ("subject", "patient", "actor", "item", "other", "basedOn", "imagingStudy", "result")
 """The references that we follow, which may hold an identifier in place of a URL."""
 _READ_TYPES = {
     kind.lower(): kind
     for kind in (
-        "Appointment", "Binary", "Condition", "DiagnosticReport", "DocumentReference", "ExplanationOfBenefit",
-        "ImagingStudy", "List", "Patient", "ServiceRequest",
+        "Appointment", "Binary", "Composition", "Condition", "DiagnosticReport", "DocumentReference",
+        "ExplanationOfBenefit", "ImagingStudy", "List", "Observation", "Patient", "Procedure",
+        "ServiceRequest",
     )
 }  # fmt: skip
 _DATES = (

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from overread.domain.chart import Chart, Claim, Diagnosis, Patient, Study
+from overread.domain.chart import Chart, Claim, Diagnosis, Gap, Patient, Study
 from overread.domain.errors import StoreRefused
 from overread.store import fields
-from overread.store.exams import place_name, read_study
-from overread.store.patients import find_patient, identifier_search, patient_of, patient_records
+from overread.store.exams import exam_names, read_study
+from overread.store.patients import find_patient, identifier_search, patient_of, patient_records, unread_links
+from overread.store.places import Places
 from overread.store.port import FhirStore, Resource, UnsupportedSearch
-from overread.store.reports import ReportReader, is_withdrawn
+from overread.store.reports import REPORT_TYPES, ReportReader, in_force
 
 _SUBJECT_FIELDS = {
     "Condition": "subject",
@@ -17,31 +18,37 @@ _SUBJECT_FIELDS = {
     "DocumentReference": "subject",
     "DiagnosticReport": "subject",
     "ExplanationOfBenefit": "patient",
+    "Composition": "subject",
+    "Procedure": "subject",
 }
+# A site that granted us only the other types keeps its reviews, with a gap that says what is withheld.
+_MAY_BE_WITHHELD = ("Composition", "Procedure")
 
 
 def read_chart(store: FhirStore, patient: str, zone: ZoneInfo) -> Chart:
     """The chart of the record that survives ``patient``, in an order that does not depend on the store."""
     records = patient_records(store, patient)
     person = patient_of(records)
-    found = _resources(store, person)
+    found, withheld = _resources(store, person)
     reader = ReportReader(store, zone, person.references)
-    places = _Places(store)
-    reports = [
-        reader.read(resource)
-        for resource in found["DocumentReference"] + found["DiagnosticReport"]
-        if not is_withdrawn(resource)
-    ]
+    places = reader.places
+    diagnoses = [(each, one) for each in found["Condition"] if (one := read_diagnosis(each, zone))]
+    standing = found | {"Condition": [each for each, _ in diagnoses]}
+    reports = reader.read_all(in_force([each for kind in REPORT_TYPES for each in standing[kind]]))
     read = [*filter(None, records.values()), *(resource for each in found.values() for resource in each)]
     return Chart(
         patient=person,
-        diagnoses=tuple(filter(None, (read_diagnosis(each, zone) for each in found["Condition"]))),
+        diagnoses=tuple(one for _, one in diagnoses),
         studies=tuple(filter(None, (_study(each, places, zone) for each in found["ImagingStudy"]))),
-        reports=tuple(report for report in reports if report.text or report.unreadable),
+        reports=tuple(reports),
         claims=tuple(
             claim for each in found["ExplanationOfBenefit"] for claim in _claims(each, places, zone)
         ),
-        versions=tuple(dict.fromkeys([*map(fields.versioned, read), *reader.binaries])),
+        gaps=(
+            *(Gap(kind="linked-record", subject=other) for other in unread_links(store, records)),
+            *(Gap(kind="withheld", subject=kind) for kind in withheld),
+        ),
+        versions=tuple(dict.fromkeys([*map(fields.versioned, read), *reader.versions])),
     )
 
 
@@ -61,10 +68,20 @@ def read_diagnosis(condition: Resource, zone: ZoneInfo) -> Diagnosis | None:
     )
 
 
-def _resources(store: FhirStore, patient: Patient) -> dict[str, list[Resource]]:
-    subjects = ",".join(patient.references)
-    results = store.search_many([(kind, {"patient": subjects}) for kind in _SUBJECT_FIELDS])
-    found = dict(zip(_SUBJECT_FIELDS, results, strict=True))
+def _resources(store: FhirStore, patient: Patient) -> tuple[dict[str, list[Resource]], list[str]]:
+    """The patient's resources by type, and the types that the store would not search."""
+    query = {"patient": ",".join(patient.references)}
+    try:
+        results = store.search_many([(kind, query) for kind in _SUBJECT_FIELDS])
+        found = dict(zip(_SUBJECT_FIELDS, results, strict=True))
+    except StoreRefused:
+        found = {}
+        for kind in _SUBJECT_FIELDS:
+            try:
+                found[kind] = list(store.search(kind, query))
+            except StoreRefused:
+                if kind not in _MAY_BE_WITHHELD:
+                    raise
     for kind, resources in found.items():
         for resource in resources:
             owners = fields.references(resource, _SUBJECT_FIELDS[kind], "Patient")
@@ -74,25 +91,26 @@ def _resources(store: FhirStore, patient: Patient) -> dict[str, list[Resource]]:
                     f"the store answered a search for {patient.reference} with "
                     f"{fields.reference_to(resource)}, which is not that patient's"
                 )
-    for resource in _named_by_identifier(store, patient):
+    for resource in _named_by_identifier(store, patient, list(found)):
         found[resource["resourceType"]].append(resource)
-    return {kind: sorted(resources, key=fields.reference_to) for kind, resources in found.items()}
+    in_order = {kind: sorted(found.get(kind, []), key=fields.reference_to) for kind in _SUBJECT_FIELDS}
+    return in_order, [kind for kind in _SUBJECT_FIELDS if kind not in found]
 
 
-def _named_by_identifier(store: FhirStore, patient: Patient) -> Iterator[Resource]:
+def _named_by_identifier(store: FhirStore, patient: Patient, kinds: list[str]) -> Iterator[Resource]:
     """Resources whose subject is an identifier with no URL, where it fits this patient alone."""
     if not patient.identifiers:
         return
     wanted = ",".join(map(identifier_search, patient.identifiers))
     try:
         results = store.search_many(
-            [(kind, {f"{field}:identifier": wanted}) for kind, field in _SUBJECT_FIELDS.items()]
+            [(kind, {f"{_SUBJECT_FIELDS[kind]}:identifier": wanted}) for kind in kinds]
         )
     except UnsupportedSearch:
         return  # the modifier is optional in FHIR, and a server without it links by URL
-    for field, resources in zip(_SUBJECT_FIELDS.values(), results, strict=True):
+    for kind, resources in zip(kinds, results, strict=True):
         for resource in resources:
-            subject = next(iter(fields.objects(resource, field)), {})
+            subject = next(iter(fields.objects(resource, _SUBJECT_FIELDS[kind])), {})
             named = fields.logical_identifiers(resource, subject)
             if set(named) & set(patient.identifiers) and fields.string(subject, "type") in ("", "Patient"):
                 # Where it fits two patients this raises: leaving it out could hide a prior.
@@ -101,28 +119,7 @@ def _named_by_identifier(store: FhirStore, patient: Patient) -> Iterator[Resourc
                     yield resource
 
 
-class _Places:
-    """The names of locations and organisations, each read at most once."""
-
-    def __init__(self, store: FhirStore) -> None:
-        self._store = store
-        self._names: dict[str, str] = {}
-
-    def name(self, resource: Resource, path: str, node: Resource | None = None) -> str:
-        if name := place_name(resource, path, node):
-            return name
-        reference = self._store.local(fields.string(node or resource, f"{path}.reference")) or ""
-        if not reference.startswith(("Location/", "Organization/", "Endpoint/")):
-            return ""
-        if reference not in self._names:
-            try:
-                self._names[reference] = fields.string(self._store.read(reference), "name")
-            except StoreRefused:  # no right to read it: the place is then unknown, which a person sees
-                self._names[reference] = ""
-        return self._names[reference]
-
-
-def _study(resource: Resource, places: _Places, zone: ZoneInfo) -> Study | None:
+def _study(resource: Resource, places: Places, zone: ZoneInfo) -> Study | None:
     study = read_study(resource, zone)
     if study is None or study.available:
         return study
@@ -131,7 +128,7 @@ def _study(resource: Resource, places: _Places, zone: ZoneInfo) -> Study | None:
     return study.model_copy(update={"place": place or None})
 
 
-def _claims(statement: Resource, places: _Places, zone: ZoneInfo) -> Iterator[Claim]:
+def _claims(statement: Resource, places: Places, zone: ZoneInfo) -> Iterator[Claim]:
     status, use = fields.string(statement, "status"), fields.string(statement, "use")
     # A preauthorisation or a predetermination is of care that has not been given.
     if status in ("cancelled", "entered-in-error") or use.startswith("pre"):
@@ -143,7 +140,7 @@ def _claims(statement: Resource, places: _Places, zone: ZoneInfo) -> Iterator[Cl
         *((done, "procedureCodeableConcept") for done in fields.objects(statement, "procedure")),
     ]
     for line, concept in lines:
-        names, codes = fields.words(line, concept), fields.codes(line, concept)
+        names, codes = exam_names(line, concept)[:1], fields.codes(line, concept)
         if names or codes:
             served = fields.day(line, zone, "servicedDate", "servicedPeriod.start", "date")
             yield Claim(

@@ -92,6 +92,22 @@ def patient_records(store: FhirStore, reference: str) -> dict[str, Resource | No
     return {each: merges.record(each) for each in (survivor, *merged)}
 
 
+def unread_links(store: FhirStore, records: dict[str, Resource | None]) -> list[str]:
+    """The other records of this person that ``Patient.link`` names, and that are not among those read.
+
+    A ``seealso`` or ``refer`` link is no merge, so its record is never read as this patient's.
+    """
+    everyone = {"record": list(records.values())}
+    known = fields.identifiers(everyone, "record.identifier")
+    unread = []
+    for other in fields.objects(everyone, "record.link.other"):
+        url, numbers = fields.string(other, "reference"), fields.identifiers(other)
+        is_read = records.get(store.local(url) or "") if url else set(numbers) & set(known)
+        if not is_read and "RelatedPerson" not in f"{url} {fields.string(other, 'type')}":
+            unread.append(url or fields.string(other, "identifier.value", "display"))
+    return sorted(set(filter(None, unread)))
+
+
 def patient_of(records: dict[str, Resource | None]) -> Patient:
     reference, *merged = records
     record = records[reference]

@@ -1,28 +1,70 @@
-"""``DocumentReference`` and ``DiagnosticReport`` as text."""
+"""Each resource that holds prose about a patient, as a ``Report``."""
 
-import re
-from collections.abc import Collection
-from pathlib import PurePosixPath
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Report
-from overread.domain.errors import LimitExceeded, NotFound, StoreRefused
-from overread.extract.attachments import MAX_REPORT_CHARACTERS, Cause, Extract, base64_text, media_type
-from overread.extract.composing import compose
-from overread.extract.markup import markup_text
-from overread.store import fields
-from overread.store.patients import patient_named, read_patient
+from overread.extract.attachments import MAX_REPORT_CHARACTERS, Cause, Extract
+from overread.language.exams import modality_name, read_exam
+from overread.language.report_titles import is_not_a_result, names_an_exam
+from overread.store import fields, prose
+from overread.store.attachments import Attachments
+from overread.store.cda import Header
+from overread.store.exams import coded_modality, exam_names, filed_as_imaging, filed_as_laboratory, site_names
+from overread.store.places import Places
 from overread.store.port import FhirStore, Resource
 
-MAX_ATTACHMENTS = 200
+
+class _Layout(NamedTuple):
+    """Where a type of resource keeps each thing, as paths in the order in which they count."""
+
+    titles: tuple[str, ...]
+    dates: tuple[str, ...]
+    exam_dates: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
+    studies: str = "imagingStudy"
+    orders: str = "basedOn"
 
 
-class _Attachment(NamedTuple):
-    extract: Extract
-    media_type: str
-    title: str
-    """Without a file name's ending, so that two renditions have the same."""
+_PERFORMED = ("performedDateTime", "performedPeriod.start", "performedPeriod.end")
+_EFFECTIVE = ("effectiveDateTime", "effectivePeriod.start", "effectivePeriod.end")
+_LAYOUTS = {
+    "DocumentReference": _Layout(
+        titles=("description", "type", "content.attachment.title", "context.event"),
+        # Its own date is when it was filed, which for a letter from elsewhere can be years later.
+        dates=("content.attachment.creation", "date", "context.period.end", "context.period.start"),
+        exam_dates=("context.period.start",),
+        places=("author", "custodian"),
+        studies="context.related",
+        orders="context.related",
+    ),
+    "DiagnosticReport": _Layout(
+        ("code",),
+        (*_EFFECTIVE, "issued"),
+        _EFFECTIVE,
+        ("performer", "resultsInterpreter"),
+    ),
+    "Composition": _Layout(
+        titles=("title", "type", "event.code"),
+        dates=("date",),
+        exam_dates=("event.period.start",),
+        places=("author", "custodian"),
+        studies="event.detail",
+        orders="event.detail",
+    ),
+    "Procedure": _Layout(
+        ("code",),
+        _PERFORMED,
+        _PERFORMED,
+        ("performer.onBehalfOf", "performer.actor", "location"),
+    ),
+    "Condition": _Layout(("code",), ("note.time", "recordedDate")),
+    "ImagingStudy": _Layout(("description",), ("note.time", "started")),
+}
+REPORT_TYPES = tuple(_LAYOUTS)
+_DOCUMENTS = ("DocumentReference", "DiagnosticReport", "Composition")
+_NOT_IN_FORCE = ("superseded", "cancelled", "not-done", "deprecated")
 
 
 def is_withdrawn(report: Resource) -> bool:
@@ -30,153 +72,139 @@ def is_withdrawn(report: Resource) -> bool:
     return "entered-in-error" in statuses
 
 
+def in_force(resources: Sequence[Resource]) -> list[Resource]:
+    """Those of one patient's reports that are not withdrawn, cancelled, superseded or replaced."""
+    valid = [each for each in resources if not is_withdrawn(each)]
+    revisions = [(each, replaced) for each in valid if (replaced := _replaces(each))]
+
+    def is_replaced(report: Resource) -> bool:
+        # Revisions may share an identifier, or by mistake replace each other. Then both are read.
+        return any(
+            replaced & _names(report) and not _replaces(report) & _names(newer)
+            for newer, replaced in revisions
+        )
+
+    return [
+        each for each in valid if fields.string(each, "status") not in _NOT_IN_FORCE and not is_replaced(each)
+    ]
+
+
+def _names(report: Resource) -> set[object]:
+    return {
+        fields.reference_to(report),
+        *fields.identifiers(report),
+        *fields.identifiers(report, "masterIdentifier"),
+    }
+
+
+def _replaces(report: Resource) -> set[object]:
+    links = {"link": [each for each in fields.objects(report, "relatesTo") if each.get("code") == "replaces"]}
+    urls = fields.strings(links, "link.target.reference") + fields.strings(
+        links, "link.targetReference.reference"
+    )
+    return {
+        *filter(None, map(fields.relative, urls)),
+        *fields.identifiers(links, "link.target.identifier"),
+        *fields.identifiers(links, "link.targetIdentifier"),
+    }
+
+
 def read_report(resource: Resource, store: FhirStore, zone: ZoneInfo) -> Report:
-    """The report's text, or why there is none. Nothing is fetched from outside ``store``."""
-    return ReportReader(store, zone).read(resource)
+    """The document as it was filed, without the results that it refers to."""
+    return ReportReader(store, zone).read(resource, results=False)
 
 
 class ReportReader:
     def __init__(self, store: FhirStore, zone: ZoneInfo, patient: Collection[str] = ()) -> None:
         """``patient`` is the references of the one whose reports these are, if the caller knows."""
-        self._store = store
         self._zone = zone
-        self._patient = patient
-        self.binaries: list[str] = []
-        """The version of each ``Binary`` that was read."""
+        self._attachments = Attachments(store, patient)
+        self._results = prose.Results(store)
+        self.places = Places(store)
 
-    def read(self, resource: Resource) -> Report:
-        if resource.get("resourceType") == "DocumentReference":
-            text, cause = self._attachments(resource, "content.attachment") or Extract(cause=Cause.MISSING)
-            titles = fields.strings(resource, "description") or fields.words(resource, "type")
-            # Its own date is when it was filed, which for a letter from elsewhere can be years later.
-            dates = ("content.attachment.creation", "date", "context.period.end", "context.period.start")
-            studies = orders = "context.related"
-        else:
-            text, cause = self._diagnostic_text(resource)
-            titles = fields.words(resource, "code")
-            dates = ("effectiveDateTime", "effectivePeriod.start", "effectivePeriod.end", "issued")
-            studies, orders = "imagingStudy", "basedOn"
-        if len(text) > MAX_REPORT_CHARACTERS:
-            text, cause = "", Cause.TOO_LARGE
-        return Report(
-            reference=fields.reference_to(resource),
-            title=titles[0] if titles else fields.string(resource, "content.attachment.title"),
-            date=fields.day(resource, self._zone, *dates),
-            text=text,
-            unreadable=cause.value if cause else None,
-            studies=tuple(fields.references(resource, studies, "ImagingStudy")),
-            based_on=tuple(fields.references(resource, orders, "ServiceRequest")),
-        )
+    @property
+    def versions(self) -> list[str]:
+        """Of each ``Binary`` and ``Observation`` that was read."""
+        return self._attachments.versions + self._results.versions
 
     def originals(self, resource: Resource) -> list[str]:
-        """The base64 of each attachment that can be had, for a person to open."""
-        given = fields.objects(resource, "content.attachment") + fields.objects(resource, "presentedForm")
-        sources = (one if one.get("data") else self._binary(resource, one) for one in given[:MAX_ATTACHMENTS])
-        found = (one.get("data") for one in sources if not isinstance(one, Cause))
-        return [data for data in found if isinstance(data, str)]
+        return self._attachments.originals(resource)
 
-    def _diagnostic_text(self, resource: Resource) -> Extract:
-        text, cause = self._attachments(resource, "presentedForm") or Extract()
-        conclusion = fields.string(resource, "conclusion")
-        if conclusion and " ".join(conclusion.split()) not in " ".join(text.split()):
-            text = f"{text}\n\n{conclusion}" if text else conclusion
-        if not text and fields.string(resource, "text.status") != "empty":
-            text = compose(markup_text(fields.string(resource, "text.div")))
-        return Extract(text, cause)
+    def read_all(self, resources: Sequence[Resource]) -> list[Report]:
+        """Those that say anything, or should have."""
+        self._results.fetch(resources)
+        return [
+            report for report in map(self.read, resources) if report.text or report.unreadable or report.exam
+        ]
 
-    def _attachments(self, resource: Resource, path: str) -> Extract | None:
-        given = [each if isinstance(each, dict) else {} for each in fields.values(resource, path)]
-        if not given:
-            return None
-        if len(given) > MAX_ATTACHMENTS:
-            return Extract(cause=Cause.TOO_LARGE)
-        attachments = [self._attachment(resource, attachment) for attachment in given]
-        whole = [each for each in attachments if each.extract.text and not each.extract.cause]
-        # A scan beside a text may be an enclosure, so only a shared title shows it to be the same document.
-        causes = (
-            each.extract.cause
-            for each in attachments
-            if not any(
-                each.title == other.title != "" and each.media_type != other.media_type for other in whole
-            )
+    def read(self, resource: Resource, *, results: bool = True) -> Report:
+        kind = fields.string(resource, "resourceType")
+        layout = _LAYOUTS.get(kind, _LAYOUTS["DiagnosticReport"])
+        absent = Extract(cause=Cause.MISSING if kind == "DocumentReference" else None)
+        (filed, cause), header = self._attachments.read(resource) or (absent, Header())
+        texts = [filed, *_own_texts(resource)]
+        if results and kind in ("DiagnosticReport", "Composition"):
+            owner, laboratory = self._attachments.owner(resource), filed_as_laboratory(resource)
+            found = self._results.text(resource, owner, laboratory=laboratory)
+            texts, cause = [*texts, found.text], cause or found.cause
+        # A generated narrative repeats the fields, in words that would read as mentions of further exams.
+        alone = kind in ("DiagnosticReport", "Composition") and not any(texts)
+        text = prose.joined(
+            [*texts, prose.narrative(resource) if alone else prose.written_narrative(resource)]
         )
-        return Extract("\n\n".join(_distinct_texts(attachments)), next(filter(None, causes), None))
-
-    def _attachment(self, resource: Resource, attachment: Resource) -> _Attachment:
-        content_type = fields.string(attachment, "contentType")
-        source = attachment if attachment.get("data") else self._binary(resource, attachment)
-        if isinstance(source, Cause):
-            extract = Extract(cause=source)
-        elif isinstance(data := source.get("data"), str):
-            own_type = fields.string(source, "contentType")
-            content_type = own_type if "charset" in own_type.lower() else content_type or own_type
-            extract = base64_text(data, content_type)
-        else:
-            extract = Extract(cause=Cause.MISSING)
-        title = fields.string(attachment, "title")
-        is_file_name = re.search(r"\.[A-Za-z]{3,4}\Z", title)
-        return _Attachment(
-            extract, media_type(content_type), PurePosixPath(title).stem if is_file_name else title
+        if len(text) > MAX_REPORT_CHARACTERS:
+            text, cause = "", Cause.TOO_LARGE
+        titles = [name for path in layout.titles for name in exam_names(resource, path)]
+        exam = _own_exam(resource, [*titles, *header.names])
+        return Report(
+            reference=fields.reference_to(resource),
+            title=next(iter([*titles, *header.names]), ""),
+            date=header.written or fields.day(resource, self._zone, *layout.dates),
+            text=text,
+            unreadable=cause.value if cause else None,
+            studies=tuple(_studies(resource, layout)),
+            based_on=tuple(fields.references(resource, layout.orders, "ServiceRequest")),
+            exam=exam,
+            exam_date=(header.performed or fields.day(resource, self._zone, *layout.exam_dates))
+            if exam
+            else None,
+            place=((text or exam) and (header.place or self.places.organisation(resource, *layout.places)))
+            or None,
         )
 
-    def _binary(self, resource: Resource, attachment: Resource) -> Resource | Cause:
-        url = fields.string(attachment, "url")
-        if url.startswith("#"):
-            return fields.contained(resource, url) or Cause.MISSING
-        reference = self._store.local(url.removeprefix("/"))
-        if not reference or not reference.startswith("Binary/"):
-            return Cause.ELSEWHERE if "//" in url else Cause.MISSING
-        try:
-            binary = self._store.read(url[url.rindex(reference) :])  # the version that it names, if any
-            if binary is None:
-                return Cause.MISSING
-            if not self._belongs(binary, resource):
-                return Cause.ANOTHER_PATIENT
-        except LimitExceeded:
-            return Cause.TOO_LARGE
-        except StoreRefused:
-            return Cause.REFUSED
-        self.binaries.append(fields.versioned(binary))
-        return binary
 
-    def _belongs(self, binary: Resource, report: Resource) -> bool:
-        """A ``Binary`` has no subject: its ``securityContext`` names the patient, or a resource of theirs."""
-        context = fields.tail(fields.string(binary, "securityContext.reference"))
-        if context in (None, fields.reference_to(report)):
-            return True
-        if context and not context.startswith("Patient/"):
-            holder = self._store.read(context)
-            owners = [
-                o for path in ("subject", "patient") for o in fields.references(holder, path, "Patient")
-            ]
-            if not owners:
-                return True
-            context = owners[0]
-        return context in (self._patient or self._subject(report))
-
-    def _subject(self, report: Resource) -> tuple[str, ...]:
-        try:
-            subject = patient_named(self._store, report, next(iter(fields.objects(report, "subject")), {}))
-            return read_patient(self._store, subject).references if subject else ()
-        except NotFound:
-            return ()
+def _own_texts(resource: Resource) -> list[str]:
+    return [
+        *map(prose.section_text, prose.sections(resource)),
+        *fields.strings(resource, "conclusion"),
+        *fields.strings(resource, "media.comment"),
+        *fields.strings(resource, "outcome.text"),
+        *prose.notes(resource),
+    ]
 
 
-def _distinct_texts(attachments: list[_Attachment]) -> list[str]:
-    """Each text once. One that says nothing beyond a text in another format is a rendition of it."""
-    if len(attachments) == 1:
-        return [attachments[0].extract.text]
-    worded = [(each, _words(each.extract.text)) for each in attachments if each.extract.text]
-    kept: list[tuple[_Attachment, str]] = []
-    for each, words in sorted(worded, key=lambda pair: -len(pair[1])):
-        if not any(
-            words == fuller or (other.media_type != each.media_type and words in fuller)
-            for other, fuller in kept
-        ):
-            kept.append((each, words))
-    return list(dict.fromkeys(each.extract.text for each, words in worded if (each, words) in kept))
+def _studies(resource: Resource, layout: _Layout) -> list[str]:
+    if resource.get("resourceType") == "ImagingStudy":
+        return [fields.reference_to(resource)]
+    return fields.references(resource, layout.studies, "ImagingStudy")
 
 
-def _words(text: str) -> str:
-    """Only the letters and digits, since each format breaks lines and words in its own way."""
-    return re.sub(r"\W+", "", text).lower()
+def _own_exam(resource: Resource, titles: Sequence[str]) -> str:
+    """The exam that the resource is the result of. A report that is only registered has none yet."""
+    kind, status = resource.get("resourceType"), fields.string(resource, "status")
+    done = status == "completed" if kind == "Procedure" else kind in _DOCUMENTS and status != "registered"
+    # A report's code is the exam itself, even a planning CT. A paper's title may be anything.
+    is_paper = kind in ("DocumentReference", "Composition")
+    if not done or filed_as_laboratory(resource) or (is_paper and any(map(is_not_a_result, titles))):
+        return ""
+    named = [title for title in titles if names_an_exam(title)]
+    placed = [title for title in titles if read_exam(title).regions]
+    if named:
+        exam = next((title for title in named if title in placed), named[0])
+    elif modality := coded_modality(resource, "category", "code"):
+        exam = " ".join([modality_name(modality).en, *placed[:1]])
+    elif filed_as_imaging(resource) and (placed or kind == "Procedure"):
+        exam = next(iter(placed or titles or fields.codes(resource, "code")), "")
+    else:
+        return ""
+    return ", ".join(filter(None, [exam, *site_names(resource, "bodySite")]))

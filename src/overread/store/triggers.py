@@ -8,10 +8,16 @@ from overread.domain.chart import Diagnosis, Patient, Trigger
 from overread.domain.errors import BadInput, NotFound
 from overread.language.boards import is_mdt
 from overread.language.exams import is_imaging, read_exam
-from overread.language.folding import fold
-from overread.store import fields
+from overread.store import fields, prose
 from overread.store.charts import read_diagnosis
-from overread.store.exams import modality_of, order_number
+from overread.store.exams import (
+    coded_modality,
+    exam_names,
+    filed_as_imaging,
+    filed_as_laboratory,
+    order_number,
+    site_names,
+)
 from overread.store.patients import AmbiguousPatient, patient_named, read_patient
 from overread.store.port import FhirStore, Resource
 
@@ -21,10 +27,6 @@ _ACTIVE = {
     "List": ("current",),
 }
 _CANCELLED = ("revoked", "cancelled", "entered-in-error", "noshow", "retired")
-# SNOMED CT, LOINC, HL7 table 0074 and the observation categories, as servers use them for orders.
-_IMAGING_CATEGORIES = frozenset({"363679005", "394914008", "lp29684-5", "18748-4", "rad", "img", "imaging"})
-_IMAGING_WORDS = ("imaging", "radiolog", "zobrazov", "radiodiagnost")
-_LABORATORY_CATEGORIES = frozenset({"108252007", "lp29693-6", "lab", "laboratory"})
 _BOARD_FIELDS = ("appointmentType", "serviceType", "serviceCategory", "specialty", "code")
 
 
@@ -71,40 +73,29 @@ def read_triggers(
     orders = []
     for patient, stays, named_as, problem in members:
         reasons = () if problem else _reasons(resource, patient, store, zone, alone=len(members) == 1)
-        own = trigger.model_copy(update={"cancelled": cancelled or not stays, "reasons": reasons})
+        # What is written on a board of several patients could be about any of them.
+        note = trigger.note if len(members) == 1 else ""
+        own = trigger.model_copy(
+            update={"cancelled": cancelled or not stays, "reasons": reasons, "note": note}
+        )
         orders.append(Order(patient, own, named_as, problem))
     return orders
 
 
 def _exam(request: Resource, zone: ZoneInfo) -> Trigger | None:
-    names = fields.words(request, "code") + fields.strings(request, "code.coding.display")
-    details = fields.words(request, "orderDetail")
-    categories = {code.lower() for code in fields.codes(request, "category")}
-    category_words = fields.words(request, "category")
-    modality = modality_of(
-        coding.code
-        for path in ("code", "orderDetail", "category", "performerType")
-        for coding in fields.codings(request, path)
-        # A site's own code "CT" or "MG" may as well be calcitonin or magnesium.
-        if coding.system and ("dicom" in coding.system.lower() or coding.system.endswith("v2-0074"))
-        if coding.code.upper() != "RAD"  # the department, not the modality
-    )
-    filed_as_imaging = bool(categories & _IMAGING_CATEGORIES) or any(
-        word in fold(category) for category in category_words for word in _IMAGING_WORDS
-    )
-    filed_as_laboratory = bool(categories & _LABORATORY_CATEGORIES) or any(
-        fold(category).startswith("laborato") for category in category_words
-    )
-    names = names or details or fields.codes(request, "code")
+    modality = coded_modality(request, "code", "orderDetail", "category", "performerType")
+    worded = exam_names(request, "code") or exam_names(request, "orderDetail")
+    names = worded or fields.codes(request, "code")
     readable = next((name for name in names if is_imaging(name)), None)
-    if not (modality or filed_as_imaging or (readable and not filed_as_laboratory)):
+    if not (modality or filed_as_imaging(request) or (readable and not filed_as_laboratory(request))):
         return None
     description = next(iter(names), "")
-    sites = fields.words(request, "bodySite")
+    sites = site_names(request, "bodySite")
     if readable and readable != description:
         # The order's own text is what people know it by; the coded name then says what it is.
         modality = modality or read_exam(readable).modality
         sites = sites or [readable]
+    modality = modality or read_exam(description).modality
     times = (
         "occurrenceDateTime", "occurrencePeriod.start", "occurrenceTiming.event",
         "occurrenceTiming.repeat.boundsPeriod.start", "occurrencePeriod.end",
@@ -115,11 +106,27 @@ def _exam(request: Resource, zone: ZoneInfo) -> Trigger | None:
         order=_number(request),
         accession=fields.typed_identifier(request, "ACSN"),
         description=description,
-        modality=modality or read_exam(description).modality,
+        modality=modality,
+        unknown_exam=not (worded or modality),
+        note=_note(
+            request, *(each for each in fields.strings(request, "orderDetail.text") if each not in names)
+        ),
+        written=fields.day(request, zone, "authoredOn"),
         body_site=", ".join(sites),
         date=fields.day(request, zone, *times, "authoredOn"),
         start=fields.moment(fields.string(request, *times), zone),
     )
+
+
+def _note(resource: Resource, *more: str) -> str:
+    said = (
+        "reasonCode.text",
+        "patientInstruction",
+        "supportingInfo.display",
+        "supportingInformation.display",
+    )
+    texts = [text for path in said for text in fields.strings(resource, path)]
+    return prose.joined([*more, *texts, *prose.notes(resource), prose.written_narrative(resource)])
 
 
 def _is_board(resource: Resource, mdt_types: Sequence[str]) -> bool:
@@ -144,6 +151,8 @@ def _board(resource: Resource, zone: ZoneInfo) -> Trigger:
         reference=fields.reference_to(resource),
         order=_number(resource),
         description=next(iter(_board_names(resource)), "MDT"),
+        note=_note(resource, *fields.strings(resource, "description"), *fields.strings(resource, "comment")),
+        written=fields.day(resource, zone, "created"),
         date=fields.day(resource, zone, *times, "created"),
         start=fields.moment(fields.string(resource, *times), zone),
     )
