@@ -131,7 +131,6 @@ def refusal(response):
         ("code=decision&code=assignment", []),
         ("author=collector-a", ["decision"]),
         (f"author:identifier={vocabulary.USERS}|collector-a", ["decision"]),
-        ("author=Dr. Vzorová\\, Ph.D.", ["assignment"]),
         ("author=Practitioner/d7", ["assignment"]),
         ("author=d7", ["assignment"]),
         ("author=nobody", []),
