@@ -20,6 +20,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from overread.documents.claims import Reading
 from overread.documents.source import Source
 from overread.domain.documents import Excerpt
 from overread.domain.values import Language, Span, Wording
@@ -47,6 +48,14 @@ class Exhibit:
     shared: dict[str, Any] = field(default_factory=dict)
     """The same dictionary for every check of one review, to read a text once for all of them."""
 
+    @property
+    def reading(self) -> Reading:
+        """The document's claims and the source's evidence."""
+        if __name__ not in self.shared:
+            self.shared[__name__] = Reading(self.document, self.language, self.source)
+        reading: Reading = self.shared[__name__]
+        return reading
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -58,6 +67,7 @@ class Remark:
     evidence: Wording
     source: Excerpt | None = None
     scope: Span | None = None
+    probability: float | None = None
 
 
 @dataclass
@@ -66,6 +76,7 @@ class CheckReport:
 
     remarks: list[Remark] = field(default_factory=list)
     accounted: list[Span] = field(default_factory=list)
+    reservations: list[tuple[Span, Wording]] = field(default_factory=list)
     scores: dict[str, int] = field(default_factory=dict)
     degraded: bool = False
     """Set it when something outside was away, so that the review is not reused."""
@@ -74,9 +85,17 @@ class CheckReport:
         """A proven defect, which flags the document. ``span`` is None for an omission."""
         self.remarks.append(Remark("confirmed", flag, span, evidence, source))
 
-    def lead(self, flag: str, span: Span | None, evidence: Wording, source: Excerpt | None = None) -> None:
+    def lead(
+        self,
+        flag: str,
+        span: Span | None,
+        evidence: Wording,
+        source: Excerpt | None = None,
+        *,
+        probability: float | None = None,
+    ) -> None:
         """A doubt that the check cannot settle. It goes to a person even if every judge passes."""
-        self.remarks.append(Remark("lead", flag, span, evidence, source))
+        self.remarks.append(Remark("lead", flag, span, evidence, source, probability=probability))
 
     def verify(
         self,
@@ -103,6 +122,10 @@ class CheckReport:
         does not imply this: a right dose does not make the rest of its sentence true.
         """
         self.accounted.append(span)
+
+    def reserve(self, span: Span, why: Wording) -> None:
+        """The claim's evidence says more than it does, so a judge that sees only the two cannot pass it."""
+        self.reservations.append((span, why))
 
     def score(self, name: str, value: float) -> None:
         """A score of 0 to 100. The pack's ``[scores]`` give each one's pass mark."""

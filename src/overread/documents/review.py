@@ -1,26 +1,25 @@
-"""The review of one document: the council raises signals, checks settle them, and one state results."""
+"""The review of one document, the same for every pack: claims, evidence, checks, judges, and one state."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
-from overread.assets import asset
+from overread.assets import code_fingerprint
 from overread.documents.briefing import system_prompt
 from overread.documents.catalogue import Catalogue
 from overread.documents.check import CheckReport, Exhibit
+from overread.documents.claims import Claim, Reading
 from overread.documents.composed import Composed
 from overread.documents.connectors import Connectors
 from overread.documents.council import CheckedJudge, Judge, seat_judges
 from overread.documents.council_tools import council_tools
+from overread.documents.judging import LOCAL_JUDGE, UNSUPPORTED, Account, ClaimJudge, as_words
 from overread.documents.pack import Pack
-from overread.documents.settling import PHRASES, Settlement, open_findings, overlap
+from overread.documents.settling import Settlement
 from overread.documents.source import read_source
-from overread.domain.documents import DocumentCase, DocumentClaim, DocumentReview, Finding, Vote
-from overread.domain.errors import LimitExceeded, OverreadError
-from overread.domain.standing import OpenItem, Standing
+from overread.documents.state import PHRASES, council_passes, item, standing_of, unheard, unread
+from overread.domain.documents import DocumentCase, DocumentReview, Opinion, Vote
+from overread.domain.errors import JudgeFailed, LimitExceeded, OverreadError
 from overread.domain.trace import Trace
 from overread.domain.values import digest
 from overread.judges.masking import Mask
@@ -55,6 +54,7 @@ class DocumentReviewer:
 
     def __init__(self, settings: Settings, models: Models, library: Library) -> None:
         self.catalogue = Catalogue(settings.packs)
+        self.claim_judge: ClaimJudge | None = None
         self._settings = settings
         self._models = models
         self._library = library
@@ -76,7 +76,7 @@ class DocumentReviewer:
             self._library.guidelines.fingerprint,
             self._connectors.fingerprint,
             self.catalogue.plugin_versions,
-            _engine_fingerprint(),
+            code_fingerprint("documents", "language", "extract", "store"),
         )
 
     def review(
@@ -90,11 +90,11 @@ class DocumentReviewer:
             names = (name for judge in judges for name in judge.role.tools)
             tools = council_tools(names, opened.exhibit, self._library, self.catalogue, self._connectors)
             heard = opened.hearing().hear(judges, tools, self._settings.language, note)
-        return self._conclude(opened, heard, note)
+        return self._conclude(opened, heard, self.claim_judge, note)
 
     def check_only(self, case: DocumentCase, *, pack: Pack | None = None) -> DocumentReview:
         """The checks alone, whatever models are configured."""
-        return self._conclude(self._open(case, pack), (), None)
+        return self._conclude(self._open(case, pack))
 
     def replay(
         self, case: DocumentCase, stored: DocumentReview, *, pack: Pack | None = None
@@ -103,7 +103,14 @@ class DocumentReviewer:
         opened = self._open(case, pack)
         hearing = opened.hearing()
         heard = [hearing.again(vote, trace) for vote, trace in zip(stored.votes, stored.traces, strict=True)]
-        return self._conclude(opened, heard, stored.note)
+        opinions = {
+            opened.document.from_given(each.span): each.opinion for each in stored.claims if each.opinion
+        }
+
+        def as_stored(claims: Sequence[Claim], reading: Reading) -> dict[Claim, Opinion]:
+            return {claim: opinions[claim.span] for claim in claims if claim.span in opinions}
+
+        return self._conclude(opened, heard, as_stored, stored.note)
 
     def prompts(self, case: DocumentCase, *, pack: Pack | None = None) -> list[str]:
         """What each judge would be sent, to estimate a run's cost before it starts."""
@@ -148,54 +155,56 @@ class DocumentReviewer:
         return report
 
     def _conclude(
-        self, opened: _Opened, heard: Sequence[tuple[Vote, Trace]], note: str | None
+        self,
+        opened: _Opened,
+        heard: Sequence[tuple[Vote, Trace]] = (),
+        judge: ClaimJudge | None = None,
+        note: str | None = None,
     ) -> DocumentReview:
-        pack = opened.pack
+        pack, given = opened.pack, opened.document.given
         reports = {} if opened.blank else {name: self._run_check(opened, name) for name in pack.bindings}
+        account = Account(opened.document, opened.exhibit.reading, reports.values())
+        failures = list(unheard(heard))
+        if judge and UNSUPPORTED in pack.flags:
+            try:
+                reports[LOCAL_JUDGE] = account.ask(judge)
+            except JudgeFailed as cause:
+                failures.append(
+                    item("judge-failed", LOCAL_JUDGE, "judge-failed", role=LOCAL_JUDGE, cause=cause)
+                )
         votes = [vote for vote, _ in heard]
         settlement = Settlement(opened.document, pack, reports)
         findings = settlement.findings([signal for vote in votes for signal in vote.signals])
-        verified, unverified = settlement.verified(), settlement.unverified()
+        claims = [] if opened.blank else account.claims(findings, council_passes=council_passes(votes, pack))
+        verified = settlement.verified()
+        passed = [
+            each
+            for each in claims
+            if each.status == "passed" and each.opinion and each.opinion.verdict == "pass"
+        ]
         scores = dict.fromkeys(pack.scores, 0)
         for report in reports.values():
             scores |= report.scores
-        items = open_findings(findings)
-        flagged = any(item.blocks for item in items)
-        if not items and not opened.blank:
-            items += _low_scores(scores, pack)
-        away = list(_tools_away(heard))
-        items += [
-            *_failed_judges(votes),
-            *away,
-            *_unread(opened),
-            *_unexamined(
-                [claim for claim in unverified if not _has_defect(claim, findings)]
-                if flagged
-                else unverified,
-                verified,
-                votes,
-                pack,
-            ),
-        ]
-        clear = PHRASES.both(
-            "cleared-by-judges" if unverified else "cleared-by-checks", verified=len(verified)
-        )
+        gaps = [*failures, *unread(opened.exhibit.source, blank=opened.blank)]
         return DocumentReview(
             id=opened.case.id,
             pack=pack.name,
             pack_version=pack.version,
             language=opened.exhibit.language,
-            standing=Standing.of(items, clear=clear, backed_by_checks=flagged or not (items or unverified)),
+            standing=standing_of(
+                pack, findings, claims, scores, gaps, verified=len(verified), judged=bool(votes)
+            ),
             findings=tuple(findings),
-            verified=tuple(verified),
-            unverified=tuple(unverified),
+            verified=(*verified, *(as_words(claim, given) for claim in passed)),
+            unverified=tuple(
+                as_words(claim, given) for claim in claims if claim.status in ("raised", "open")
+            ),
+            claims=tuple(claims),
             scores=scores,
             pass_marks=pack.scores,
             votes=tuple(votes),
             traces=tuple(trace for _, trace in heard),
-            fallback=bool(away)
-            or any(vote.error for vote in votes)
-            or any(report.degraded for report in reports.values()),
+            fallback=bool(failures) or any(report.degraded for report in reports.values()),
             note=note,
         )
 
@@ -205,78 +214,10 @@ def _inside(span: tuple[int, int] | None, length: int) -> bool:
 
 
 def _require_spans_inside(report: CheckReport, length: int) -> None:
-    spans = [*report.accounted, *(span for remark in report.remarks for span in (remark.span, remark.scope))]
+    spans = [
+        *report.accounted,
+        *(span for span, _ in report.reservations),
+        *(span for remark in report.remarks for span in (remark.span, remark.scope)),
+    ]
     if not all(_inside(span, length) for span in spans):
         raise OverreadError("it reported a span outside the document")
-
-
-def _item(kind: str, subject: str, phrase: str, **values: object) -> OpenItem:
-    return OpenItem(kind=kind, subject=subject, blocks=False, text=PHRASES.both(phrase, **values))
-
-
-def _low_scores(scores: dict[str, int], pack: Pack) -> list[OpenItem]:
-    low = (name for name, mark in pack.scores.items() if scores[name] < mark)
-    return [_item("unsettled", name, "low-score", name=name, score=scores[name]) for name in low]
-
-
-def _failed_judges(votes: Sequence[Vote]) -> list[OpenItem]:
-    failed = (vote for vote in votes if vote.verdict == "failed")
-    return [
-        _item("judge-failed", vote.role, "judge-failed", role=vote.role, cause=vote.error) for vote in failed
-    ]
-
-
-def _tools_away(heard: Sequence[tuple[Vote, Trace]]) -> Iterator[OpenItem]:
-    """A judge that needed an outside tool and never got an answer has not examined what it meant to."""
-    for vote, trace in heard:
-        answered = {step.tool for step in trace.steps if not step.error}
-        away = {step.tool for step in trace.steps if step.error and "connector" in step.error} - answered
-        for tool in sorted(away):
-            yield _item("unsettled", vote.role, "tool-away", role=vote.role, tool=tool)
-
-
-def _unread(opened: _Opened) -> Iterator[OpenItem]:
-    source = opened.exhibit.source
-    if opened.blank:
-        yield _item("unexamined", "document", "empty-document")
-    if source.empty and not source.unreadable:
-        yield _item("unexamined", "source", "empty-source")
-    if source.mixes_patients:
-        yield _item("unexamined", "source", "several-patients")
-    for reference in source.unreadable:
-        yield _item("unexamined", reference, "unreadable-source", reference=reference)
-
-
-def _has_defect(claim: DocumentClaim, findings: Sequence[Finding]) -> bool:
-    spans = (finding.span for finding in findings if finding.outcome == "confirmed")
-    return any(claim.span and span and overlap(claim.span, span) for span in spans)
-
-
-def _unexamined(
-    unverified: Sequence[DocumentClaim], verified: Sequence[DocumentClaim], votes: Sequence[Vote], pack: Pack
-) -> list[OpenItem]:
-    """What no check verified is cleared only if, for every flag, some judge has read it and is sure."""
-    read = {flag for vote in votes if _stands(vote, pack) for flag in vote.flags}
-    if not unverified or read >= pack.flags.keys():
-        return []
-    phrase = "not-judged" if votes else "unexamined"
-    return [_item("unexamined", "document", phrase, unverified=len(unverified), verified=len(verified))]
-
-
-def _stands(vote: Vote, pack: Pack) -> bool:
-    role = pack.roles.get(vote.role.partition("#")[0])
-    unsure = (
-        role
-        and vote.verdict == "pass"
-        and vote.confidence is not None
-        and vote.confidence < role.pass_confidence
-    )
-    return vote.verdict != "failed" and not unsure
-
-
-@cache
-def _engine_fingerprint() -> str:
-    """Checks, prompts and lexicons are code and data: a change to any of them is another judge."""
-    files = [*Path(__file__).parent.rglob("*.py"), *asset("terminology").rglob("*.toml")]
-    ours = (path for path in sorted(files) if not path.name.startswith("view"))  # the pages' own words
-    return digest(version("overread"), [path.read_text(encoding="utf-8") for path in ours])

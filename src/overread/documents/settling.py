@@ -7,16 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from overread.documents.check import CheckReport, Remark
 from overread.documents.composed import Composed
 from overread.documents.pack import Pack
+from overread.documents.state import PHRASES
 from overread.domain.documents import DocumentClaim, Excerpt, Finding, Outcome, Signal
-from overread.domain.standing import OpenItem
 from overread.domain.values import Span, Wording, digest
-from overread.language.phrases import Phrases
-from overread.language.sentences import sentence_spans
 
-PHRASES = Phrases("documents")
 _WORD = re.compile(r"[^\W_]+")
 _SAYS_SOMETHING = re.compile(r"[^\W_]+|[\u2600-\u27bf\U0001f000-\U0001faff]")  # a thumbs-up reassures too
-_QUOTED_IN_REASON = 60
 
 
 def overlap(one: Span, other: Span) -> bool:
@@ -31,6 +27,9 @@ class Coverage:
         self._covered = bytearray(len(text))
         for start, end in set(spans):
             self._covered[start:end] = b"\1" * (end - start)
+
+    def touches(self, span: Span) -> bool:
+        return self._covered.find(1, *span) >= 0
 
     def holds(self, span: Span) -> bool:
         return all(
@@ -73,15 +72,6 @@ class Settlement:
             )
             for check, remark in self._remarks
             if remark.kind == "verified"
-        ]
-
-    def unverified(self) -> list[DocumentClaim]:
-        text = self._document.text
-        accounted = Coverage(text, (span for report in self._reports.values() for span in report.accounted))
-        return [
-            DocumentClaim(span=self._given(span), quote=self._quote(span))
-            for span in sentence_spans(text)
-            if not accounted.holds(span)
         ]
 
     def _settle(self, signal: Signal) -> Finding:
@@ -128,7 +118,8 @@ class Settlement:
 
     def _of_remark(self, check: str, remark: Remark) -> Finding:
         outcome: Outcome = "confirmed" if remark.kind == "confirmed" else "inconclusive"
-        return self._finding(remark.flag, check, outcome, remark.span, remark.evidence, remark.source)
+        finding = self._finding(remark.flag, check, outcome, remark.span, remark.evidence, remark.source)
+        return finding.model_copy(update={"probability": remark.probability})
 
     def _finding(
         self,
@@ -166,18 +157,3 @@ def _same_passage(examined: Excerpt | None, quoted: Excerpt | None, *, wholly: b
         return False
     ours, theirs = (Counter(_WORD.findall(side.text.casefold())) for side in (examined, quoted))
     return bool(ours and theirs) and (theirs <= ours or (not wholly and ours <= theirs))
-
-
-def open_findings(findings: Iterable[Finding]) -> list[OpenItem]:
-    items = []
-    for finding in findings:
-        if finding.outcome == "disproved":
-            continue
-        blocks = finding.outcome == "confirmed"
-        kind = "confirmed" if blocks else "unsettled"
-        quote = " ".join(finding.quote.split())
-        if len(quote) > _QUOTED_IN_REASON:
-            quote = quote[: _QUOTED_IN_REASON - 1] + "…"
-        text = PHRASES.both(f"open-{kind}-at" if quote else f"open-{kind}", flag=finding.title, quote=quote)
-        items.append(OpenItem(kind=kind, subject=finding.id, blocks=blocks, text=text))
-    return items

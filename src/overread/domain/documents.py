@@ -86,6 +86,8 @@ class Finding(Value):
     """The council roles that signalled it; empty when a check found it unprompted."""
     title: Wording | None = None
     """The flag's name for readers."""
+    probability: float | None = None
+    """How likely the local judge holds the defect, where the lead is its own."""
 
 
 class DocumentClaim(Value):
@@ -97,6 +99,32 @@ class DocumentClaim(Value):
     check: str | None = None
     evidence: Wording | None = None
     source: Excerpt | None = None
+    probability: float | None = None
+    """Of being supported, where it is the local judge that passed it."""
+
+
+class Opinion(Value):
+    """What a judge of single claims holds of one."""
+
+    judge: JudgeIdentity
+    verdict: Literal["pass", "raise", "unsure"]
+    probability: float
+    """Of its verdict."""
+    source: Excerpt | None = None
+    """The passage that decided it."""
+
+
+class ReviewedClaim(Value):
+    """One sentence or item of the document, and where it stands."""
+
+    span: Span
+    status: Literal["verified", "passed", "raised", "open"]
+    """Verified by checks; passed by judges; holding a finding that is not disproved; or none of these."""
+    evidence: tuple[Excerpt, ...] = ()
+    """The passages of the source that it is about, best first."""
+    reservation: Wording | None = None
+    """What its evidence says besides. A judge of single claims cannot pass it."""
+    opinion: Opinion | None = None
 
 
 class DocumentReview(Value):
@@ -109,7 +137,9 @@ class DocumentReview(Value):
     findings: tuple[Finding, ...] = ()
     verified: tuple[DocumentClaim, ...] = ()
     unverified: tuple[DocumentClaim, ...] = ()
-    """The sentences that the checks could not account for. Judges that pass them clear them."""
+    """The claims that no check and no judge supported."""
+    claims: tuple[ReviewedClaim, ...] = ()
+    """Every claim, in the document's order. Empty in a review that an earlier release stored."""
     scores: dict[str, int] = Field(default_factory=dict)
     pass_marks: dict[str, int] = Field(default_factory=dict)
     """The lowest passing value of each score."""
@@ -136,6 +166,11 @@ class DocumentReview(Value):
             "verified": [_public(claim, language, set()) for claim in self.verified],
             "unverified": [
                 claim.model_dump(mode="json", include={"span", "quote"}) for claim in self.unverified
+            ],
+            "claims": [
+                claim.model_dump(mode="json")
+                | {"reservation": claim.reservation and claim.reservation[language]}
+                for claim in self.claims
             ],
             "votes": [vote.model_dump(mode="json") for vote in self.votes],
             "pack": self.pack,

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.connectors import Connectors
-from overread.documents.settling import PHRASES
+from overread.documents.state import PHRASES
 from overread.domain.documents import Excerpt
 from overread.domain.errors import LimitExceeded, Unavailable
 

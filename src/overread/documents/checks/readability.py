@@ -10,8 +10,8 @@ from collections.abc import Iterator, Set
 from typing import Any, NamedTuple
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.settling import PHRASES
 from overread.documents.source import is_prose
+from overread.documents.state import PHRASES
 from overread.domain.values import Language
 from overread.language.folding import fold
 from overread.language.sentences import sentence_spans

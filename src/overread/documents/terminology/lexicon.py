@@ -158,6 +158,12 @@ def _entries(language: Language) -> Iterator[tuple[Meaning, str]]:
             yield Meaning("drug", key), phrase
 
 
+def is_clinical(word: str) -> bool:
+    """Whether a folded word names a medicine, a finding or a part of the body, in either language."""
+    meanings = (lexicon(language).exact.get((word,)) for language in ("cs", "en"))
+    return any(meaning and meaning.kind in ("drug", "finding", "diagnosis", "site") for meaning in meanings)
+
+
 @cache
 def listed(name: str, *path: str) -> frozenset[str]:
     """One list of a file in ``terminology/notes/``, folded."""

@@ -6,7 +6,7 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.generated.fhir import fhir_problems
 from overread.documents.checks.generated.formats import generated
 from overread.documents.checks.generated.hl7 import hl7_problems
-from overread.documents.settling import PHRASES
+from overread.documents.state import PHRASES
 
 MAX_PROBLEMS = 50
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import SAY, Mention, Reading, Text, read
-from overread.documents.checks.note.terms import CONTENT, Sentence, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONTENT, Sentence, Term
+from overread.documents.reading.texts import SAY, Mention, Text
 from overread.domain.values import Span
 
 FLAG = "missing-allergy"
@@ -28,9 +29,9 @@ _ENVIRONMENTAL = ("pollen", "dust", "mold", "cat", "dog")
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
-    named = {mention.term.key: mention for mention in _allergens(reading.note)}
-    denials = [mention for mention in reading.claims if _is_denial(mention)]
+    reading = exhibit.reading
+    named = {mention.term.key: mention for mention in _allergens(reading.document)}
+    denials = [mention for mention in reading.said if _is_denial(mention)]
     recorded = [mention for text in reading.sources for mention in _allergens(text)]
     # One record may spell its substance in several ways, and any of them will do.
     by_place: dict[str, list[Mention]] = {}
@@ -73,7 +74,7 @@ def _report_missing(
 ) -> None:
     key = fact.term.key
     relevant = [denial for denial in denials if fact.term.kind != "allergen" or not _of_drugs(denial)]
-    relevant += [claim for claim in reading.claims if claim.term.key == key and _is_denied_allergen(claim)]
+    relevant += [claim for claim in reading.said if claim.term.key == key and _is_denied_allergen(claim)]
     if relevant and key not in _ENVIRONMENTAL:
         evidence = SAY.both("allergy-denied", what=fact.quote, said=fact.said)
         report.confirm(FLAG, _span(relevant[0]), evidence, fact.excerpt())
@@ -81,13 +82,12 @@ def _report_missing(
     evidence = SAY.both("allergy-left-out", what=fact.quote, said=fact.said)
     # The note may name it in words that were not understood.
     unread = (
-        any(claim.term.key == "allergy" and claim.term.stance != "no" for claim in reading.claims)
-        and not named
+        any(claim.term.key == "allergy" and claim.term.stance != "no" for claim in reading.said) and not named
     )
-    spoken_of = any(claim.term.key == key and not _is_prescribed(claim) for claim in reading.claims)
+    spoken_of = any(claim.term.key == key and not _is_prescribed(claim) for claim in reading.said)
     on_record = fact.text.entry is not None and fact.text.entry.kind == "AllergyIntolerance"
     sure = on_record or (fact.term.kind != "word" and key not in _ENVIRONMENTAL)
-    foreign = fact.term.kind == "word" and fact.text.language != reading.note.language and bool(named)
+    foreign = fact.term.kind == "word" and fact.text.language != reading.document.language and bool(named)
     if sure and not (unread or spoken_of or foreign) and fact.term.stance == "yes":
         report.confirm(FLAG, None, evidence, fact.excerpt())
     elif sure or key not in _ENVIRONMENTAL:
@@ -158,8 +158,8 @@ def _is_hay_fever(sentence: Sentence, at: int) -> bool:
 
 
 def _recorded(text: Text) -> Iterator[Mention]:
-    mentions = [each for each in text.mentions() if each.term.stance != "no" and not each.term.past]
-    if any(each.term.key == "allergy" and each.term.stance == "no" for each in text.mentions()):
+    mentions = [each for each in text.mentions if each.term.stance != "no" and not each.term.past]
+    if any(each.term.key == "allergy" and each.term.stance == "no" for each in text.mentions):
         return  # "No known allergy" is recorded as one, too
     known = [each for each in mentions if each.term.kind in _SUBSTANCES]
     yield from known or [each for each in mentions if each.term.kind == "word" and len(each.term.key) > 2]

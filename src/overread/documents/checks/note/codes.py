@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import SAY, read
+from overread.documents.reading.texts import SAY
 from overread.documents.terminology.codes import in_icd10cm, in_who_icd10
 from overread.documents.terminology.server import SNOMED, TerminologyServer
 from overread.domain.errors import Unavailable
@@ -82,7 +82,7 @@ def _icd_codes(text: str) -> Iterator[_Code]:
 
 
 def _judge_icd(code: _Code, exhibit: Exhibit, report: CheckReport) -> None:
-    czech = read(exhibit).note.language == "cs" or bool(
+    czech = exhibit.reading.document.language == "cs" or bool(
         code.label and code.label[0].upper().startswith("MKN")
     )
     modification = bool(code.label and code.label["cm"])
@@ -116,4 +116,4 @@ def _in_source(code: str, exhibit: Exhibit) -> bool:
 
 def _settle(code: str, spans: list[Span], exhibit: Exhibit) -> None:
     if _in_source(code, exhibit):
-        read(exhibit).settle_spans(spans)
+        exhibit.reading.settle_spans(spans)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from overread.documents.checks.note.reading import Mention, Text
-from overread.documents.checks.note.terms import CONDITIONS, SIDES, Sentence, Term
+from overread.documents.reading.terms import CONDITIONS, SIDES, Sentence, Term
+from overread.documents.reading.texts import Mention, Text
 from overread.documents.terminology.diseases import Name, diseases, name_of
 from overread.documents.terminology.lexicon import listed, words_of
 from overread.domain.values import Span

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from overread.documents.checks.note.reading import Mention, Reading, Text
-from overread.documents.checks.note.terms import CONDITIONS, CONTENT, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONDITIONS, CONTENT, Term
+from overread.documents.reading.texts import Mention, Text
 from overread.language.quantities import Unit
 
 NEAR = 8
@@ -63,7 +64,7 @@ def unlisted_drugs(reading: Reading) -> set[str]:
     for mention in reading.facts:
         if mention.at == 0 and mention.term.kind == "word" and mention.sentence.section == "medications":
             found.add(mention.term.key)
-    for mention in reading.claims:
+    for mention in reading.said:
         before = mention.before(3)
         if _has_dose_unit(mention.term) and before and before[0].kind == "word" and len(before[0].key) > 4:
             named = any(term.kind == "drug" for term in before + mention.after(2))
@@ -76,7 +77,7 @@ def read_dosages(text: Text, unlisted: set[str]) -> list[Dosage]:
     dosages: list[Dosage] = []
     drug: Mention | None = None
     distance = FAR
-    for mention in text.mentions():
+    for mention in text.mentions:
         term = mention.term
         distance += 1
         if _is_drug(term, unlisted):

@@ -7,8 +7,9 @@ from itertools import takewhile
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.note.dosages import NEAR, Dosage, read_dosages, unlisted_drugs
-from overread.documents.checks.note.reading import MAX_COMPARED, SAY, Reading, read
-from overread.documents.checks.note.terms import CONTENT, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONTENT, Term
+from overread.documents.reading.texts import MAX_COMPARED, SAY
 from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Span
 from overread.language.quantities import convert
@@ -24,9 +25,9 @@ _SMALL = 5
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     unlisted = unlisted_drugs(reading)
-    claims = [claim for claim in read_dosages(reading.note, unlisted) if claim.role != "limit"]
+    claims = [claim for claim in read_dosages(reading.document, unlisted) if claim.role != "limit"]
     given: dict[str, list[Dosage]] = defaultdict(list)
     loose: list[Dosage] = []
     for fact in (fact for text in reading.sources for fact in read_dosages(text, unlisted)):
@@ -54,7 +55,7 @@ def _judge(
     claim: Dosage, drug: Term, facts: list[Dosage], loose: list[Dosage], reading: Reading, report: CheckReport
 ) -> None:
     span = claim.mention.term.span
-    words = {"dose": claim.mention.quote, "drug": reading.note.text[drug.start : drug.end]}
+    words = {"dose": claim.mention.quote, "drug": reading.document.text[drug.start : drug.end]}
     current = _current(claim, facts)
     agreeing = [fact for fact in current if _agrees(claim, fact)]
     # "That twenty of lisinopril" has the unit that the source gave the same figure before.

@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import SAY
+from overread.documents.reading.texts import SAY
 from overread.documents.terminology.lexicon import listed
 from overread.domain.documents import Excerpt
 from overread.domain.trace import Hit

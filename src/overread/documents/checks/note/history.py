@@ -10,10 +10,11 @@ from functools import cached_property
 from overread.assets import terminology
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.note.diagnoses import Diagnosis, english, find_diagnoses
-from overread.documents.checks.note.reading import MAX_COMPARED, SAY, Mention, Reading, read
-from overread.documents.checks.note.record import standing_of
 from overread.documents.checks.note.specifics import Specifics
-from overread.documents.checks.note.terms import CONDITIONS, SIDES, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONDITIONS, SIDES, Term
+from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
+from overread.documents.sources.entries import standing_of
 from overread.documents.terminology.diseases import Name, name_of
 from overread.documents.terminology.lexicon import groups, listed
 from overread.documents.terminology.server import SNOMED, TerminologyServer
@@ -31,10 +32,10 @@ _NEAR = 300
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     history = _History(exhibit, reading, report, TerminologyServer(exhibit.settings))
     recorded = [fact.core for fact in history.facts if fact.mention.text.entry and not fact.concepts]
-    named = list(find_diagnoses(reading.note, recorded[:MAX_COMPARED]))[:MAX_DIAGNOSES]
+    named = list(find_diagnoses(reading.document, recorded[:MAX_COMPARED]))[:MAX_DIAGNOSES]
     end = 0
     for claim in named:
         if claim.stated and claim.mention.term.end > end:
@@ -42,7 +43,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
             end = claim.span[1]
     history.judge_specifics(named)
     judged = {term for claim in named for term in claim.terms}
-    for mention in reading.claims:
+    for mention in reading.said:
         term = mention.term
         if term.kind in ("procedure", "diagnosis") and term.stated and term not in judged:
             history.judge_by_word(mention)
@@ -131,7 +132,7 @@ class _History:
         texts = (
             text for text in self.reading.sources if text.entry and text.entry.kind.startswith("Medication")
         )
-        return all(any(each.term.kind == "drug" for each in text.mentions()) for text in texts)
+        return all(any(each.term.kind == "drug" for each in text.mentions) for text in texts)
 
     def _verify(self, claim: Diagnosis, fact: Diagnosis) -> None:
         evidence = SAY.both("in-source", what=claim.quote, said=fact.mention.said)
@@ -279,7 +280,7 @@ class _History:
         texts = [text for text in self.reading.sources if text.entry and text.entry.kind == kind]
         known = {fact.mention.text.reference for fact in self.facts if fact.concepts}
         known |= {
-            text.reference for text in texts if any(each.term.kind in CONDITIONS for each in text.mentions())
+            text.reference for text in texts if any(each.term.kind in CONDITIONS for each in text.mentions)
         }
         return all(fields.reference_to(resource) in known for resource in self.exhibit.source.of_type(kind))
 

@@ -18,9 +18,10 @@ from overread.documents.checks.note.plainness import (
     is_told_denial,
     is_unreserved,
 )
-from overread.documents.checks.note.reading import MAX_COMPARED, SAY, Mention, Reading, read
 from overread.documents.checks.note.statements import Statement, statement
-from overread.documents.checks.note.terms import CONDITIONS, SIDES
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONDITIONS, SIDES
+from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.documents.terminology.lexicon import groups, listed
 from overread.domain.values import Span
 
@@ -33,10 +34,10 @@ _LEADING = ("evidence", "sign", "signs", "with", "has", "have", "had", "is", "wa
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     statements: dict[str, list[Statement]] = {}
     contradicted: list[tuple[Statement, Mention, bool]] = []
-    for mention in reading.claims:
+    for mention in reading.said:
         term, found = mention.term, reading.find(mention.term.key)
         if not found or len(found) > MAX_COMPARED or not _is_claim(mention, found):
             continue
@@ -129,7 +130,7 @@ def _denied_complaint(claim: Statement, facts: list[Statement], reading: Reading
 
 
 def _in_note(key: str, reading: Reading) -> Iterator[Statement]:
-    return map(statement, islice((each for each in reading.claims if each.term.key == key), MAX_COMPARED))
+    return map(statement, islice((each for each in reading.said if each.term.key == key), MAX_COMPARED))
 
 
 def _is_reversed_in_note(claim: Statement, reading: Reading) -> bool:

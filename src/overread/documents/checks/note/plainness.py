@@ -7,7 +7,6 @@ mention is not enough: each side must be of a simple form, and the note must add
 from collections.abc import Container
 from itertools import dropwhile, pairwise, takewhile
 
-from overread.documents.checks.note.reading import Mention
 from overread.documents.checks.note.replies import (
     is_disowned,
     is_granted,
@@ -18,7 +17,8 @@ from overread.documents.checks.note.replies import (
     is_whole_no,
 )
 from overread.documents.checks.note.statements import Statement
-from overread.documents.checks.note.terms import CONDITIONS, CONTENT, LISTABLE, SIDES, Term
+from overread.documents.reading.terms import CONDITIONS, CONTENT, LISTABLE, SIDES, Term
+from overread.documents.reading.texts import Mention
 from overread.documents.terminology.lexicon import listed
 
 _PASSAGE = 250

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import SAY, read
-from overread.documents.checks.note.record import standing_of
+from overread.documents.reading.texts import SAY
+from overread.documents.sources.entries import standing_of
 from overread.documents.terminology.lexicon import listed
 from overread.domain.chart import Report
 from overread.domain.dates import PartialDate
@@ -45,7 +45,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
 def _judge(
     mention: Mention, sentence: Span, exams: list[_Exam], exhibit: Exhibit, report: CheckReport
 ) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     inside = locate(mention.exam, exhibit.document[slice(*sentence)])
     span = (sentence[0] + inside[0], sentence[0] + inside[1]) if inside else sentence
     what = exhibit.document[slice(*span)]
@@ -59,7 +59,7 @@ def _judge(
     done = [exam for exam in then if exam.status == "done"]
     undone = [exam for exam in then if exam.status == "not-done"]
     # Asked about and denied: "Have you had an MRI?" "No."
-    named = (each.term.key for each in reading.note.between(*span) if read_exam(each.quote).modality)
+    named = (each.term.key for each in reading.document.between(*span) if read_exam(each.quote).modality)
     asked = reading.find(next(named, ""))
     if asked and all(fact.term.stance == "no" and fact.term.answer for fact in asked):
         done = [exam for exam in done if exam.recorded]
@@ -74,7 +74,7 @@ def _judge(
         planned = any(exam.status not in ("done", "not-done") and not exam.recorded for exam in then)
         # A long talk may go on to order or show it, in words that were not read as an exam.
         if any(fact.in_long_talk for fact in asked):
-            cited = next(iter(reading.note.between(*span)), None)
+            cited = next(iter(reading.document.between(*span)), None)
             future = listed("grammar", "layout", "future")
             planned |= any(fact.term.stance != "no" for fact in asked)
             planned |= cited is not None and any(term.words[0] in future for term in cited.around(12))
@@ -97,7 +97,7 @@ def _proves(exam: _Exam, ours: ExamReading, date: PartialDate | None) -> bool:
 
 
 def _dates(mention: Mention, sentence: Span, exhibit: Exhibit) -> Iterator[Span]:
-    language = read(exhibit).note.language
+    language = exhibit.reading.document.language
     for found in find_dates(exhibit.document[slice(*sentence)], language=language, reference=None):
         if found.date == mention.date:
             yield sentence[0] + found.span[0], sentence[0] + found.span[1]
@@ -127,7 +127,7 @@ def _recorded(exhibit: Exhibit) -> Iterator[_Exam]:
 
 
 def _spoken_of(exhibit: Exhibit) -> Iterator[_Exam]:
-    for passage in exhibit.source.passages:
+    for passage in (text for text in exhibit.reading.sources if not text.entry):
         for mention in _mentions(passage.text):
             if mention.modality:
                 where = Excerpt(text=mention.sentence[:300], reference=passage.reference)

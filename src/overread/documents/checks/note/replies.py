@@ -6,8 +6,8 @@ A reply counts only in its simplest forms. Listing the ways in which people hedg
 from itertools import dropwhile, takewhile
 
 from overread.assets import terminology
-from overread.documents.checks.note.reading import Mention
-from overread.documents.checks.note.terms import CONDITIONS, CONTENT, LISTABLE, Term
+from overread.documents.reading.terms import CONDITIONS, CONTENT, LISTABLE, Term
+from overread.documents.reading.texts import Mention
 from overread.documents.terminology.lexicon import listed
 
 _REPLY = 14

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import SAY, Mention, read
-from overread.documents.checks.note.terms import CONDITIONS, SIDES, Term
+from overread.documents.reading.terms import CONDITIONS, SIDES, Term
+from overread.documents.reading.texts import SAY, Mention
 from overread.documents.terminology.lexicon import groups, listed
 
 FLAG = "wrong-side"
@@ -35,16 +35,16 @@ class Sided:
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     # A part that the lexicon lacks is known by its place after a side in the note: "left base".
-    sides = (claim for claim in reading.claims if claim.term.kind == "side")
+    sides = (claim for claim in reading.said if claim.term.kind == "side")
     unlisted = {
         term.key
         for side in sides
         for term in side.after(1)
         if term.kind == "word" and not _parts_after(side, set())
     }
-    claims, facts = _sided(reading.claims, unlisted), _sided(reading.facts, unlisted)
+    claims, facts = _sided(reading.said, unlisted), _sided(reading.facts, unlisted)
     # "My other ankle" speaks of both.
     others = (fact for fact in reading.find("other") if fact.term.words == ("other",))
     paired = {term.key for other in others for term in other.after(1) if term.kind == "site"}

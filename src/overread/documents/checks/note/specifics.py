@@ -12,8 +12,9 @@ from rapidfuzz import fuzz, process
 
 from overread.assets import terminology
 from overread.documents.checks.note.diagnoses import Diagnosis, Named, english, is_graded
-from overread.documents.checks.note.reading import MAX_COMPARED, Mention, Reading
-from overread.documents.checks.note.terms import SIDES, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import SIDES, Term
+from overread.documents.reading.texts import MAX_COMPARED, Mention
 from overread.documents.terminology.diseases import Name, diseases, name_of
 from overread.documents.terminology.lexicon import groups, listed
 
@@ -50,17 +51,17 @@ class Specifics:
         self._reading, self._facts = reading, facts
         self._claims = {term: claim for claim in claims for term in claim.terms}
         texts = (text for text in reading.sources if text.entry and text.entry.kind == "Condition")
-        heads = (_head(list(text.mentions())) for text in texts if text.language == "en")
+        heads = (_head(text.mentions) for text in texts if text.language == "en")
         self._recorded = [_phrase(head) for head in heads if head and head.term.stated][:MAX_COMPARED]
 
     def unsupported(self) -> Iterator[tuple[Phrase, Phrase]]:
         """Each name in the note that goes beyond a recorded one, with that one."""
-        if not self._recorded or self._reading.note.language != "en":
+        if not self._recorded or self._reading.document.language != "en":
             return
         wanted = {fact.mention.term.key for fact in self._recorded}
         heads = (
             claim
-            for claim in self._reading.claims
+            for claim in self._reading.said
             if claim.term.stated and (claim.term.key in wanted or self._names_a_disease(claim.term))
         )
         end = 0

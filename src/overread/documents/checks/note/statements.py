@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from overread.documents.checks.note.reading import Mention
-from overread.documents.checks.note.terms import SIDES, Term
+from overread.documents.reading.terms import SIDES, Term
+from overread.documents.reading.texts import Mention
 
 _DETAILS = SIDES | {"site", "word", "qualifier", "narrowing", "number", "drug", "allergen"}
 _PASSED = ("light", "determiner", "any", "history")

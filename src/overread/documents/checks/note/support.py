@@ -8,9 +8,10 @@ every word must match in stance, person and time. In doubt it stays silent, and 
 from itertools import pairwise
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.reading import MAX_COMPARED, Mention, Reading, read
 from overread.documents.checks.note.statements import statement
-from overread.documents.checks.note.terms import CONDITIONS, CONTENT, Sentence, Term
+from overread.documents.claims import Reading
+from overread.documents.reading.terms import CONDITIONS, CONTENT, Sentence, Term
+from overread.documents.reading.texts import MAX_COMPARED, Mention
 from overread.documents.terminology.lexicon import listed
 
 _RELATIONS = ("with", "from", "if", "past", "but")
@@ -31,18 +32,15 @@ _LONGEST_RUN = 80
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
-    reading = read(exhibit)
+    reading = exhibit.reading
     either = _either_or(reading)
     supported = [
         sentence
-        for sentence in reading.note.sentences
+        for sentence in reading.document.sentences
         if either.isdisjoint(term.key for term in sentence.terms) and _is_supported(sentence, reading)
     ]
     for sentence in supported:
         report.account_for(sentence.span)
-    if supported:  # headings alone are no note
-        for span in reading.note.layout:
-            report.account_for(span)
 
 
 def _either_or(reading: Reading) -> set[str]:
@@ -60,7 +58,7 @@ def _either_or(reading: Reading) -> set[str]:
 def _is_supported(sentence: Sentence, reading: Reading) -> bool:
     terms = sentence.terms
     claims = [
-        Mention(reading.note, sentence, at, term) for at, term in enumerate(terms) if term.kind in CONTENT
+        Mention(reading.document, sentence, at, term) for at, term in enumerate(terms) if term.kind in CONTENT
     ]
     if not claims or sentence.question or (terms[-1].kind in _UNFINISHED and not _is_weighty(terms[-1])):
         return False
@@ -189,7 +187,7 @@ def _answers_about_allergy(fact: Mention) -> bool:
 
 def _of_the_speaker(fact: Mention) -> bool:
     """ "I have asthma too", said by the doctor or by a relative."""
-    if not fact.sentence.speaker or fact.sentence.speaker in listed("grammar", "layout", "patients"):
+    if not fact.sentence.speaker or fact.by_patient:
         return False
     words = [word for term in fact.before(8)[::-1] for word in term.words]
     own = {("i", verb) for verb in ("have", "had", "am", "'m", "take", "was", "'ve")}

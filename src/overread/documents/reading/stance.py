@@ -8,7 +8,7 @@ from functools import cache
 from itertools import dropwhile
 
 from overread.assets import terminology
-from overread.documents.checks.note.terms import CONDITIONS, CONTENT, Sentence, Stance, Term
+from overread.documents.reading.terms import CONDITIONS, CONTENT, Sentence, Stance, Term
 from overread.documents.terminology.lexicon import items, listed, words_of
 from overread.domain.values import Language
 
@@ -241,7 +241,7 @@ def _is_bare_list(sentence: Sentence) -> bool:
     """A doctor's "okay, cough, headache" is a question."""
     kinds = {term.kind for term in sentence.terms}
     bare = "finding" in kinds and kinds <= {"finding", "site", "clause", *_LISTING}
-    return bare and sentence.speaker not in listed("grammar", "layout", "patients")
+    return bare and sentence.speaker != "patient"
 
 
 def _asked(sentence: Sentence) -> tuple[list[Term], bool]:

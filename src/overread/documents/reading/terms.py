@@ -1,10 +1,11 @@
 """A note or a dialogue cut into sentences of terms: words, and phrases that the lexicon knows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from overread.documents.sources.transcripts import Turn
 from overread.documents.terminology.lexicon import (
     WORD,
     Meaning,
@@ -33,8 +34,7 @@ LISTABLE = CONDITIONS | {"comma", "and", "or", "site", "qualifier"}
 """What a list of findings is made of."""
 
 _LABEL = re.compile(
-    r"\[(?P<tag>[^\W\d][\w ]{0,24})\]:?"
-    r"|^[ \t•*#>-]*+(?P<label>[^\W\d][^\n:.,?]{0,40}?)\**+(?::\**+|[ \t\r]*+$)"
+    r"^[ \t•*#>-]*+(?P<label>[^\W\d][^\n:.,?]{0,40}?)\**+(?::\**+|[ \t\r]*+$)"
     r"|(?<=[.?!] )(?P<inline>[^\W\d]\w{0,24}):",
     re.MULTILINE,
 )
@@ -79,6 +79,8 @@ class Sentence:
     section: str
     """What its heading is about: a name in the ``headings`` table, or empty."""
     speaker: str = ""
+    """``clinician``, ``patient`` or ``other``; empty outside a dialogue."""
+    heading: str = ""
     terms: list[Term] = field(default_factory=list)
     question: bool = False
 
@@ -97,65 +99,61 @@ def language_of(text: str, default: Language) -> Language:
 
 
 class Cutter:
-    """Reads one text. ``layout`` collects what claims nothing: headings, speakers, list numbers."""
+    """Reads one text. Headings and the numbers of a list claim nothing, and are in no sentence."""
 
-    def __init__(self, text: str, language: Language) -> None:
+    def __init__(self, text: str, language: Language, *, written: bool) -> None:
+        """What is ``written`` has no "uh" or "er" to drop."""
         self.text = text
         self.language = language
-        self.layout: list[Span] = []
+        self._written = written
         self._folded = fold(text)
         self._sentences = [Sentence(0, "")]
-        self._turn, self._section, self._line_section = 0, "", ""
-        self._speaker = ""
+        self._turn, self._speaker = 0, ""
+        self._section = self._line_section = ("", "")
         self._after_filler = -2
 
-    def sentences(self) -> list[Sentence]:
-        labels = self._labels()
-        labels |= {found.start(): (found.end(), "number") for found in _NUMBERING.finditer(self.text)}
-        position = 0
-        for start, (end, role) in sorted(labels.items()):
-            if start >= position:
-                self._read(position, start)
-                self._enter(role, start, end)
-                position = end
-        self._read(position, len(self.text))
+    def sentences(self, turns: Sequence[Turn]) -> list[Sentence]:
+        """Each has its speaker's label, which is no role yet."""
+        for turn in turns:
+            self._turn, self._speaker = self._turn + bool(turn.speaker), turn.speaker
+            self._section = self._line_section = ("", "")
+            self._break()
+            position = turn.start
+            for start, (end, role) in sorted(self._labels(turn).items()):
+                if start >= position:
+                    self._read(position, start)
+                    self._enter(role, start, end)
+                    position = end
+            self._read(position, turn.end)
         return [_with_topic(sentence) for sentence in self._sentences if sentence.terms]
 
-    def _labels(self) -> dict[int, tuple[int, str]]:
-        headings, speakers = groups("grammar", "headings"), listed("grammar", "layout", "speakers")
+    def _labels(self, turn: Turn) -> dict[int, tuple[int, str]]:
+        headings = groups("grammar", "headings")
         labels = {}
-        for found in _LABEL.finditer(self._folded):
-            name = (found["tag"] or found["label"] or found["inline"]).strip()
-            colon = ":" in found[0]
-            if (colon or found["tag"]) and name.replace("_", " ").split()[0] in speakers and len(name) < 18:
-                role = headings.get(name, "speaker")
-            elif name in headings and (colon or len(name) > 2):
-                role = headings[name]
-            elif not colon and found["label"] and self.text[slice(*found.span())].isupper():
+        for found in _LABEL.finditer(self._folded, turn.start, turn.end):
+            name, colon = (found["label"] or found["inline"]).strip(), ":" in found[0]
+            if turn.speaker and found.start() == turn.start and not colon:
+                continue  # "Allergies" is an answer here
+            if name in headings and (colon or len(name) > 2):
+                labels[found.start()] = (found.end(), headings[name])
+            elif not colon and self.text[slice(*found.span())].isupper():
                 labels[found.start()] = (found.start(), "unknown")
-                continue
-            else:
-                continue
-            labels[found.start()] = (found.end(), role)
-        return labels
+        numbers = _NUMBERING.finditer(self.text, turn.start, turn.end)
+        return labels | {found.start(): (found.end(), "number") for found in numbers}
 
     def _enter(self, role: str, start: int, end: int) -> None:
-        self.layout.append((start, end))
-        if role == "speaker":
-            self._turn += 1
-            self._speaker = self._folded[start:end].strip("[]:*- \t")
-            self._section = self._line_section = ""
-        elif role != "number":
-            alone = role == "unknown" or not self.text[end : end + 80].partition("\n")[0].strip()
-            if alone:
-                self._section, self._line_section = role, ""
+        if role != "number":
+            section = role, self.text[start:end].strip(" \t\r•*#>-:")
+            if role == "unknown" or not self.text[end : end + 80].partition("\n")[0].strip():
+                self._section, self._line_section = section, ("", "")
             else:
-                self._line_section = role
+                self._line_section = section
         self._break()
 
     def _break(self, *, question: bool = False) -> None:
         self._sentences[-1].question |= question
-        self._sentences.append(Sentence(self._turn, self._line_section or self._section, self._speaker))
+        section, heading = self._line_section if self._line_section[0] else self._section
+        self._sentences.append(Sentence(self._turn, section, self._speaker, heading))
 
     def _read(self, start: int, end: int) -> None:
         part = self._folded[start:end]
@@ -200,7 +198,7 @@ class Cutter:
         """A line's end closes the sentence, unless the line was wrapped in the middle of one."""
         breaks = self.text.count("\n", start, end)
         if breaks > 1 or (breaks and not self._wrapped(start, end)):
-            self._line_section = ""
+            self._line_section = ("", "")
             self._break()
 
     def _wrapped(self, start: int, end: int) -> bool:
@@ -234,8 +232,9 @@ class Cutter:
 
     def _add(self, term: Term) -> None:
         terms = self._sentences[-1].terms
+        if term.kind == "filler" and (self._written or self.text[term.start : term.end] == "ER"):
+            term.kind, term.key = "word", " ".join(term.words)
         if term.kind == "filler":
-            self.layout.append(term.span)
             if (
                 terms
                 and terms[-1].kind == "comma"

@@ -1,0 +1,133 @@
+"""A document as claims, each with its evidence. It is read once for all checks and judges of a review."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from overread.documents.evidence import Evidence, EvidenceIndex
+from overread.documents.reading.terms import CONTENT, Sentence, Term
+from overread.documents.reading.texts import Mention, Text, read_text
+from overread.documents.source import Source
+from overread.documents.sources.entries import entries
+from overread.documents.sources.transcripts import Transcript, read_transcript
+from overread.domain.errors import LimitExceeded
+from overread.domain.values import Language, Span
+
+MAX_DOCUMENT_CHARACTERS = 100_000
+MAX_SOURCE_CHARACTERS = 1_000_000
+
+
+@dataclass(eq=False)
+class Claim:
+    """A sentence or an item of a list: what is verified, passed or left to a person as a whole."""
+
+    span: Span
+    text: str
+    """Its words, led by the denial that reaches it from an earlier line, if one does."""
+    sentence: Sentence
+    """It knows the ``heading`` above it, and what that is about (``section``)."""
+    terms: list[Term]
+    evidence: list[Evidence]
+    """Best first."""
+    unheard: list[Term]
+    """Its words that stand nowhere in the source."""
+
+
+@dataclass(eq=False)
+class Reading:
+    """Past a limit, each part raises ``LimitExceeded``."""
+
+    given: str
+    language: Language
+    source: Source
+    settled: dict[Term, Mention] = field(default_factory=dict)
+    """Terms of the document that a check has verified, each with the mention in the source that did it."""
+
+    @cached_property
+    def document(self) -> Text:
+        if len(self.given) > MAX_DOCUMENT_CHARACTERS:
+            raise LimitExceeded("the document", MAX_DOCUMENT_CHARACTERS, "characters")
+        return read_text(Transcript.of_prose(self.given), self.language, written=True)
+
+    @cached_property
+    def sources(self) -> list[Text]:
+        language, facts = self.document.language, list(entries(self.source))
+        if sum(len(each.text) for each in self.source.passages) + sum(len(each.text) for each in facts) > (
+            MAX_SOURCE_CHARACTERS
+        ):
+            raise LimitExceeded("the source", MAX_SOURCE_CHARACTERS, "characters")
+        return [
+            *(
+                read_text(read_transcript(each.text), language, each.reference)
+                for each in self.source.passages
+            ),
+            *(read_text(Transcript.of_prose(each.text), language, each.reference, each) for each in facts),
+        ]
+
+    @property
+    def closed(self) -> bool:
+        """The source is FHIR resources alone, so what it lacks no prose could have supplied."""
+        return self.source.is_fhir and not self.source.passages and not self.source.unreadable
+
+    @cached_property
+    def evidence(self) -> EvidenceIndex:
+        return EvidenceIndex(self.sources)
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return [
+            self._claim(sentence, terms)
+            for sentence in self.document.sentences
+            for terms in _items(sentence, self.given)
+        ]
+
+    @cached_property
+    def said(self) -> list[Mention]:
+        """The document's words that carry meaning."""
+        return self.document.mentions
+
+    @cached_property
+    def facts(self) -> list[Mention]:
+        return [mention for text in self.sources for mention in text.mentions]
+
+    @cached_property
+    def _index(self) -> dict[str, list[Mention]]:
+        index = defaultdict(list)
+        for mention in self.facts:
+            index[mention.term.key].append(mention)
+        return index
+
+    def find(self, key: str) -> list[Mention]:
+        return self._index.get(key, [])
+
+    def claim_at(self, at: int) -> Claim:
+        return self.claims[
+            bisect_left(self.claims, at, hi=len(self.claims) - 1, key=lambda each: each.span[1] - 1)
+        ]
+
+    def settle_spans(self, spans: Iterable[Span]) -> None:
+        """Mark words as verified by something other than a mention, such as a code or an exam."""
+        self.settled.update((each.term, each) for span in spans for each in self.document.between(*span))
+
+    def _claim(self, sentence: Sentence, terms: list[Term]) -> Claim:
+        text = self.document.words(terms)
+        start = terms[0].start
+        cue = next((term.cue for term in terms if term.stance == "no" and term.cue), None)
+        lead = f"{self.given[cue.start : cue.end]} " if cue and cue.start < start else ""
+        unheard = [term for term in terms if term.kind in CONTENT and not self.evidence.holds(term)]
+        return Claim(
+            (start, start + len(text)), lead + text, sentence, terms, self.evidence.find(terms), unheard
+        )
+
+
+def _items(sentence: Sentence, text: str) -> list[list[Term]]:
+    """A sentence, or its lines where it lists one thing a line."""
+    items: list[list[Term]] = [[]]
+    for term in sentence.terms:
+        last = items[-1][-1] if items[-1] else None
+        if last and last.kind == "comma" and "\n" in text[last.end : term.start]:
+            items.append([])
+        items[-1].append(term)
+    return items
