@@ -1,7 +1,9 @@
 """What each release stored must open, whole, in this one. `keep.py` adds a release's folder."""
 
 import json
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,16 +14,21 @@ from overread.priors.directory import load_directory
 from overread.service.results import case_result
 from overread.service.runtime import Service
 from overread.settings import Settings
-from tests.support.serving import InProcess
+from tests.support.hospital import outside, patient, settings_in, study
+from tests.support.serving import InProcess, eventually
 
 RELEASES = ["0.1.0"]
 
 
+def unpacked(name, folder):
+    with zipfile.ZipFile(Path(__file__).with_name(f"{name}.zip")) as archive:
+        archive.extractall(folder)
+    return folder / "data"
+
+
 @pytest.fixture(params=RELEASES)
 def kept(request, tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name(f"{request.param}.zip")) as archive:
-        archive.extractall(tmp_path)
-    data = tmp_path / "data"
+    data = unpacked(request.param, tmp_path)
     settings = Settings(
         data=data, embeddings=False, learned=data / "learned.json", own_facility="DEMO_VZOROV"
     )
@@ -65,3 +72,36 @@ def test_its_token_works_its_queued_work_is_done_and_its_decision_survives(kept)
             "DEMO_UKAZKOV",
         )
         assert verify_ledger(site.service.ledger).damage == []
+
+
+def test_a_service_that_was_killed_at_work_is_taken_up_where_it_stood(tmp_path):
+    """Release 0.1.0 wrote this folder, with synthetic patients, and got SIGKILL while its model hung.
+
+    Each order's number says what state it was left in.
+    """
+    data = unpacked("0.1.0-killed", tmp_path)
+    expected = json.loads((data / "expected.json").read_text())
+    with closing(sqlite3.connect(data / "overread.sqlite")) as db:
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        assert [name for name in names if not db.execute(f"SELECT 1 FROM {name}").fetchall()] == []
+    with InProcess(settings_in(tmp_path)) as site:
+        service = site.service
+        site.load(patient("waiting"), study("w", "CT hrudníku", "2025-03-04", subject="waiting"))
+        for order in ("running", "pending", "retried", "rejudged", "undelivered"):
+            site.wait_for(order, "flagged")
+        site.wait_for("waiting", "cleared")
+        eventually(lambda: not service.worklist.resolve("retried").fallback)
+        eventually(lambda: service.ledger.outbox.count() == 0 and list(service.store.search("Task", {})))
+        case = service.case_records.load(service.worklist.resolve("undelivered").id)
+        assert case.prior(outside(case)).given_by == "collector"
+        assert "Chce ho onkolog 👍" in [entry.record.note for entry in case.chain.entries]
+        assert verify_ledger(service.ledger).damage == []
+
+        def get(path, secret):
+            return site.http().get(path, headers={"Authorization": f"Bearer {expected[secret]}"})
+
+        assert get("/api/cases", "session").status_code == 200
+        assert '<html lang="cs"' in get("/", "token").text
+        assert [event.state for event in site.inbox.events(["refused"])] == ["refused"]
+        # That release kept no note for a re-judge in progress, so it cannot go on, and must say so.
+        eventually(lambda: get(expected["rejudge"], "token").json().get("state") != "running")

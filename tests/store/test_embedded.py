@@ -93,7 +93,7 @@ def test_stores_on_one_file_create_each_record_once(path):
 
 def test_a_full_disk_is_unavailable_and_loses_nothing(store):
     store.create([NewResource(basic("a"))])
-    with store._connection() as db:
+    with store._file.read() as db:
         db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk
     large = NewResource(basic("b", text={"div": "x" * 100_000}))
     with pytest.raises(Unavailable, match="full"):

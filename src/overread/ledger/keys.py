@@ -1,8 +1,6 @@
 """Ed25519 keys. One private key signs; every public key that ever signed is kept, so old records verify."""
 
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,7 +8,8 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from overread.domain.errors import BadInput, Unavailable
+from overread.db.files import write_whole
+from overread.domain.errors import BadInput
 from overread.extract.text import read_bytes
 
 _PRIVATE = "signing.pem"
@@ -90,27 +89,9 @@ class SigningKey:
         private = key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
-        try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The public half first: a key must never sign before it can be checked.
-            self._write(f"{key_id(key.public_key())}{_PUBLIC}", public_pem(key.public_key()), replace=True)
-            self._write(_PRIVATE, private, replace=replace)
-        except OSError as error:
-            raise Unavailable(f"{self._folder}: cannot write the signing key: {error.strerror}") from None
-
-    def _write(self, name: str, content: bytes, *, replace: bool) -> None:
-        """Whole or not at all. Without ``replace``, the first of two racing processes wins."""
-        handle, draft = tempfile.mkstemp(dir=self._folder)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(handle)
-            (os.replace if replace else os.link)(draft, self._folder / name)
-        except FileExistsError:
-            pass
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        # The public half first: a key must never sign before it can be checked.
+        write_whole(self._folder / f"{key_id(key.public_key())}{_PUBLIC}", public_pem(key.public_key()))
+        write_whole(self._folder / _PRIVATE, private, replace=replace)
 
 
 def _parse_private_key(pem: bytes, path: Path) -> Ed25519PrivateKey:

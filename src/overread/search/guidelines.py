@@ -1,13 +1,12 @@
 """The site's guidelines: adding them, and searching them."""
 
 import builtins
-import os
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from overread.db.files import write_whole
 from overread.domain.errors import BadInput, LimitExceeded, NotFound, Unavailable
 from overread.domain.trace import Hit
 from overread.domain.values import digest
@@ -152,7 +151,7 @@ class Guidelines:
             shelf=digest(source.id, [passage.text for passage in passages]),
         )
         if self._folder:
-            _write_whole(self._folder / guideline.file_name, source.data)
+            write_whole(self._folder / guideline.file_name, source.data)
         else:
             self._originals[guideline.id] = Path(source.where)
         self._index.add(guideline, passages, terms)
@@ -197,15 +196,3 @@ class Guidelines:
 
 def passage_key(position: int) -> str:
     return f"{position:06}"
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            with Path(scratch, path.name).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
-    except OSError as error:
-        raise Unavailable(f"{path}: {error.strerror}") from None

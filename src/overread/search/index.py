@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from overread.db.sqlite import SqliteFile
 from overread.domain.trace import Hit
 from overread.domain.values import Value
-from overread.search.database import Database
 from overread.search.layout import Chapter, Passage
 
 FORMAT = 1
@@ -49,17 +49,17 @@ class Shelved(NamedTuple):
 
 class Index:
     def __init__(self, path: Path | None) -> None:
-        self._database = Database(path, _SCHEMA, FORMAT)
+        self._database = SqliteFile(path, _SCHEMA, FORMAT)
 
     def guidelines(self) -> list[Shelved]:
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             rows = db.execute("SELECT record, first FROM guideline ORDER BY first").fetchall()
         found = ((Guideline.model_validate_json(record), first) for record, first in rows)
         return [Shelved(guideline, range(first, first + guideline.passages)) for guideline, first in found]
 
     def chapters(self) -> list[tuple[Chapter, range]]:
         """Those that name ICD-10 codes, each with the ids of its passages."""
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             rows = db.execute(
                 "SELECT title, ranges, first, last FROM chapter WHERE ranges != '[]'"
             ).fetchall()
@@ -68,7 +68,7 @@ class Index:
         ]
 
     def add(self, guideline: Guideline, passages: Sequence[Passage], terms: Sequence[str]) -> None:
-        with self._database.transaction(write=True) as db:
+        with self._database.write() as db:
             if db.execute("SELECT 1 FROM guideline WHERE id = ?", [guideline.id]).fetchone():
                 return
             (first,) = db.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence").fetchone()
@@ -87,13 +87,13 @@ class Index:
             db.executemany("INSERT INTO term (rowid, terms) VALUES (?, ?)", enumerate(terms, first))
 
     def update(self, guideline: Guideline) -> None:
-        with self._database.transaction(write=True) as db:
+        with self._database.write() as db:
             db.execute(
                 "UPDATE guideline SET record = ? WHERE id = ?", [guideline.model_dump_json(), guideline.id]
             )
 
     def remove(self, ids: range) -> None:
-        with self._database.transaction(write=True) as db:
+        with self._database.write() as db:
             for table, key in (
                 ("guideline", "first"),
                 ("chapter", "first"),
@@ -108,7 +108,7 @@ class Index:
             return {}
         bounds = [among[0], among[-1]] if among else []
         within = "AND rowid BETWEEN ? AND ?" if among else ""
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             return dict(
                 db.execute(
                     f"SELECT rowid, -bm25(term) FROM term WHERE term MATCH ? {within}"
@@ -118,13 +118,13 @@ class Index:
             )
 
     def terms(self, passage: int) -> set[str]:
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             rows = db.execute("SELECT terms FROM term WHERE rowid = ?", [passage]).fetchall()
         return {term for (terms,) in rows for term in terms.split()}
 
     def passages(self, ids: Sequence[int]) -> dict[int, Hit]:
         """In the order asked for, without any that another process has just removed."""
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             rows = db.execute(
                 "SELECT passage.id, guideline, page, title, text FROM json_each(?) AS wanted"
                 " JOIN passage ON passage.id = wanted.value JOIN chapter ON chapter.first = passage.chapter"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
-from overread.search.database import Database
+from overread.db.sqlite import SqliteFile
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,18 +47,18 @@ class Vectors(Protocol):
 
 class LocalVectors:
     def __init__(self, path: Path | None, model: str) -> None:
-        self._database = Database(path, _SCHEMA, FORMAT)
+        self._database = SqliteFile(path, _SCHEMA, FORMAT)
         self._model = model
         # A guideline is searched only when it has all its vectors, and they never change.
         self._guidelines: dict[Shelf, tuple[list[str], Vector]] = {}
 
     def keys(self, shelf: Shelf) -> set[str]:
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             return {key for (key,) in db.execute(f"SELECT passage {_ON_SHELF}", [*shelf, self._model])}
 
     def put(self, shelf: Shelf, vectors: Mapping[str, Vector]) -> None:
         rows = [(*shelf, self._model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
-        with self._database.transaction(write=True) as db:
+        with self._database.write() as db:
             db.executemany("INSERT OR IGNORE INTO vector VALUES (?, ?, ?, ?, ?)", rows)
             self._guidelines.pop(shelf, None)
 
@@ -71,7 +71,7 @@ class LocalVectors:
         return {keys[start + at]: float(cosines[at]) for at in np.argsort(-cosines)[:limit]}
 
     def drop(self, shelf: Shelf) -> None:
-        with self._database.transaction(write=True) as db:
+        with self._database.write() as db:
             db.execute("DELETE FROM vector WHERE kind = ? AND owner = ?", shelf)
             self._guidelines.pop(shelf, None)
 
@@ -81,7 +81,7 @@ class LocalVectors:
     def _read(self, shelf: Shelf, dimension: int) -> tuple[list[str], Vector]:
         import numpy as np
 
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             sql = f"SELECT passage, float32 {_ON_SHELF} ORDER BY passage"
             rows = db.execute(sql, [*shelf, self._model]).fetchall()
             matrix = np.frombuffer(b"".join(blob for _, blob in rows), "<f4").reshape(len(rows), dimension)

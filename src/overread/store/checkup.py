@@ -13,10 +13,12 @@ from overread.settings.store import StoreSettings
 from overread.store import fields
 from overread.store.connection import Connection, Reply
 from overread.store.opening import STORE_FILE, open_store
+from overread.store.searchsets import OPTIONAL_TYPES
 
 _READ = (
     "Patient", "Condition", "ImagingStudy", "DocumentReference", "DiagnosticReport", "ExplanationOfBenefit",
     "ServiceRequest", "Appointment", "List", "Basic", "Provenance", "AuditEvent", "Task",
+    "Composition", "Procedure", "Observation",
 )  # fmt: skip
 _WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task")
 _FORBIDDEN = (401, 403, 404, 405)
@@ -93,7 +95,7 @@ def _reading(connection: Connection, nothing: str) -> Check:
     refused = [
         kind
         for kind, reply in replies.items()
-        if not _is_bundle(reply) and not (kind == "ExplanationOfBenefit" and reply.status == 404)
+        if not _is_bundle(reply) and not (kind in OPTIONAL_TYPES and reply.status == 404)
     ]
     if refused:
         return Check(

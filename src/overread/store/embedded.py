@@ -4,71 +4,52 @@ import json
 import re
 import secrets
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic_core import from_json
 
-from overread.domain.errors import BadInput, Conflict, StoreRefused, Unavailable
+from overread.db.sqlite import SqliteFile
+from overread.domain.errors import BadInput, Conflict, StoreRefused
 from overread.store import fields, indexing
 from overread.store.overwriting import is_another_person
 from overread.store.port import NewResource, Page, Query, Resource
 
 FORMAT = 1
-_BUSY_SECONDS = 30
 _SEARCH_BATCH = 500
 _LOOK_AHEAD = 20
-_SCHEMA = (
-    """CREATE TABLE resources (
-        key INTEGER PRIMARY KEY, type TEXT NOT NULL, id TEXT NOT NULL,
-        ours INTEGER NOT NULL,  -- written by Overread, not loaded
-        body TEXT NOT NULL, UNIQUE (type, id))""",
-    """CREATE TABLE history (
-        key INTEGER NOT NULL, version TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (key, version))""",
-    """CREATE TABLE terms (
-        parameter TEXT NOT NULL, value TEXT NOT NULL, key INTEGER NOT NULL, system TEXT NOT NULL,
-        PRIMARY KEY (parameter, value, key, system)) WITHOUT ROWID""",
-    """CREATE TABLE dates (
-        key INTEGER NOT NULL, parameter TEXT NOT NULL, low INTEGER NOT NULL, high INTEGER NOT NULL,
-        PRIMARY KEY (key, parameter)) WITHOUT ROWID""",
-    "CREATE INDEX dates_in_order ON dates (parameter, high, low)",
-    f"PRAGMA user_version = {FORMAT}",
-)
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS resources (
+    key INTEGER PRIMARY KEY, type TEXT NOT NULL, id TEXT NOT NULL,
+    ours INTEGER NOT NULL,  -- written by Overread, not loaded
+    body TEXT NOT NULL, UNIQUE (type, id));
+CREATE TABLE IF NOT EXISTS history (
+    key INTEGER NOT NULL, version TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (key, version));
+CREATE TABLE IF NOT EXISTS terms (
+    parameter TEXT NOT NULL, value TEXT NOT NULL, key INTEGER NOT NULL, system TEXT NOT NULL,
+    PRIMARY KEY (parameter, value, key, system)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS dates (
+    key INTEGER NOT NULL, parameter TEXT NOT NULL, low INTEGER NOT NULL, high INTEGER NOT NULL,
+    PRIMARY KEY (key, parameter)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS dates_in_order ON dates (parameter, high, low)
+"""
 
 
 class EmbeddedStore:
     """A ``FhirStore`` that threads and processes may share. With no path it lives in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._idle: list[sqlite3.Connection] = []
-        self._closed = False
-        # Writers queue here, not in SQLite's sleep-and-retry. In memory there is one connection for all.
-        self._turn = threading.RLock()
-        if path:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                if not path.exists():
-                    path.touch(mode=0o600)
-            except OSError as error:
-                raise BadInput(f"{path}: {error.strerror}") from None
-        with self._connection() as db:
-            found = _format(db)
-        if found > FORMAT:
-            self.close()
-            raise BadInput(f"{path}: written by a newer Overread (format {found}); upgrade to open it")
-        if not found:
-            self._create_tables()
+        self._file = SqliteFile(path, _SCHEMA, FORMAT, damaged=StoreRefused)
+        with self._file.read():
+            pass  # a file that cannot be used is refused at start-up
 
     def read(self, reference: str) -> Resource | None:
         if not fields.relative(reference):
             return None
         resource_type, resource_id, *history = reference.split("/")
-        with self._connection() as db:
+        with self._file.read() as db:
             key, _, resource = _current(db, resource_type, resource_id)
             if resource and history and resource["meta"]["versionId"] != history[1]:
                 old = "SELECT body FROM history WHERE key = ? AND version = ?"
@@ -78,7 +59,7 @@ class EmbeddedStore:
 
     def search(self, resource_type: str, query: Query) -> Iterator[Resource]:
         condition, arguments = indexing.where(resource_type, query)
-        with self._connection() as db:
+        with self._file.read() as db:
             rows = db.execute(f"SELECT key FROM resources WHERE {condition} ORDER BY key", arguments)
             keys = [key for (key,) in rows]
         return self._fetch(keys)
@@ -94,7 +75,7 @@ class EmbeddedStore:
         for scan, last in ((True, after + _LOOK_AHEAD * (count + 1)), (False, 2**63 - 1)):
             condition, arguments = indexing.where(resource_type, query, scan=scan)
             sql = f"SELECT key FROM resources WHERE {condition} AND key > ? AND key <= ? ORDER BY key LIMIT ?"
-            with self._connection() as db:
+            with self._file.read() as db:
                 keys = [key for (key,) in db.execute(sql, [*arguments, after, last, count + 1])]
             if len(keys) > count:
                 break
@@ -104,11 +85,11 @@ class EmbeddedStore:
         return fields.relative(url)
 
     def create(self, resources: Sequence[NewResource]) -> list[str]:
-        with self._transaction() as db:
+        with self._file.write() as db:
             return [_existing(db, new) or _insert(db, new.resource) for new in resources]
 
     def update_task(self, task: Resource) -> None:
-        with self._transaction() as db:
+        with self._file.write() as db:
             key, _, stored = _current(db, "Task", fields.string(task, "id"))
             if stored is None or task.get("resourceType") != "Task":
                 raise StoreRefused(f"{fields.reference_to(task)} is not a Task in the store")
@@ -117,7 +98,7 @@ class EmbeddedStore:
             _replace(db, key, stored, task)
 
     def load(self, resources: Sequence[Resource]) -> None:
-        with self._transaction() as db:
+        with self._file.write() as db:
             for resource in resources:
                 reference = fields.reference_to(resource)
                 if fields.relative(reference) != reference or not isinstance(resource.get("id"), str):
@@ -136,83 +117,16 @@ class EmbeddedStore:
                     _replace(db, key, stored, resource)
 
     def close(self) -> None:
-        with self._turn:
-            self._closed = True
-            while self._idle:
-                self._idle.pop().close()
+        self._file.close()
 
     def _fetch(self, keys: list[int]) -> Iterator[Resource]:
         """In batches, holding no connection while the caller works."""
         for start in range(0, len(keys), _SEARCH_BATCH):
             batch = keys[start : start + _SEARCH_BATCH]
             sql = f"SELECT body FROM resources WHERE key IN ({','.join('?' * len(batch))}) ORDER BY key"
-            with self._connection() as db:
+            with self._file.read() as db:
                 rows = db.execute(sql, batch).fetchall()
             yield from (_parse(body) for (body,) in rows)
-
-    def _create_tables(self) -> None:
-        deadline = time.monotonic() + _BUSY_SECONDS
-        with self._connection() as db:
-            while True:
-                try:
-                    db.execute("PRAGMA journal_mode = WAL")
-                    break
-                except sqlite3.OperationalError as error:
-                    # This statement does not wait for another process that is creating the same file.
-                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.02)
-        with self._transaction() as db:
-            for statement in () if _format(db) else _SCHEMA:
-                db.execute(statement)
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        with nullcontext() if self._path else self._turn:
-            if self._closed:
-                raise Unavailable("the embedded store is closed")
-            try:
-                db = self._take()
-                try:
-                    yield db
-                finally:
-                    if self._closed:
-                        db.close()
-                    else:
-                        self._idle.append(db)
-            except sqlite3.OperationalError as error:  # a full disk, an I/O error, a lock held too long
-                raise Unavailable(f"the embedded store {self._path or 'in memory'}: {error}") from None
-            except sqlite3.DatabaseError as error:
-                raise StoreRefused(f"the embedded store {self._path} is damaged: {error}") from None
-            except UnicodeEncodeError:
-                raise StoreRefused("the text holds half of a character") from None
-
-    def _take(self) -> sqlite3.Connection:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            db = sqlite3.connect(
-                self._path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            db.execute("PRAGMA synchronous = FULL")  # a decision must outlive a power cut
-            db.execute("PRAGMA cache_size = -256")  # kB for each connection; the system caches the file
-            db.execute("PRAGMA journal_size_limit = 67108864")
-            return db
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._turn, self._connection() as db:
-            db.execute("BEGIN IMMEDIATE")
-            try:
-                yield db
-                db.execute("COMMIT")
-            finally:
-                if db.in_transaction:
-                    db.execute("ROLLBACK")
-
-
-def _format(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def _parse(body: str) -> Resource:

@@ -11,6 +11,8 @@ from overread.store.portable import from_server
 
 Pairs = list[tuple[str, str]]
 
+OPTIONAL_TYPES = ("ExplanationOfBenefit", "Composition", "Procedure")
+"""Many hospitals' servers lack these, and then there is nothing of them to read."""
 _PAGE_SIZE = 1_000  # IRIS cuts it down to 100 without a word
 
 
@@ -94,8 +96,8 @@ def _bundle(reply: Reply, resource_type: str) -> Resource:
     unknown_type = reply.error_name == "ResourceNotSupported" or (
         reply.status == 404 and "not-supported" in codes
     )
-    if unknown_type and resource_type == "ExplanationOfBenefit":
-        return {}  # many hospitals' servers have no billing, so no statement can be there
+    if unknown_type and resource_type in OPTIONAL_TYPES:
+        return {}
     refusal = reply.refusal(f"a search of {resource_type}")
     raise UnsupportedSearch(str(refusal)) if reply.status in (400, 422, 501) else refusal
 
