@@ -56,13 +56,13 @@ def workbook(*sheets):
     ids=range(12),
 )
 def test_every_way_of_saving_reads_the_same(data):
-    assert read_statement(data, "s") == CLAIMS
+    assert read_statement(data, "s") == (CLAIMS, [])
 
 
 def test_each_sheet_with_the_header_counts():
     header = ["date", "provider", "procedure", "code"]
     sheets = ([header, [f"1.2.{year}", "N", "CT", 89611.0]] for year in (2022, 2023))
-    claims = read_statement(workbook(*sheets), "s")
+    claims = read_statement(workbook(*sheets), "s").claims
     assert [(claim.date, claim.code) for claim in claims] == [
         ("2022-02-01", "89611"),
         ("2023-02-01", "89611"),
@@ -77,9 +77,8 @@ def test_each_sheet_with_the_header_counts():
         (HEADER + "\n01/02/2024,N,CT", "row 3: .* day/month or month/day"),
         (HEADER + "31.2.2024,N,CT", "row 2: .* not a date"),
         (HEADER + ",N,CT", "row 2: the date is empty"),
-        (HEADER + "1.2.2024,N,89611", "row 2: the procedure is a code"),
         (HEADER + "1.2.2024,N", "row 2: the procedure is empty"),
-        (HEADER + "1.2.2024,Nemocnice, a.s.,CT", "row 2 has more cells"),
+        (HEADER + "1.2.2024,Nemocnice, a.s.,CT", "row 2: it has more cells"),
         (HEADER + '1.2.2024,N,"CT\n2.2.2024,N,MR', "row 2: a quotation mark"),
         ("date,provider,procedure,date\n1.2.2024,N,CT,2.2.2024", "row 2: two columns"),
         ("%PDF-1.7", "a PDF"),
@@ -103,11 +102,11 @@ def test_limits():
 @given(st.binary(max_size=60) | st.text(',;"\n1.2024 Nč#', max_size=60).map(str.encode))
 def test_any_bytes_give_claims_or_a_message(data):
     try:
-        claims = read_statement(HEADER.encode() + data, "vypis.csv")
+        claims = read_statement(HEADER.encode() + data, "vypis.csv").claims
     except BadInput as error:
         assert str(error).startswith("vypis.csv")
     else:
-        assert all(claim.date and claim.procedure for claim in claims)
+        assert all(claim.procedure or claim.code for claim in claims)
 
 
 def test_directory_aliases_and_contacts():

@@ -157,3 +157,7 @@ class Facility(Value):
     phone: str | None = None
     contact: str | None = None
     """A department or any other words on how to ask for images."""
+    icz: tuple[str, ...] = ()
+    """The numbers by which Czech insurers name the provider, each of eight digits."""
+    icp: tuple[str, ...] = ()
+    """Those of its workplaces."""

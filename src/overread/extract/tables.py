@@ -34,6 +34,11 @@ class Row:
     number: int
     """As a spreadsheet or an editor counts it."""
     cells: Mapping[str, str]
+    """Empty for a row above the header."""
+    filled: tuple[str, ...] = ()
+    """Every cell that holds something, whatever its column."""
+    fault: str = ""
+    """Why its cells may be in the wrong columns."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -44,15 +49,25 @@ class _Header:
     number: int
     headings: list[str]
     positions: dict[str, list[int]]
+    above: list[Row]
 
 
 def read_table(
-    data: bytes, name: str, columns: Columns, required: Sequence[str], *, prose: bool = False
+    data: bytes,
+    name: str,
+    columns: Columns,
+    required: Sequence[str],
+    *,
+    prose: bool = False,
+    printed: bool = False,
 ) -> list[Row]:
     """The rows under the first header that has every ``required`` column. Other columns are ignored.
 
     With ``prose``, a cell may hold whole paragraphs. Nothing can then be guessed from what is in a cell,
     so quoting must be exact and no row is a comment.
+
+    A ``printed`` table has headings between its rows. Every row is then given, also those above the header
+    and those with a ``fault``, which otherwise refuses the table.
     """
     if len(data) > MAX_TABLE_BYTES:
         raise LimitExceeded(name, MAX_TABLE_BYTES, "bytes")
@@ -71,7 +86,12 @@ def read_table(
             continue  # exact quoting fails under the wrong separator
         nearest = max(nearest, seen, key=len)
         if header:
-            rows += _rows(lines, header, name, ragged=is_workbook, prose=prose)
+            rows += header.above if printed else []
+            for row in _rows(lines, header, ragged=is_workbook, prose=prose):
+                if row.fault and not printed:
+                    raise BadInput(f"{name}: row {row.number}: {row.fault}")
+                if printed or any(row.cells.values()):
+                    rows.append(row)
             if not is_workbook:  # every sheet counts, but only one separator is right
                 break
     if absent := [column for column in required if column not in nearest]:
@@ -121,6 +141,7 @@ def _find_header(lines: Lines, columns: Columns, required: Sequence[str]) -> tup
     """The header, or else the most required columns that any one row named."""
     known = {column: [_heading(heading) for heading in headings] for column, headings in columns.items()}
     nearest: set[str] = set()
+    above: list[Row] = []
     for number, cells in islice((line for line in lines if any(line[1])), _HEADER_WITHIN):
         headings = [_heading(cell) for cell in cells[:MAX_COLUMNS]]
         positions = {}
@@ -129,11 +150,13 @@ def _find_header(lines: Lines, columns: Columns, required: Sequence[str]) -> tup
                 positions[column] = [at for at, heading in enumerate(headings) if heading == surest]
         nearest = max(nearest, positions.keys() & set(required), key=len)
         if len(nearest) == len(required):
-            return _Header(number, headings, positions), nearest
+            return _Header(number, headings, positions, above), nearest
+        if filled := tuple(filter(None, map(_tidy, cells))):
+            above.append(Row(number, {}, filled))
     return None, nearest
 
 
-def _rows(lines: Lines, header: _Header, name: str, *, ragged: bool, prose: bool) -> Iterator[Row]:
+def _rows(lines: Lines, header: _Header, *, ragged: bool, prose: bool) -> Iterator[Row]:
     width = len(header.headings)
     for number, raw in lines:
         cells = [cell.strip() if prose and "\n" in cell else _tidy(cell) for cell in raw]
@@ -144,19 +167,18 @@ def _rows(lines: Lines, header: _Header, name: str, *, ragged: bool, prose: bool
             for at, *_ in header.positions.values()
         ):
             continue  # the header again, as on each printed page
+        values, fault = {}, ""
+        for column, positions in header.positions.items():
+            given = {cells[at] for at in positions if at < len(cells)} - {""}
+            if len(given) > 1:
+                fault = f"two columns are headed {column!r} and they differ"
+            values[column] = min(given, default="")
         if any(cells[width:]) and not ragged:
-            raise BadInput(
-                f"{name}: row {number} has more cells than the header in row {header.number};"
+            fault = (
+                f"it has more cells than the header in row {header.number};"
                 " put quotation marks around a value that holds the separator"
             )
-        values = {}
-        for column, positions in header.positions.items():
-            filled = {cells[at] for at in positions if at < len(cells)} - {""}
-            if len(filled) > 1:
-                raise BadInput(f"{name}: row {number}: two columns are headed {column!r} and they differ")
-            values[column] = filled.pop() if filled else ""
-        if any(values.values()):
-            yield Row(number, values)
+        yield Row(number, values, tuple(filter(None, cells)), fault)
 
 
 def _tidy(cell: str) -> str:

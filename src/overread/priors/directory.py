@@ -18,6 +18,7 @@ from overread.extract.text import read_bytes
 from overread.language.vocabulary import words_of
 from overread.priors.place_words import read_place
 from overread.priors.places import fit, shared_words
+from overread.priors.provider_numbers import numbered, numbers_in, without_numbers
 from overread.settings.site import SiteSettings
 
 SHORTLIST_LENGTH = 15
@@ -42,10 +43,15 @@ class Directory:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that a match depends on; not with contacts or the order of rows."""
-        return digest(sorted((f.ae_title, f.name, f.city, f.aliases) for f in self.facilities))[:16]
+        return digest(sorted((f.ae_title, f.name, f.city, f.aliases, f.icz, f.icp) for f in self.facilities))[
+            :16
+        ]
 
     def shortlist(self, place: str) -> list[Facility]:
         """The likeliest facilities, best first. None for words that name no place, such as "extramurálně"."""
+        if by_number := numbered(place, self.facilities):
+            return by_number[:SHORTLIST_LENGTH]
+        place = without_numbers(place)
         phrase = read_place(place)
         if not phrase.words and not phrase.traits:
             return []
@@ -92,6 +98,9 @@ def _facility(row: Row, name: str) -> Facility:
     # DICOM PS3.5 §6.2. Its 16 characters are not enforced: exchanges keep longer names for routing.
     if not (row["ae_title"].isascii() and row["ae_title"].isprintable()) or "\\" in row["ae_title"]:
         raise BadInput(f"{name}: row {row.number}: an AE title has only ASCII characters and no backslash")
+    for column, called in (("icz", "IČZ"), ("icp", "IČP")):
+        if any(map(str.isdigit, without_numbers(row[column]))):
+            raise BadInput(f"{name}: row {row.number}: an {called} has eight digits")
     contact = " ".join(row["contact"].split())
     email, phone = _EMAIL.search(contact), _PHONE.search(contact)
     return Facility(
@@ -102,6 +111,8 @@ def _facility(row: Row, name: str) -> Facility:
         email=" ".join(row["email"].split()) or (email[0] if email else None),
         phone=" ".join(row["phone"].split()) or (phone[0] if phone else None),
         contact=contact or None,
+        icz=numbers_in(row["icz"]),
+        icp=numbers_in(row["icp"]),
     )
 
 

@@ -14,6 +14,7 @@ from overread.assets import terminology
 from overread.domain.chart import Facility
 from overread.language.vocabulary import Vocabulary, words_of
 from overread.priors.place_words import PlaceName, Word, compounds, is_common, mistyped, read_place, same_word
+from overread.priors.provider_numbers import numbered, without_numbers
 
 _HOSPITAL = "kinds:hospital"
 _INSTITUTIONS = frozenset({_HOSPITAL, "kinds:institute"})  # a clinic or a centre may be a department
@@ -54,6 +55,9 @@ class _Profile:
 
 def pick_facility(place: str, shortlist: Sequence[Facility]) -> str | None:
     """The AE title of the one facility that ``place`` means, or none."""
+    if len(by_number := numbered(place, shortlist)) == 1:
+        return by_number[0].ae_title
+    place, shortlist = without_numbers(place), by_number or shortlist
     fits = {facility.ae_title: found for facility in shortlist if (found := fit(place, facility))}
     if fits:
         top = max(fits.values())

@@ -128,12 +128,18 @@ def _study(resource: Resource, places: Places, zone: ZoneInfo) -> Study | None:
     return study.model_copy(update={"place": place or None})
 
 
+def _provider(statement: Resource, places: Places) -> str:
+    """Its name, or else its number, which the facility directory may know as an IČZ or IČP."""
+    named = places.name(statement, "facility") or places.name(statement, "provider")
+    return named or places.number(statement, "facility") or places.number(statement, "provider")
+
+
 def _claims(statement: Resource, places: Places, zone: ZoneInfo) -> Iterator[Claim]:
     status, use = fields.string(statement, "status"), fields.string(statement, "use")
     # A preauthorisation or a predetermination is of care that has not been given.
     if status in ("cancelled", "entered-in-error") or use.startswith("pre"):
         return
-    provider = places.name(statement, "facility") or places.name(statement, "provider")
+    provider = _provider(statement, places)
     billed = fields.day(statement, zone, "billablePeriod.start", "billablePeriod.end")
     lines = [
         *((item, "productOrService") for item in fields.objects(statement, "item")),

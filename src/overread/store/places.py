@@ -20,6 +20,16 @@ class Places:
         names = (self._name(resource, each) for each in fields.objects(node or resource, path))
         return next(filter(None, names), "")
 
+    def number(self, resource: Resource, path: str) -> str:
+        """The identifier on the ``Reference`` or on its target. A company number (IČO) names no facility."""
+        for reference in fields.objects(resource, path):
+            for each in fields.identifiers(reference) or fields.identifiers(
+                self._target(resource, reference)
+            ):
+                if not (each.system or "").lower().endswith("ico"):
+                    return each.value
+        return ""
+
     def organisation(self, resource: Resource, *paths: str) -> str:
         """The first that is a place, where a ``Reference`` may as well be to a doctor or a device."""
         for reference in (each for path in paths for each in fields.objects(resource, path)):
