@@ -11,7 +11,7 @@ from overread.language.exams import read_exam
 from overread.priors.billing import billed_exam
 from overread.priors.directory import load_directory, read_directory
 from overread.priors.places import pick_facility
-from overread.priors.statement import read_statement
+from overread.priors.statement import read_claims
 from overread.settings.site import SiteSettings
 
 DIRECTORY = read_directory(
@@ -29,7 +29,7 @@ def facility(place):
 
 
 def lines(text):
-    claims, unread = read_statement(text.encode(), "s")
+    claims, unread = read_claims(text.encode(), "s")
     return [(each.date, facility(each.provider), each.code) for each in claims if billed_exam(each)], unread
 
 

@@ -15,7 +15,7 @@ from overread.domain.errors import BadInput, LimitExceeded
 from overread.extract.tables import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from overread.extract.workbooks import MAX_UNPACKED_BYTES
 from overread.priors.directory import load_directory, read_directory, save_directory
-from overread.priors.statement import read_statement
+from overread.priors.statement import read_claims
 from overread.settings.site import SiteSettings
 
 HEADER = "date,provider,procedure\n"
@@ -56,13 +56,13 @@ def workbook(*sheets):
     ids=range(12),
 )
 def test_every_way_of_saving_reads_the_same(data):
-    assert read_statement(data, "s") == (CLAIMS, [])
+    assert read_claims(data, "s") == (CLAIMS, [])
 
 
 def test_each_sheet_with_the_header_counts():
     header = ["date", "provider", "procedure", "code"]
     sheets = ([header, [f"1.2.{year}", "N", "CT", 89611.0]] for year in (2022, 2023))
-    claims = read_statement(workbook(*sheets), "s").claims
+    claims = read_claims(workbook(*sheets), "s").claims
     assert [(claim.date, claim.code) for claim in claims] == [
         ("2022-02-01", "89611"),
         ("2023-02-01", "89611"),
@@ -87,7 +87,7 @@ def test_each_sheet_with_the_header_counts():
 )
 def test_a_statement_that_cannot_be_trusted_is_refused(text, message):
     with pytest.raises(BadInput, match=f"^vypis.csv: .*{message}"):
-        read_statement(text.encode(), "vypis.csv")
+        read_claims(text.encode(), "vypis.csv")
 
 
 def test_limits():
@@ -96,13 +96,13 @@ def test_limits():
         archive.writestr("xl/sharedStrings.xml", b" " * (MAX_UNPACKED_BYTES + 1))
     for data in (packed.getvalue(), b" " * (MAX_TABLE_BYTES + 1), (HEADER + "\n" * MAX_TABLE_ROWS).encode()):
         with pytest.raises(LimitExceeded):
-            read_statement(data, "s")
+            read_claims(data, "s")
 
 
 @given(st.binary(max_size=60) | st.text(',;"\n1.2024 Nč#', max_size=60).map(str.encode))
 def test_any_bytes_give_claims_or_a_message(data):
     try:
-        claims = read_statement(HEADER.encode() + data, "vypis.csv").claims
+        claims = read_claims(HEADER.encode() + data, "vypis.csv").claims
     except BadInput as error:
         assert str(error).startswith("vypis.csv")
     else:

@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     """What is wrong with each row that could not be read. No cell's value is given: these may reach a log."""
 
 
-def read_statement(data: bytes, name: str) -> Reading:
+def read_claims(data: bytes, name: str) -> Reading:
     """``BadInput`` where it is no statement, or not one of its lines can be read."""
     rows = _table(data, name)
     order = column_order(row["date"] for row in rows)
@@ -46,6 +46,14 @@ def read_statement(data: bytes, name: str) -> Reading:
             f"{name}: it lacks 'provider' (or 'poskytovatel', 'IČZ', 'IČP'), as a column or headings"
         )
     return Reading(claims, unread)
+
+
+def read_statement(data: bytes, name: str) -> list[Claim]:
+    """For a caller that cannot show a bad row: one refuses the whole file."""
+    claims, unread = read_claims(data, name)
+    if unread:
+        raise BadInput(f"{name}: {unread[0]}")
+    return claims
 
 
 def _table(data: bytes, name: str) -> list[Row]:
@@ -132,6 +140,8 @@ def _claim(row: Row, provider: str, day: str, order: DayOrder | None) -> tuple[C
     elif not procedure and _has_name(code):
         procedure = code
     claim = Claim(provider=provider, procedure=procedure, code=code or None)
+    if not procedure:
+        claim = claim.model_copy(update={"procedure": billed_exam(claim) or ""})
     if not (procedure or code):
         return claim, "the procedure is empty"
     if not day:
