@@ -1,0 +1,1 @@
+"""The DICOM port: asking archives for a patient's studies, and fetching one into our PACS."""
