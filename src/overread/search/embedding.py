@@ -14,11 +14,11 @@ log = logging.getLogger(__name__)
 
 _PROBE_SECONDS = 4
 _WEIGHTS = "model.safetensors"
-_NEEDED = ("config.json", "modules.json", "tokenizer.json", _WEIGHTS)
+_NEEDED = ("config.json", "tokenizer.json", _WEIGHTS)
 
 
 def load_embedder(model: str, *, int8: bool) -> Callable[[str], Vector]:
-    folder = model_folder(model)
+    folder = model_folder(model, "modules.json")
     if int8:
         try:
             from overread.search.int8 import Int8Bert
@@ -29,7 +29,7 @@ def load_embedder(model: str, *, int8: bool) -> Callable[[str], Vector]:
     return _plain_embedder(folder)
 
 
-def model_folder(model: str) -> Path:
+def model_folder(model: str, *also_needed: str) -> Path:
     """A folder as given, else the local cache, else a download."""
     if Path(model).is_dir():
         return Path(model)
@@ -37,7 +37,7 @@ def model_folder(model: str) -> Path:
         raise Unavailable("there is no such folder")
     import huggingface_hub as hub
 
-    cached = [hub.try_to_load_from_cache(model, name) for name in _NEEDED]
+    cached = [hub.try_to_load_from_cache(model, name) for name in (*_NEEDED, *also_needed)]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
     try:

@@ -1,24 +1,16 @@
-"""A BERT sentence model in 8 bits on ONNX Runtime, straight from its published weights.
-
-The graph is written here instead of exported, because an export needs PyTorch, whose import alone costs
-more time and memory than all of this. Nothing derived is stored. The tests compare it with
-sentence-transformers.
-"""
+"""A BERT sentence model in 8 bits on ONNX Runtime. The tests compare it with sentence-transformers."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
+from overread.search.onnx_graph import CONTRIB, EncoderGraph
 from overread.search.vectors import Vector
-
-_WEIGHT_RANGE = 63  # not 127: processors without VNNI saturate on full 8-bit products
-_CONTRIB = "com.microsoft"
 
 
 class Int8Bert:
@@ -40,12 +32,7 @@ class Int8Bert:
             raise ValueError("it is not a BERT with mean pooling")
 
         weights: Any = safe_open(folder / "model.safetensors", "numpy")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # reviews run side by side; more threads would only contend
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            _Graph(weights, config).build(), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = _encoder(EncoderGraph(weights.get_tensor, config))
         # Four fifths of the model is this table. It stays on disk, and only the rows in use are read.
         self._words = weights.get_slice("embeddings.word_embeddings.weight")
         self._positions = (
@@ -68,57 +55,12 @@ class Int8Bert:
         return np.asarray(total / np.linalg.norm(total), np.float32)
 
 
-class _Graph:
-    """BERT's encoder, from summed input embeddings to one vector a token."""
-
-    def __init__(self, weights: Any, config: dict[str, Any]) -> None:
-        self._weights, self._config = weights, config
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-
-    def build(self) -> bytes:
-        state = self._norm("inputs", "embeddings")
-        for number in range(self._config["num_hidden_layers"]):
-            layer = f"encoder.layer.{number}"
-            parts = [
-                self._dense(state, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")
-            ]
-            heads = self._config["num_attention_heads"]
-            attended = self._node("MultiHeadAttention", parts, domain=_CONTRIB, num_heads=heads)
-            state = self._residual(state, attended, f"{layer}.attention.output")
-            widened = self._node("Gelu", [self._dense(state, f"{layer}.intermediate.dense")], domain=_CONTRIB)
-            state = self._residual(state, widened, f"{layer}.output")
-        shape: list[int | str] = [1, "tokens", self._config["hidden_size"]]
-        ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name in ("inputs", state))
-        graph = helper.make_graph(self._nodes, "bert", next(ends), next(ends), self._constants)
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
-
-    def _residual(self, state: str, branch: str, name: str) -> str:
-        return self._norm(self._node("Add", [state, self._dense(branch, f"{name}.dense")]), name)
-
-    def _norm(self, value: str, name: str) -> str:
-        scale, shift = (
-            self._constant(self._tensor(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias")
-        )
-        return self._node("LayerNormalization", [value, scale, shift], epsilon=self._config["layer_norm_eps"])
-
-    def _dense(self, value: str, name: str) -> str:
-        matrix = self._tensor(f"{name}.weight").T
-        scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_RANGE
-        rounded = np.round(matrix / scales).astype(np.int8)
-        constants = rounded, scales, np.zeros(len(scales), np.int8), self._tensor(f"{name}.bias")
-        return self._node("DynamicQuantizeMatMul", [value, *map(self._constant, constants)], domain=_CONTRIB)
-
-    def _tensor(self, name: str) -> Vector:
-        return np.asarray(self._weights.get_tensor(name), np.float32)
-
-    def _constant(self, array: Any) -> str:
-        self._constants.append(numpy_helper.from_array(array, name := f"constant{len(self._constants)}"))
-        return name
-
-    def _node(self, operator: str, inputs: list[str], **attributes: Any) -> str:
-        self._nodes.append(
-            helper.make_node(operator, inputs, [name := f"node{len(self._nodes)}"], **attributes)
-        )
-        return name
+def _encoder(graph: EncoderGraph) -> Any:
+    """From summed input embeddings to one vector a token."""
+    state, heads = graph.norm("inputs", "embeddings"), graph.config["num_attention_heads"]
+    for number in range(graph.config["num_hidden_layers"]):
+        layer = f"encoder.layer.{number}"
+        parts = [graph.dense(state, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")]
+        attended = graph.node("MultiHeadAttention", parts, domain=CONTRIB, num_heads=heads)
+        state = graph.after_attention(state, attended, layer)
+    return graph.session({"inputs": TensorProto.FLOAT}, state)

@@ -11,7 +11,7 @@ from overread.domain.errors import OverreadError, Unavailable
 from overread.search.guidelines import Guidelines
 from overread.search.reports import ReportSearch
 from overread.search.semantic import Semantic
-from overread.search.vectors import Shelf
+from overread.search.vectors import Shelf, Vector
 
 if TYPE_CHECKING:
     from overread.settings import Settings
@@ -33,6 +33,13 @@ class Library:
 
     def reports(self, patient: str, reports: Sequence[Report]) -> ReportSearch:
         return ReportSearch(patient, reports, self._semantic)
+
+    def embed(self, text: str, model: str | None = None) -> "Vector | None":
+        """None while search is lexical, or if the caller needs another ``model`` than the site's."""
+        with suppress(Unavailable):
+            if model in (None, self._semantic.model):
+                return self._semantic.embed_query(text)
+        return None
 
     def warm_up(self) -> None:
         """In the background, load the embedding model and give vectors to guidelines that lack them."""
