@@ -90,12 +90,14 @@ def fetch(source: str | Path, progress: Progress) -> Source:
 
 
 def _download(url: str, progress: Progress) -> tuple[str, bytes]:
-    import httpx
+    import httpx2
 
     where = re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url)[0], count=1)
     data = bytearray()
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=httpx.Timeout(60, connect=10)) as reply:
+        with httpx2.stream(
+            "GET", url, follow_redirects=True, timeout=httpx2.Timeout(60, connect=10)
+        ) as reply:
             if reply.status_code != 200:
                 kind = Unavailable if reply.is_server_error else BadInput
                 raise kind(f"{where}: the server answered {reply.status_code} {reply.reason_phrase}")
@@ -106,9 +108,9 @@ def _download(url: str, progress: Progress) -> tuple[str, bytes]:
                 if max(total, len(data)) > MAX_BYTES:
                     raise LimitExceeded(where, MAX_BYTES, "bytes")
                 progress("Downloading", reply.num_bytes_downloaded, total)
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError):
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError):
         raise BadInput(f"{where}: not a valid URL") from None
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         raise Unavailable(f"{where}: the download failed ({error}); save the file and add that") from None
     return where, bytes(data)
 

@@ -17,7 +17,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 
 from overread.domain.errors import BadInput, LimitExceeded, StoreRefused, Unavailable
 from overread.extract.json_values import parse_json
@@ -36,7 +36,7 @@ _FHIR_JSON = "application/fhir+json"
 
 class Reply(NamedTuple):
     status: int
-    headers: httpx.Headers
+    headers: httpx2.Headers
     body: bytes
     json: Any
     """None where the body is not JSON."""
@@ -79,19 +79,20 @@ class Connection:
             raise BadInput("fhir_url is not set")
         self.base = settings.fhir_url.rstrip("/")
         self._settings = settings
-        self._login = Login(settings, self._post_form)
         self._turns = threading.BoundedSemaphore(settings.fhir_connections)
         self._closed = threading.Event()
         self._quiet_until = 0.0
-        # httpx logs each URL at INFO, and a search's URL can hold a birth number.
-        logging.getLogger("httpx").setLevel(logging.WARNING)
-        self._client = httpx.Client(
-            verify=_tls(settings),
-            timeout=settings.fhir_timeout,
-            limits=httpx.Limits(max_connections=settings.fhir_connections + 1),
+        # httpx2 logs each URL at INFO, and a search's URL can hold a birth number.
+        logging.getLogger("httpx2").setLevel(logging.WARNING)
+        http: dict[str, Any] = {
+            "verify": _tls(settings),
+            "timeout": settings.fhir_timeout,
+            "event_hooks": {"response": [self._back_off_if_asked]},
             # HTTPS_PROXY and NO_PROXY hold, but no proxy could reach our own loopback.
-            trust_env=urlsplit(self.base).hostname not in ("localhost", "127.0.0.1", "::1"),
-        )
+            "trust_env": urlsplit(self.base).hostname not in ("localhost", "127.0.0.1", "::1"),
+        }
+        self._login = Login(settings, **http)
+        self._client = httpx2.Client(limits=httpx2.Limits(max_connections=settings.fhir_connections), **http)
 
     def send(
         self,
@@ -142,7 +143,11 @@ class Connection:
 
     def _signed_in(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> Reply:
         for may_renew in (True, False):
-            login = self._login.header()
+            try:
+                login = self._login.header()
+            except (_TryAgain, httpx2.RequestError, ssl.SSLError) as error:
+                cause = error if isinstance(error, _TryAgain) else _transport_failure(error)
+                raise _TryAgain(f"its token endpoint: {cause}") from None
             with self._turns:
                 signed = headers | ({"Authorization": login} if login else {})
                 reply = self._exchange(self._client.build_request(method, url, content=body, headers=signed))
@@ -150,16 +155,7 @@ class Connection:
                 break
         return reply
 
-    def _post_form(self, form: dict[str, str], headers: dict[str, str]) -> tuple[int, Any]:
-        url = self._settings.fhir_token_url or ""
-        headers = headers | {"Accept": "application/json"}
-        try:
-            reply = self._exchange(self._client.build_request("POST", url, data=form, headers=headers))
-        except _TryAgain as failure:
-            raise _TryAgain(f"its token endpoint: {failure}") from None
-        return reply.status, reply.json
-
-    def _exchange(self, request: httpx.Request) -> Reply:
+    def _exchange(self, request: httpx2.Request) -> Reply:
         deadline = time.monotonic() + 2 * self._settings.fhir_timeout  # also for an answer that drips
         body = bytearray()
         try:
@@ -170,25 +166,27 @@ class Connection:
                     if len(body) > MAX_REPLY_BYTES:
                         raise LimitExceeded("the FHIR server's answer", MAX_REPLY_BYTES, "bytes")
                     if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("too slow")
+                        raise httpx2.ReadTimeout("too slow")
             finally:
                 response.close()
-        except httpx.TimeoutException:
+        except httpx2.TimeoutException:
             raise _TryAgain(f"no answer within {self._settings.fhir_timeout:g} s") from None
-        except (httpx.RequestError, ssl.SSLError) as error:
+        except (httpx2.RequestError, ssl.SSLError) as error:
             raise _TryAgain(_transport_failure(error)) from None
         except RuntimeError:
-            self._keep_quiet()  # httpx raises this once it is closed
+            self._keep_quiet()  # httpx2 raises this once it is closed
             raise
+        return Reply(response.status_code, response.headers, bytes(body), _json(bytes(body), response))
+
+    def _back_off_if_asked(self, response: httpx2.Response) -> None:
         status = response.status_code
         if status in (408, 425, 429) or (status >= 500 and status != 501):
             asked = time.monotonic() + _retry_after(response.headers.get("Retry-After", ""))
             self._quiet_until = max(self._quiet_until, asked)
             raise _TryAgain(f"HTTP {status}")
-        return Reply(status, response.headers, bytes(body), _json(bytes(body), response))
 
 
-def _json(body: bytes, response: httpx.Response) -> Any:
+def _json(body: bytes, response: httpx2.Response) -> Any:
     declared = "json" in response.headers.get("Content-Type", "")
     if not declared and not body.lstrip().startswith(b'{"'):
         return None
@@ -207,7 +205,7 @@ def _transport_failure(error: Exception) -> str:
         return "its TLS certificate is not trusted; set fhir_ca_file, and check the host name"
     if "SSL" in str(error):
         return "the TLS handshake failed; check https:// and fhir_client_cert"
-    return "cannot connect" if isinstance(error, httpx.ConnectError) else "the connection broke"
+    return "cannot connect" if isinstance(error, httpx2.ConnectError) else "the connection broke"
 
 
 def _retry_after(header: str) -> float:

@@ -1,14 +1,13 @@
-"""The ``Authorization`` header for the FHIR server: Basic, a fixed token, or one from OAuth 2."""
+"""The ``Authorization`` header for the FHIR server: Basic, a fixed token, or one from OAuth 2 by Authlib."""
 
 import base64
 import re
 import threading
 import time
-import uuid
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote_plus
+
+import httpx2
 
 from overread.domain.errors import BadInput, StoreRefused
 from overread.extract.text import read_bytes
@@ -17,24 +16,23 @@ from overread.store import fields
 
 _TOKEN = re.compile(r"[!-~]+")
 _DEFAULT_LIFETIME = 300
+_ASSERTION_SECONDS = 240  # SMART Backend Services allows five minutes
 _SMART_SCOPES = (
     "system/*.read system/Basic.write system/Provenance.write system/AuditEvent.write system/Task.write"
 )
 
-PostForm = Callable[[dict[str, str], dict[str, str]], tuple[int, Any]]
-"""Posts a form, with these headers, to the token endpoint, and gives the status and the JSON."""
-
 
 class Login:
-    def __init__(self, settings: StoreSettings, post: PostForm) -> None:
-        self._settings = settings
-        self._post = post
+    def __init__(self, settings: StoreSettings, **http: Any) -> None:
+        """``http`` sets up the client that calls the token endpoint, whose transport errors come through."""
+        self._settings, self._http = settings, http
         self._key = _signing_key(settings.fhir_private_key) if settings.fhir_private_key else None
         self._lock = threading.Lock()
         self._header: str | None = None
         self._renew_at = 0.0
         if settings.fhir_user and settings.fhir_password is not None:
-            self._header = _basic(settings.fhir_user, settings.fhir_password.get_secret_value())
+            login = f"{settings.fhir_user}:{settings.fhir_password.get_secret_value()}"
+            self._header = f"Basic {base64.b64encode(login.encode()).decode()}"
         elif settings.fhir_token:
             token = settings.fhir_token.get_secret_value().strip()
             if not _TOKEN.fullmatch(token):
@@ -44,7 +42,14 @@ class Login:
     def header(self) -> str | None:
         with self._lock:
             if self._settings.fhir_token_url and time.monotonic() >= self._renew_at:
-                self._fetch_token()
+                granted = self._fetch_token()
+                lifetime = (
+                    int(seconds)
+                    if (seconds := fields.string(granted, "expires_in")).isdecimal()
+                    else _DEFAULT_LIFETIME
+                )
+                self._header = f"Bearer {granted['access_token']}"
+                self._renew_at = time.monotonic() + lifetime - min(30, lifetime / 2)
             return self._header
 
     def forget(self, refused: str | None) -> bool:
@@ -54,66 +59,47 @@ class Login:
                 self._renew_at = 0.0
         return bool(self._settings.fhir_token_url)
 
-    def _fetch_token(self) -> None:
-        settings = self._settings
-        client = settings.fhir_client_id or ""
-        scope = settings.fhir_scope or (_SMART_SCOPES if self._key else None)
-        optional = {"scope": scope, "aud": settings.fhir_audience}
-        form = {"grant_type": "client_credentials"} | {name: each for name, each in optional.items() if each}
+    def _fetch_token(self) -> dict[str, Any]:
+        # Slow to import, and most stores need no OAuth.
+        from authlib.integrations.httpx_client import OAuth2Client, OAuthError
+        from authlib.oauth2.rfc7523 import PrivateKeyJWT
+
+        settings, cause = self._settings, "it is not a token response"
+        secret = settings.fhir_client_secret and settings.fhir_client_secret.get_secret_value()
+        # RFC 6749, 2.3.1: the header is the standard way, yet some servers take only the form.
+        methods: list[Any] = ["client_secret_basic", "client_secret_post"]
+        scope = settings.fhir_scope
         if self._key:
-            status, answer = self._post(form | self._assertion(*self._key), {})
-        else:
-            secret = settings.fhir_client_secret.get_secret_value() if settings.fhir_client_secret else ""
-            # RFC 6749, 2.3.1: the header is the standard way, yet some servers take only the form.
-            status, answer = self._post(
-                form, {"Authorization": _basic(quote_plus(client), quote_plus(secret))}
-            )
-            if status in (400, 401):
-                status, answer = self._post(form | {"client_id": client, "client_secret": secret}, {})
-        token = fields.string(answer, "access_token")
-        if status != 200 or not _TOKEN.fullmatch(token):
-            error = fields.string(answer, "error")
-            named = f", {error}" if re.fullmatch("[a-z_]{1,40}", error) else ""
-            raise StoreRefused(f"the token endpoint gave no token (HTTP {status}{named}); check the client")
-        seconds = fields.string(answer, "expires_in")
-        lifetime = int(seconds) if re.fullmatch("[0-9]{1,9}", seconds) else _DEFAULT_LIFETIME
-        self._header = f"Bearer {token}"
-        self._renew_at = time.monotonic() + lifetime - min(30, lifetime / 2)
-
-    def _assertion(self, key: Any, algorithm: str) -> dict[str, str]:
-        """SMART App Launch 2, asymmetric client authentication: it may live five minutes at most."""
-        import jwt
-
-        settings = self._settings
-        claims = {
-            "iss": settings.fhir_client_id,
-            "sub": settings.fhir_client_id,
-            "aud": settings.fhir_token_url,
-            "exp": int(time.time()) + 240,
-            "jti": str(uuid.uuid4()),
-        }
-        headers = {"kid": settings.fhir_key_id} if settings.fhir_key_id else None
-        return {
-            "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-            "client_assertion": jwt.encode(claims, key, algorithm, headers),
-        }
-
-
-def _basic(user: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+            (secret, algorithm), scope = self._key, scope or _SMART_SCOPES
+            named = {"kid": settings.fhir_key_id} if settings.fhir_key_id else None
+            methods = [PrivateKeyJWT(settings.fhir_token_url, None, named, algorithm, _ASSERTION_SECONDS)]
+        for method in methods:
+            with OAuth2Client(settings.fhir_client_id, secret, method, scope=scope, **self._http) as client:
+                try:
+                    granted = client.fetch_token(settings.fhir_token_url, aud=settings.fhir_audience)
+                except OAuthError as error:
+                    cause = str(error.error) if re.fullmatch("[a-z_]{1,40}", str(error.error)) else cause
+                except httpx2.HTTPStatusError as error:
+                    cause = f"HTTP {error.response.status_code}"
+                except (ValueError, TypeError):
+                    break
+                else:
+                    if _TOKEN.fullmatch(fields.string(granted, "access_token")):
+                        return granted
+        raise StoreRefused(f"the token endpoint gave no token ({cause}); check the client")
 
 
 def _signing_key(path: Path) -> tuple[Any, str]:
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.asymmetric import ec, rsa
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+    from joserfc.errors import JoseError
+    from joserfc.jwk import ECKey, RSAKey
 
-    try:
-        key = load_pem_private_key(read_bytes(path), password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise BadInput(f"{path}: not a PEM private key without a passphrase") from None
-    if isinstance(key, rsa.RSAPrivateKey):
-        return key, "RS384"
-    if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in ("secp256r1", "secp384r1"):
-        return key, f"ES{key.key_size}"
-    raise BadInput(f"{path}: SMART Backend Services needs an RSA or a P-384 key")
+    pem = read_bytes(path)
+    for kind in (RSAKey, ECKey):
+        try:
+            key = kind.import_key(pem)
+            algorithm = {"": "RS384", "P-256": "ES256", "P-384": "ES384"}[str(key.get("crv", ""))]
+        except (JoseError, ValueError, TypeError, LookupError):
+            continue
+        if key.is_private:
+            return key, algorithm
+    raise BadInput(f"{path}: not a PEM private key, RSA or P-384, without a passphrase")

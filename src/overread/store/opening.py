@@ -10,7 +10,7 @@ STORE_FILE = "store.sqlite"
 def open_store(settings: Settings) -> FhirStore:
     """The FHIR server if one is set; else the embedded store in the data folder, or in memory without one."""
     if settings.fhir_url:
-        from overread.store.rest import RestStore  # httpx is slow to import
+        from overread.store.rest import RestStore  # httpx2 is slow to import
 
         return RestStore(settings)
     return EmbeddedStore(settings.data / STORE_FILE if settings.data else None)
