@@ -119,18 +119,18 @@ class ServeProcess(_Site):
 
     @property
     def log(self):
-        """All that it has printed."""
+        """Its standard error. `.printed` is the file of its standard output."""
         return self._log.read_text(encoding="utf-8")
 
     def start(self):
         before = len(self.log)
         ports = ["--port", str(self.port), "--mllp-port", str(self.mllp_port)]
-        with self._log.open("ab") as log:
+        with self._log.open("ab") as log, self.printed.open("ab") as printed:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "overread", "serve", "--data", str(self.data), *ports],
                 env=os.environ | self._env,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=printed,
                 stderr=log,
             )
 
@@ -161,6 +161,7 @@ class ServeProcess(_Site):
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="overread-log-")
         self._log = Path(self._folder.name) / "serve.log"
+        self.printed = self._log.with_suffix(".out")
         self._log.touch()
         return self.start()
 

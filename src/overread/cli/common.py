@@ -22,24 +22,30 @@ DataOption = Annotated[Path | None, typer.Option("--data", metavar="DIR", help="
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line and nothing else.")]
 
 
-def settings_with_data(data: Path | None, **flags: Any) -> "Settings":
-    """The settings of a command that needs a data folder, which is ``./overread-data`` unless named."""
+def settings_with_data(data: Path | None, *, may_start: bool = False, **flags: Any) -> "Settings":
+    """The settings of a command that needs a data folder, which is ``./overread-data`` unless named.
+
+    Only a command that can be a site's first step ``may_start`` a folder.
+    """
+    from overread.cli.data_folder import start_if_new
     from overread.settings import load_settings
 
     settings = load_settings(data=data, **flags)
-    return settings if settings.data else settings.model_copy(update={"data": DEFAULT_DATA})
+    folder = settings.data or DEFAULT_DATA
+    if not (may_start or folder.is_dir()):
+        raise BadInput(f"{folder}: there is no such data folder; name it with --data")
+    start_if_new(folder)
+    return settings.model_copy(update={"data": folder})
 
 
 def open_service(data: Path | None, *, judging: bool = False) -> "Service":
-    """The service over a data folder that exists: a mistyped name must not look like an empty hospital.
+    """The service over a data folder that exists.
 
     Unless it is for ``judging`` it has no model, so that an auditor needs no model's key.
     """
     from overread.service.runtime import Service
 
     settings = settings_with_data(data)
-    if settings.data and not settings.data.is_dir():
-        raise BadInput(f"{settings.data}: there is no such data folder; name it with --data")
     return Service(settings if judging else settings.model_copy(update={"model": None, "council": ()}))
 
 

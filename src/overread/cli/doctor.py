@@ -14,7 +14,7 @@ def doctor(data: DataOption = None, as_json: JsonOption = False) -> None:
     from overread.server.doctor import examine
 
     faults = 0
-    for topic, check in examine(settings_with_data(data)):
+    for topic, check in examine(settings_with_data(data, may_start=True)):
         faults += not check.ok
         if as_json:
             print_json({"topic": topic} | check._asdict())

@@ -36,7 +36,7 @@ def load(
     """Check a directory and put it in the data folder, in place of the last one."""
     from overread.priors.directory import read_directory_file, save_directory
 
-    settings, directory = settings_with_data(data), read_directory_file(file)
+    directory, settings = read_directory_file(file), settings_with_data(data, may_start=True)
     save_directory(directory, settings.data or DEFAULT_DATA)
     print(f"Facilities loaded into {settings.data}: {len(directory.facilities)}")
     if settings.facilities:
@@ -67,10 +67,11 @@ def match(
 ) -> None:
     """Show the shortlist for a place, and what the built-in judge picks from it."""
     from overread.priors.places import names_our_own, pick_facility
+    from overread.settings import load_settings
 
     shortlist = _directory(data, facilities).shortlist(place)
     own = names_our_own(place)
-    pick = settings_with_data(data).own_facility if own else pick_facility(place, shortlist)
+    pick = load_settings().own_facility if own else pick_facility(place, shortlist)
     if as_json:
         print_json({"place": place, "facility": pick, "shortlist": [found.ae_title for found in shortlist]})
         return
@@ -81,8 +82,10 @@ def match(
 
 def _directory(data: Path | None, facilities: Path | None) -> "Directory":
     from overread.priors.directory import load_directory
+    from overread.settings import load_settings
 
-    settings = settings_with_data(data, facilities=facilities)
+    settings = load_settings(data=data, facilities=facilities)
+    settings = settings.model_copy(update={"data": settings.data or DEFAULT_DATA})
     directory = load_directory(settings)
     if not directory.facilities:
         raise NotFound(f"no facility directory in {settings.data}; run `overread facilities load FILE`")

@@ -34,7 +34,7 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Index a guideline. Adding it again only makes the vectors that it lacks."""
-    with _library(data) as library:
+    with _library(data, may_start=True) as library:
         with _progress_bars() as progress:
             added = library.guidelines.add(source, progress=progress, lexical=lexical)
         mode = _mode(library, lexical)
@@ -119,10 +119,10 @@ def remove(
         _say(f"Removed {removed.id}.")
 
 
-def _library(data: Path | None) -> "closing[Library]":
+def _library(data: Path | None, *, may_start: bool = False) -> "closing[Library]":
     from overread.search.library import Library
 
-    return closing(Library(settings_with_data(data)))
+    return closing(Library(settings_with_data(data, may_start=may_start)))
 
 
 def _mode(library: "Library", lexical: bool) -> dict[str, str]:

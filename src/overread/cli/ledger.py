@@ -74,9 +74,11 @@ def _verify_from_outside(data: Path | None, public_keys: list[Path], heads: Path
 
     from overread.ledger.keys import read_public_keys
     from overread.ledger.verification import read_heads, verify_store
+    from overread.settings import load_settings
     from overread.store.opening import open_store
 
     keys = [key for path in public_keys for key in read_public_keys(path)]
     recorded = read_heads(heads)
-    with closing(open_store(settings_with_data(data))) as store:
+    settings = load_settings(data=data)  # an auditor who reads a FHIR server has no data folder
+    with closing(open_store(settings if settings.fhir_url else settings_with_data(data))) as store:
         return verify_store(store, keys, recorded)

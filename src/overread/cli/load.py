@@ -27,7 +27,7 @@ def load(
     from overread.store.opening import open_store
 
     failed = False
-    with closing(open_store(settings_with_data(data))) as store:
+    with closing(open_store(settings_with_data(data, may_start=True))) as store:
         for path in files:
             counts: Counter[str] = Counter()
             for entry in read_json_values(path):

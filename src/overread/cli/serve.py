@@ -27,7 +27,14 @@ def serve(
 
     gc.freeze()
     gc.enable()
-    settings = settings_with_data(data)
+    log_as_json("warning")  # reading the settings may already have something to say
+    settings = settings_with_data(data, may_start=True)
     log_as_json(settings.log_level)
     with running(Server(settings, host=host, port=port, mllp_port=mllp_port)) as server:
+        # The log is on standard error, for machines. This is for the person who started it.
+        address = (settings.public_url or server.url).removesuffix("/")
+        print(f"Overread is at {address} (HL7 v2 on port {server.mllp_port}). Ctrl-C stops it.")
+        print(
+            f"Sign in with a token: overread token NAME --role collector --data {settings.data}", flush=True
+        )
         server.wait()

@@ -1,5 +1,6 @@
 """``overread token``: make, list and revoke bearer tokens."""
 
+import sys
 from contextlib import closing
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -44,15 +45,16 @@ def token(
         raise BadInput("say what the token may do: --role collector, reader, auditor or system")
     if days is not None and not 0 < days <= MAX_DAYS:
         raise BadInput(f"--days must be above 0 and at most {MAX_DAYS:,}")
-    settings = settings_with_data(data)
+    settings = settings_with_data(data, may_start=name is not None)
     assert settings.data is not None
-    if name is None and not settings.data.is_dir():
-        raise BadInput(f"{settings.data}: there is no such data folder; name it with --data")
     url = settings.database_url and settings.database_url.get_secret_value()
     with closing(Database(settings.data, url or None)) as database:
         tokens = Tokens(database)
         if name is not None and role is not None:
             print(tokens.create(name, role, lifetime=timedelta(days=days) if days else None))
+            if sys.stdout.isatty():
+                where = "Paste it on the sign-in page, or send" if role in ("collector", "reader") else "Send"
+                print(f"{where} it as `Authorization: Bearer`. It is not shown again.", file=sys.stderr)
         elif revoke is not None:
             print(f"Tokens revoked: {tokens.revoke(revoke)}")
         else:
