@@ -7,7 +7,7 @@ from overread.demo.ehr import SampleEhr
 from overread.demo.hospital import Visit
 from overread.store.charts import read_chart
 from tests.support.browser import accessibility_findings, overflows
-from tests.support.view import last_record, new_case, stored
+from tests.support.view import last_record, new_case, stored, token_for
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -20,13 +20,13 @@ def ehr():
 
 @pytest.fixture(scope="module")
 def more_settings(ehr):
-    return {"smart_issuers": [ehr.authorisation.issuer], "smart_role": "collector", "smart_patients": "id"}
+    return ehr.settings
 
 
 @pytest.fixture(scope="module")
 def charts(site, ehr):
     """Unused cases. The EHR is on 127.0.0.1, so a browser takes `localhost` for another site."""
-    cases, service = [new_case(site) for _ in range(5)], site.service
+    cases, service = [new_case(site) for _ in range(7)], site.service
     visits = [
         Visit(read_chart(service.store, row.patient, service.settings.timezone), row.trigger)
         for row in (service.worklist.get(case.id) for case in cases)
@@ -123,4 +123,41 @@ def test_a_launch_that_has_ended_says_so(site, ehr, charts, visitor):
     site.http().post("/signout", headers={"Authorization": f"Bearer {token}"}).raise_for_status()
     frame.get_by_role("button", name="Not relevant", exact=True).click()
     expect(frame.locator("#feedback")).to_contain_text("nothing was saved")
+    assert stored(site, case).row.state == "flagged"
+
+
+def test_a_callback_url_finishes_the_launch_only_in_the_frame_that_began_it(site, ehr, charts, visitor):
+    case, page, other = next(charts), visitor().page, visitor().page
+    held = []
+    page.route("**/smart/callback*frame=*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/smart/callback*frame=*") as asked:
+        page.goto(f"{ehr.url}/?patient={case.patient}", wait_until="commit")
+    callback = asked.value.url.partition("&frame=")[0]
+    launch(other, ehr, case)
+    other.locator("iframe").evaluate("(frame, url) => (frame.src = url)", callback)
+    expect(other.frame_locator("iframe").locator("main")).to_contain_text("began elsewhere")
+    held[0].continue_()
+    expect(page.frame_locator("iframe").locator("h1")).to_have_text(case.name)
+    assert page.frames[1].evaluate("window.name") == "overread"
+
+
+def test_the_sample_ehrs_card_opens_its_case(site, ehr, charts, visitor):
+    case, page = next(charts), visitor().page
+    frame = launch(page, ehr, case)
+    frame.get_by_role("link", name="Patient's cases").click()
+    expect(page.locator(".card")).to_contain_text("A needed prior is not in PACS")
+    page.get_by_role("link", name="Open the case in Overread").click()
+    expect(page.frame_locator("iframe").locator("h1")).to_have_text(case.name)
+
+
+def test_a_tab_never_signs_as_whoever_signed_in_later_in_another(site, sign_in):
+    case = new_case(site)
+    first = sign_in(case.path)
+    second, (token, name) = first.context.new_page(), token_for(site, "collector")
+    second.goto(f"{site.url}/signin")
+    second.locator("[name=token]").fill(token)
+    second.keyboard.press("Enter")
+    expect(second.locator(".who")).to_have_text(name)
+    first.get_by_role("button", name="Not relevant", exact=True).click()
+    expect(first.locator("#feedback")).to_contain_text("somebody else has since signed in")
     assert stored(site, case).row.state == "flagged"

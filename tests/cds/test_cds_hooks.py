@@ -52,7 +52,7 @@ def start(tmp_path):
         def start(**settings):
             service = opened.enter_context(service_in(tmp_path, **known | settings))
             edge = opened.enter_context(edge_of(service))
-            edge.ehr = edge.http("system")
+            edge.ehr = edge.http("reader")
             return edge
 
         yield start
@@ -123,10 +123,8 @@ def test_a_missing_prior_gives_a_card_and_a_look_until_it_is_settled(edge):
     (link,) = card["links"]
     assert (link["type"], link["url"], link["appContext"]) == ("smart", f"{edge.url}/smart/launch", case.id)
     (look,) = events(edge, "look", 1)
-    assert (look["agent"][0]["who"]["reference"], details(look)["client"]) == (
-        "Practitioner/d7",
-        "the-system",
-    )
+    assert [agent["name"] for agent in look["agent"]] == ["the-reader", "Practitioner/d7"]
+    assert look["agent"][1]["who"]["reference"] == "Practitioner/d7"
     assert edge.service.case_records.load(case.id).head == case.head
     edge.service.actions.settle(act(case, "On a CD."), "missing", outside(case), "received")
     assert edge.ehr.post("/cds-services/patient-view", json=call()).json() == NO_CARDS
@@ -163,7 +161,8 @@ def test_a_repeat_is_told_in_the_sites_language_until_it_is_acknowledged(start):
     edge = start(language="cs")
     case = open_case(edge.service, order(), patient(), study("s1", "CT hrudníku", "2026-02-20"))
     (card,) = cards(edge.ehr, selecting(order(), selected=["t1"]))
-    assert card["summary"] == "Žádanka opakuje nedávné vyšetření CT hrudníku (20. 2. 2026)."
+    assert card["summary"].startswith("Již podaná žádanka opakuje nedávné vyšetření. Jde o žádanku na CT")
+    assert "CT hrudníku (20. 2. 2026)" in card["detail"]
     assert card["overrideReasons"][0]["display"] == "Opakování je záměrné"
     edge.service.actions.settle(
         act(case, "Kontrola."), "repeat", case.active.standing.open[0].subject, "acknowledged"
@@ -176,7 +175,7 @@ def test_only_a_selected_draft_of_this_patient_that_repeats_a_recent_exam_gives_
     undated = {name: value for name, value in draft("CT chest").items() if name != "occurrenceDateTime"}
     for repeating in (draft("CT hrudníku"), undated):
         (card,) = cards(edge.ehr, selecting(repeating))
-        assert card["summary"] == "The order repeats a recent exam: CT hrudníku (2026-02-20)."
+        assert card["summary"] == "The draft order repeats a recent exam: CT hrudníku (2026-02-20)."
     for message in (
         call(),
         selecting(draft("CT hrudníku"), selected=["another"]),
@@ -226,6 +225,29 @@ def test_an_ehr_with_its_own_ids_is_matched_by_identifier_and_never_by_id(start)
     assert cards(edge.ehr, call() | {"prefetch": {"patient": namesake}}) == []
 
 
+def test_another_servers_patient_never_gets_the_card_of_ours_with_the_same_id(start):
+    edge = start(smart_patients="id", smart_issuers=[f"{EHR}/fhir"])
+    missing_ct(edge.service)
+    assert len(cards(edge.ehr, call() | {"fhirServer": f"{EHR}/fhir/"})) == 1
+    other = call() | {"fhirServer": "https://other.example.org/fhir"}
+    assert edge.ehr.post("/cds-services/patient-view", json=other).status_code == 412
+    assert cards(edge.ehr, other | {"prefetch": {"patient": patient("p9") | {"id": "p1"}}}) == []
+    assert len(cards(edge.ehr, other | {"prefetch": {"patient": patient()}})) == 1
+    users = {look["agent"][1]["who"]["identifier"]["value"] for look in events(edge, "look", 2)}
+    assert users == {"Practitioner/d7", "https://other.example.org/fhir/Practitioner/d7"}
+
+
+def test_a_system_token_gets_no_card(edge):
+    for path in ("patient-view", "order-select", "patient-view/feedback"):
+        assert edge.http("system").post(f"/cds-services/{path}", json=call()).status_code == 403
+
+
+def test_a_draft_is_not_blamed_for_another_orders_repeat(edge):
+    open_case(edge.service, order(), patient(), study("s1", "CT hrudníku", "2026-02-20"))
+    (card,) = cards(edge.ehr, selecting(draft("MR mozku")))
+    assert card["summary"].startswith("An order already placed repeats a recent exam. It is the order for CT")
+
+
 def test_with_the_store_away_known_cards_still_come_and_silence_is_an_error(start, monkeypatch):
     monkeypatch.setattr("overread.web.cds.advice.GIVE_UP_SECONDS", 0.2)
     with IrisStandIn() as iris:
@@ -251,13 +273,13 @@ def test_feedback_is_recorded_once_with_its_case_also_after_a_restart(start):
     path, client = "/cds-services/patient-view/feedback", first.http()
     with service_in(first.service.settings.data.parent) as service, edge_of(service) as edge:
         for _ in range(2):
-            answer = edge.http(token=first.token("system")).post(path, json=overriding(card["uuid"]))
+            answer = edge.http(token=first.token("reader")).post(path, json=overriding(card["uuid"]))
             assert answer.json() == {"recorded": 1, "unknown": []}
     answer = client.post(path, json=overriding("never-shown"), headers=signed(first, path))
     assert answer.json() == {"recorded": 1, "unknown": ["never-shown"]}
     tied, loose = events(first, "card-feedback", 2)
     assert tied["entity"][0]["what"]["identifier"] == {"system": vocabulary.CASE_IDS, "value": case.id}
-    assert (tied["agent"][0]["name"], details(tied)["reason"], details(tied)["comment"]) == (
+    assert (tied["agent"][1]["name"], details(tied)["reason"], details(tied)["comment"]) == (
         "Practitioner/d7",
         "urn:ehr|not-needed",
         "Staré snímky.",
@@ -340,6 +362,7 @@ def test_only_the_configured_keys_are_fetched_and_never_the_jku_or_the_fhir_serv
         path, client = "/cds-services/patient-view", edge.http()
         audience = {"aud": f"https://overread.example.org/x{path}"}
         message = call() | {"fhirServer": f"{url}/fhir", "fhirAuthorization": {"access_token": "t"}}
+        message["prefetch"] = {"patient": patient()}
         (card,) = client.post(path, json=message, headers=signed(edge, **audience)).json()["cards"]
         foreign = signed(edge, key=OTHER_KEY, header={"jku": f"{url}/other"}, **audience)
         assert client.post(path, json=message, headers=foreign).status_code == 401

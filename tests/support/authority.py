@@ -21,6 +21,8 @@ from jwt.algorithms import ECAlgorithm
 
 from tests.support.scripted_http import scripted
 
+OAUTH_URIS = "http://fhir-registry.smarthealthit.org/StructureDefinition/oauth-uris"
+
 
 def new_key():
     return ec.generate_private_key(ec.SECP256R1())
@@ -33,7 +35,7 @@ def _present(fields):
 class Authority:
     def __init__(self):
         self.keys = {"first": new_key()}
-        self._codes = {}
+        self._codes, self.smart_1 = {}, False
         self.reset()
 
     def reset(self):
@@ -43,21 +45,30 @@ class Authority:
         usual = {"iss": self.url, "aud": "overread", "sub": "u1", "exp": int(time.time()) + 300}
         return jwt.encode(_present(usual | claims), key or self.keys[kid], "ES256", {"kid": kid})
 
-    def callback_url(self, overread, patient):
+    def callback_url(self, browser, overread, patient):
         """A launch, as far as the redirect back to Overread."""
-        with httpx.Client(trust_env=False) as browser:
-            away = browser.get(f"{overread}/smart/launch", params={"iss": self.url, "launch": patient})
-            assert away.status_code == 302, away.text
-            return browser.get(away.headers["Location"]).headers["Location"]
+        away = browser.get(f"{overread}/smart/launch", params={"iss": self.url, "launch": patient})
+        assert away.status_code == 302, away.text
+        return browser.get(away.headers["Location"]).headers["Location"]
 
     def launch(self, overread, patient):
-        """Each request is made without the cookies of the one before."""
-        return httpx.get(self.callback_url(overread, patient), trust_env=False)
+        """In a window of its own, where cookies work."""
+        with httpx.Client(trust_env=False) as browser:
+            return browser.get(self.callback_url(browser, overread, patient))
 
     def session(self, overread, patient):
         return re.search(r"ovs_[\w-]+", self.launch(overread, patient).raise_for_status().text)[0]
 
     def answer(self, request):
+        if self.smart_1 and request.path == "/metadata":
+            uris = [{"url": name, "valueUri": f"{self.url}/{name}"} for name in ("authorize", "token")]
+            oauth = {"url": OAUTH_URIS, "extension": uris}
+            return 200, {
+                "resourceType": "CapabilityStatement",
+                "rest": [{"security": {"extension": [oauth]}}],
+            }
+        if self.smart_1 and request.path == "/.well-known/smart-configuration":
+            return 404, "<html>Not found</html>"
         if request.path.startswith("/.well-known/"):
             names = {"jwks_uri": "keys", "authorization_endpoint": "authorize", "token_endpoint": "token"}
             return 200, {"issuer": self.url} | {name: f"{self.url}/{path}" for name, path in names.items()}

@@ -54,7 +54,7 @@ class DemoProcess:
         return self
 
     def stop(self):
-        """SIGTERM, so that it removes its folder. Gives the exit code."""
+        """SIGTERM. Gives the exit code."""
         self.process.terminate()
         return self.process.wait(60)
 

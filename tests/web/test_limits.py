@@ -1,12 +1,14 @@
 """Limits, and failures that nobody foresaw."""
 
 import http.client
+from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
 
 from overread.service.tokens import Tokens
 from overread.settings import Settings
+from overread.web.access import FAILED_SIGNINS_PER_MINUTE
 from overread.web.api.routing import MAX_JSON_BYTES
 from overread.web.guard import MAX_BODY, MAX_OPEN_BODY
 from tests.support.hospital import TODAY, settings_in
@@ -18,7 +20,7 @@ JSON = {"Content-Type": "application/json"}
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    limits = {"requests_per_minute": 20, "failed_signins_per_minute": 3}
+    limits = {"requests_per_minute": 20}
     with InProcess(
         settings_in(tmp_path_factory.mktemp("limits"), poll=False, **limits), today=TODAY
     ) as running:
@@ -82,7 +84,10 @@ def test_one_callers_flood_does_not_stop_another(site, reader):
     assert site.http("auditor").get("/api/me").status_code == 200
 
 
-def test_guessing_is_cut_off_while_a_valid_bearer_goes_on(site, reader):
+def test_guessing_is_cut_off_while_a_valid_bearer_goes_on(site, reader, monkeypatch):
+    monkeypatch.setattr("overread.web.rates.time", SimpleNamespace(monotonic=lambda: 1e9))
+    for _ in range(FAILED_SIGNINS_PER_MINUTE - 3):
+        site.http().get("/api/me", headers=bearer("guess"))
     guesses = [site.http().get("/api/me", headers=bearer("ovr_guess")).status_code for _ in range(5)]
     assert (guesses[:3], guesses[-1]) == ([401] * 3, 429)
     assert site.http().post("/signin", data={"token": "ovr_guess"}).status_code == 429

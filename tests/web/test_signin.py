@@ -63,10 +63,25 @@ def test_the_command_makes_a_token_that_works_at_once_and_revoking_it_ends_its_s
     assert ("revoked" in listed, token in listed) == (True, False)
 
 
-def test_the_command_makes_a_new_data_folder_and_says_what_is_missing(tmp_path):
-    assert overread("token", "engine", "--role", "system", "--data", tmp_path / "a" / "b").stdout.startswith(
-        "ovr_"
+def test_a_new_data_folder_is_announced_and_a_mistyped_one_refused(tmp_path):
+    def token(folder):
+        made = overread("token", "engine", "--role", "system", "--data", tmp_path / "a" / folder)
+        return made.returncode, made.stdout[:4], made.stderr
+
+    assert token("data") == (
+        0,
+        "ovr_",
+        f"Starting a new data folder in {tmp_path / 'a' / 'data'}\n",
     )
+    assert token("data") == (0, "ovr_", "")
+    status, printed, said = token("dtaa")
+    assert (status, printed, "did you mean" in said, (tmp_path / "a" / "dtaa").exists()) == (
+        2,
+        "",
+        True,
+        False,
+    )
+    assert token("data2")[:2] == (0, "ovr_")
     refused = overread("token", "engine", "--data", tmp_path)
     assert (refused.returncode, refused.stdout, "--role" in refused.stderr) == (2, "", True)
 
@@ -201,3 +216,31 @@ def test_a_sign_in_ends_only_in_the_browser_where_it_began(site, browser, provid
 
 def test_a_person_in_no_mapped_group_is_not_signed_in(browser):
     assert (browser.get(callback_url(browser)).status_code, browser.get("/api/me").status_code) == (403, 401)
+
+
+def test_every_failure_names_its_cause_on_the_sign_in_page(site, browser, provider):
+    browser.headers["Accept"] = "text/html"
+    tokens = Tokens(site.service.database)
+    revoked, expired = (
+        tokens.create("gone", "reader"),
+        tokens.create("late", "reader", lifetime=timedelta(-1)),
+    )
+    tokens.revoke("gone")
+    wanted = {"next": "/cases/abc?lang=cs"}
+    denied = httpx.URL(callback_url(browser)).copy_set_param("error", "access_denied")
+    on_the_way = {
+        "not valid here": sign_in(browser, "ovr_cut", **wanted),
+        "been revoked": sign_in(browser, revoked, **wanted),
+        "has expired": sign_in(browser, expired, **wanted),
+        "for a program": sign_in(browser, site.token("system"), **wanted),
+        "another site": sign_in(browser, "", {"Origin": "https://other.example"}, **wanted),
+        "in no group": browser.get(callback_url(browser)),
+        "access_denied": browser.get(denied),
+    }
+    cookie = {"Cookie": f"overread_session_{site.server.port}=ovs_old"}
+    later = {"used already": browser.get(denied), "Sign in again.": browser.get("/", headers=cookie)}
+    for cause, page in (on_the_way | later).items():
+        assert (page.is_client_error, cause in page.text, 'action="/signin"' in page.text) == (True,) * 3, (
+            cause
+        )
+    assert all('value="/cases/abc?lang=cs"' in page.text for page in on_the_way.values())

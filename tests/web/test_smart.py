@@ -1,4 +1,4 @@
-"""SMART App Launch from an EHR of the test's own, with no cookie at any step."""
+"""SMART App Launch from an EHR of the test's own."""
 
 import httpx
 import pytest
@@ -30,7 +30,7 @@ def ask(site, token, path):
     return site.http().get(path, headers=bearer(token))
 
 
-def test_a_launch_asks_as_smart_says_and_sets_no_cookie(world):
+def test_a_launch_asks_as_smart_says_and_its_session_is_in_no_cookie(world):
     site, ehr, case, _ = world
     page = ehr.launch(site.url, patient_id(case))
     asked = next(one.query for one in reversed(ehr.requests) if one.path == "/authorize")
@@ -116,16 +116,27 @@ def test_a_launch_on_a_merged_record_opens_the_survivor_and_on_an_unknown_one_no
 
 def test_a_state_works_once_and_only_in_its_own_browser(world):
     site, ehr, case, _ = world
-    url = ehr.callback_url(site.url, patient_id(case))
-    assert [site.http().get(url).status_code for _ in range(2)] == [200, 400]
-    url = ehr.callback_url(site.url, patient_id(case))
-    assert site.http().get(url, headers={"User-Agent": "another"}).status_code == 400
+    with client(site) as own, client(site) as twin:
+        url = ehr.callback_url(own, site.url, patient_id(case))
+        ehr.callback_url(twin, site.url, patient_id(case))
+        for more in ("", "&frame=", "&frame=guess"):
+            assert (site.http().get(url + more).status_code, twin.get(url + more).status_code) == (400, 400)
+        assert [own.get(url).status_code for _ in range(2)] == [200, 400]
 
 
 def test_a_code_from_another_launch_is_refused(world):
     site, ehr, *cases = world
-    first, second = (httpx.URL(ehr.callback_url(site.url, patient_id(case))) for case in cases)
-    assert site.http().get(first.copy_set_param("code", second.params["code"])).status_code == 403
+    with client(site) as browser:
+        first, second = (httpx.URL(ehr.callback_url(browser, site.url, patient_id(case))) for case in cases)
+        assert browser.get(first.copy_set_param("code", second.params["code"])).status_code == 403
+
+
+def test_a_reader_is_told_that_they_can_only_read(world):
+    site, ehr, case, _ = world
+    for user, told in (("u1", False), ("u2", True)):
+        ehr.claims = {"fhirUser": f"Practitioner/{user}"}
+        page = ask(site, ehr.session(site.url, patient_id(case)), f"/cases/{case['id']}")
+        assert ("You can only read here" in page.text) == told
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from overread.cli.common import console
 if TYPE_CHECKING:
     from overread.demo.running import Demo
 
+USUAL_DATA = Path("overread-demo")
+
 
 def register(app: typer.Typer) -> None:
     app.command()(demo)
@@ -21,8 +23,9 @@ def demo(
         Literal["cs", "en"] | None, typer.Option(help="Of the verdicts. English otherwise.")
     ] = None,
     data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the demo's data in this new folder.")
+        Path | None, typer.Option(metavar="DIR", help=f"Where it keeps your work. ./{USUAL_DATA} otherwise.")
     ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Delete the demo's data and start over.")] = False,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="For HTTP. 8080 if it is free.")] = None,
     mllp_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="For HL7 v2. 2575 if it is free.")
@@ -33,11 +36,14 @@ def demo(
     from overread.demo.running import run_demo
     from overread.settings import load_settings
 
-    with run_demo(load_settings(language=language), data, port, mllp_port) as running:
+    data = data or (None if once else USUAL_DATA)
+    with run_demo(load_settings(language=language), data, port, mllp_port, fresh=fresh) as running:
         settings, library = running.service.settings, running.service.library
         orders, documents = len(running.sample.visits), running.documents
         _say(
-            f"Reviewing {orders} orders and bookings sent by HL7 v2, and {documents} AI-written documents.\n"
+            f"Resuming your work in {data}. `overread demo --fresh` starts over.\n"
+            if running.resumed
+            else f"Reviewing {orders} orders and bookings (HL7 v2) and {documents} AI-written documents.\n"
         )
         if not running.review_sample():
             return
@@ -48,7 +54,9 @@ def demo(
             return
         _say(f"Search is {(mode := library.mode())}")
         _say(f"HL7 v2 (MLLP): port {running.server.mllp_port}. Data folder: {settings.data}")
-        _say(f"\nOpen the Collector's view, signed in (Ctrl-C stops the demo):\n\n  {running.link}\n")
+        _say(
+            f"\nOpen the Collector's view, signed in (Ctrl-C stops; your work is kept):\n\n  {running.link}\n"
+        )
         settled = running.settled_search_mode()
         if settled and settled.startswith("lexical") and settled != mode:
             _say(f"Search is {settled}")

@@ -5,13 +5,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-import httpx
-import jwt
-from cryptography.hazmat.primitives.asymmetric import rsa
-from jwt.algorithms import RSAAlgorithm
+from authlib.common.urls import add_params_to_uri
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
+from joserfc import jwt
+from joserfc.jwk import ECKey, KeySet
 
 from overread.domain.errors import BadInput
-from overread.web.oauth import code_challenge
 
 CLIENT_ID = "overread"
 USER, USER_NAME = "Practitioner/demo", "Demo EHR user"
@@ -25,9 +24,9 @@ class Authorisation:
         self.issuer = issuer
         self.redirect_uri = ""
         """The client's, once it has been registered."""
-        self._key = rsa.generate_private_key(65537, 2048)
-        self._launches: dict[str, str] = {}
-        self._codes: dict[str, tuple[str, Mapping[str, str]]] = {}
+        self.keys = KeySet([ECKey.generate_key("P-384")])
+        self._launches: dict[str, dict[str, str]] = {}
+        self._codes: dict[str, tuple[dict[str, str], Mapping[str, str]]] = {}
 
     def configuration(self) -> dict[str, Any]:
         return {
@@ -40,12 +39,15 @@ class Authorisation:
             "capabilities": ["launch-ehr", "client-public", "context-ehr-patient", "sso-openid-connect"],
         }
 
-    def keys(self) -> dict[str, Any]:
-        return {"keys": [{**RSAAlgorithm.to_jwk(self._key.public_key(), as_dict=True), "kid": "demo"}]}
+    def sign(self, audience: str, **claims: str) -> str:
+        """An id_token, or the JWT of a CDS Hooks call."""
+        now = int(time.time())
+        usual = {"iss": self.issuer, "aud": audience, "iat": now, "exp": now + _SECONDS}
+        return jwt.encode({"alg": "ES384"}, usual | claims, self.keys, ["ES384"])
 
-    def launch(self, patient: str) -> str:
-        """The opaque ``launch`` value that stands for this patient's id."""
-        self._launches[launch := secrets.token_urlsafe(16)] = patient
+    def launch(self, **context: str) -> str:
+        """The opaque ``launch`` value that stands for a ``patient``, and for a card's ``appContext``."""
+        self._launches[launch := secrets.token_urlsafe(16)] = context
         return launch
 
     def authorize(self, asked: Mapping[str, str]) -> str:
@@ -57,24 +59,22 @@ class Authorisation:
             "aud": self.issuer,
             "code_challenge_method": "S256",
         }
-        patient = self._launches.pop(asked.get("launch", ""), None)
-        if patient is None or any(asked.get(name) != value for name, value in expected.items()):
+        context = self._launches.pop(asked.get("launch", ""), None)
+        if context is None or any(asked.get(name) != value for name, value in expected.items()):
             raise BadInput("invalid_request")
-        self._codes[code := secrets.token_urlsafe(16)] = patient, asked
-        return str(httpx.URL(self.redirect_uri, params={"code": code, "state": asked.get("state", "")}))
+        self._codes[code := secrets.token_urlsafe(16)] = context, asked
+        return add_params_to_uri(self.redirect_uri, [("code", code), ("state", asked.get("state", ""))])
 
     def token(self, form: Mapping[str, str]) -> dict[str, Any]:
-        patient, asked = self._codes.pop(form.get("code", ""), ("", {}))
-        if asked.get("code_challenge") != code_challenge(form.get("code_verifier", "")):
+        context, asked = self._codes.pop(form.get("code", ""), ({}, {}))
+        if asked.get("code_challenge") != create_s256_code_challenge(form.get("code_verifier", "")):
             raise BadInput("invalid_grant")
-        now = int(time.time())
-        claims = {"iss": self.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + _SECONDS}
-        claims |= {"sub": "demo", "fhirUser": USER, "name": USER_NAME, "nonce": asked.get("nonce", "")}
+        claims = {"sub": "demo", "fhirUser": USER, "name": USER_NAME, "nonce": asked.get("nonce", "")}
         return {
             "access_token": secrets.token_urlsafe(16),
             "token_type": "Bearer",
             "expires_in": _SECONDS,
             "scope": asked.get("scope", ""),
-            "patient": patient,
-            "id_token": jwt.encode(claims, self._key, "RS256", {"kid": "demo"}),
+            **context,
+            "id_token": self.sign(CLIENT_ID, **claims),
         }

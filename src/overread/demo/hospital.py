@@ -23,7 +23,7 @@ OWN_FACILITY = "DEMO_VZOROV"
 
 # A list of what is taken over, so that a setting added later cannot lead the demo to a real system.
 _TAKEN_OVER = {*ModelSettings.model_fields, "embeddings", "embedding_model", "embedding_int8"}
-_TAKEN_OVER |= {"language", "log_level"}
+_TAKEN_OVER |= {"language", "log_level", "local_judge", "local_judge_model"}
 _ORDERED = ("ServiceRequest", "Appointment")
 
 
@@ -45,25 +45,32 @@ def demo_settings(site: Settings, data: Path, **own: Any) -> Settings:
     return Settings.model_validate(usual | taken | {"data": data, "own_facility": OWN_FACILITY} | own)
 
 
-def install_sample(settings: Settings) -> Sample:
+def install_sample(settings: Settings) -> None:
     """Fill the data folder. The orders and bookings stay out of the store, since they come by HL7."""
     assert settings.data is not None
-    visits = []
     with closing(open_store(settings)) as store:
-        for path in sorted(asset("fhir", "sample", "patients").glob("*.json")):
-            resources = _read(path)
-            store.load([one for one in resources if one["resourceType"] not in _ORDERED])
-            visits += [
-                Visit(read_chart(store, order.patient, settings.timezone), order.trigger)
-                for one in resources
-                for order in read_triggers(one, store, settings.timezone)
-            ]
-        written = _read(asset("fhir", "sample", "documents.json"))
-        store.load(written)
+        store.load([one for one in _patients() if one["resourceType"] not in _ORDERED] + _documents())
     save_directory(read_directory_file(asset("fhir", "sample", "facilities.csv")), settings.data)
     with closing(Library(settings)) as library:
         library.guidelines.add_sample()
-    return Sample(visits, written)
+
+
+def read_sample(settings: Settings) -> Sample:
+    with closing(open_store(settings)) as store:
+        visits = [
+            Visit(read_chart(store, order.patient, settings.timezone), order.trigger)
+            for one in _patients()
+            for order in read_triggers(one, store, settings.timezone)
+        ]
+    return Sample(visits, _documents())
+
+
+def _patients() -> list[Resource]:
+    return [one for path in sorted(asset("fhir", "sample", "patients").glob("*.json")) for one in _read(path)]
+
+
+def _documents() -> list[Resource]:
+    return _read(asset("fhir", "sample", "documents.json"))
 
 
 def _read(path: Path) -> list[Resource]:

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from overread.demo.ehr import SampleEhr
-from overread.demo.hospital import TODAY, Sample, demo_settings, install_sample
+from overread.demo.folder import demo_folder
+from overread.demo.hospital import TODAY, Sample, demo_settings, install_sample, read_sample
 from overread.demo.orders import send_orders
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput
@@ -27,10 +28,13 @@ from overread.web.access import TheAccess
 COLLECTOR = Author(name="Demo Collector")
 USUAL_PORT, USUAL_MLLP_PORT = 8080, 2575
 _POLL_SECONDS = 0.05
+_BEGUN = "demo.begun"
+"""Left once the sample is in place and all its orders have been accepted."""
 
 
 class Demo:
-    def __init__(self, server: Server, sample: Sample, key: str) -> None:
+    def __init__(self, server: Server, sample: Sample, key: str, resumed: bool) -> None:
+        self.resumed = resumed
         self.server, self.service, self.sample = server, server.service, sample
         self.link = f"{server.url}/signin/demo?key={key}"
         self.documents = sum(map(self.service.documents.is_ai_written, sample.documents))
@@ -39,8 +43,11 @@ class Demo:
 
     def review_sample(self) -> bool:
         """Send the orders and wait for every review. False if the demo was stopped meanwhile."""
+        if self.resumed:
+            return self._wait_until(lambda: self._reviewed(0))
         send_orders(self.sample.visits, self.server.mllp_port)
-        return self._wait_until(self._reviewed)
+        (Path(self.service.settings.data or "") / _BEGUN).touch()
+        return self._wait_until(lambda: self._reviewed(len(self.sample.visits) + self.documents))
 
     def settled_search_mode(self) -> str | None:
         """The mode once the embedding model has been tried, which may take a download. None if stopped."""
@@ -48,11 +55,10 @@ class Demo:
         trying.start()
         return self.service.library.mode() if self._wait_until(lambda: not trying.is_alive()) else None
 
-    def _reviewed(self) -> bool:
+    def _reviewed(self, expected: int) -> bool:
         states, events = self.service.worklist.counts(Filter()), self.server.inbox.depth()
         # An event that went wrong opens no case, and must not keep us waiting for one.
         seen = sum(states.values()) + events["failed"] + events["waiting"]
-        expected = len(self.sample.visits) + self.documents
         return seen >= expected and not events["pending"] and not states.get("queued")
 
     def _wait_until(self, done: Callable[[], bool]) -> bool:
@@ -62,24 +68,21 @@ class Demo:
 
 
 @contextmanager
-def run_demo(site: Settings, data: Path | None, port: int | None, mllp_port: int | None) -> Iterator[Demo]:
+def run_demo(
+    site: Settings, data: Path | None, port: int | None, mllp_port: int | None, *, fresh: bool = False
+) -> Iterator[Demo]:
     """From the main thread. Without ``data`` it works in a temporary folder, which it removes."""
     with ExitStack() as parts:
-        if data is None:
-            data = Path(
-                parts.enter_context(TemporaryDirectory(prefix="overread-demo-", ignore_cleanup_errors=True))
-            )
-        else:
-            _make_empty_folder(data)
+        data = data or Path(
+            parts.enter_context(TemporaryDirectory("-overread-demo", ignore_cleanup_errors=True))
+        )
+        parts.enter_context(demo_folder(data, fresh=fresh))
         ehr, key = parts.enter_context(SampleEhr()), secrets.token_urlsafe(24)
-        smart = {
-            "smart_issuers": [ehr.authorisation.issuer],
-            "smart_role": "collector",
-            "smart_patients": "id",
-        }
-        settings = demo_settings(site, data, **smart)
+        settings, resumed = demo_settings(site, data, **ehr.settings), (data / _BEGUN).exists()
         log_as_json(settings.log_level)
-        sample = install_sample(settings)
+        if not resumed:
+            install_sample(settings)
+        sample = read_sample(settings)
         server = Server(
             settings,
             port=_if_free(USUAL_PORT) if port is None else port,
@@ -89,7 +92,7 @@ def run_demo(site: Settings, data: Path | None, port: int | None, mllp_port: int
         )
         parts.enter_context(running(server))
         ehr.open(server.url, sample.visits)
-        yield Demo(server, sample, key)
+        yield Demo(server, sample, key, resumed)
 
 
 def _router(key: str, ehr: str) -> APIRouter:
@@ -103,20 +106,10 @@ def _router(key: str, ehr: str) -> APIRouter:
     @router.get("/signin/demo")
     def by_link(request: Request, access: TheAccess) -> Response:
         if not secrets.compare_digest(request.query_params.get("key", "").encode(), key.encode()):
-            return signin.page(request, "/", failed=True, status=401)
+            return signin.page(request, "/", failure="old_link", status=401)
         return signin.signed_in(request, access, Session(author=COLLECTOR, roles=frozenset({"collector"})))
 
     return router
-
-
-def _make_empty_folder(data: Path) -> None:
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        used = any(data.iterdir())
-    except OSError as error:
-        raise BadInput(f"{data}: cannot be the data folder: {error.strerror}") from None
-    if used:
-        raise BadInput(f"{data}: the demo needs a new or empty folder, so that it never mixes with real data")
 
 
 def _if_free(port: int) -> int:

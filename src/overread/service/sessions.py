@@ -34,8 +34,6 @@ class Attempt(Value):
     redirect_uri: str
     verifier: str
     nonce: str
-    browser: str
-    """A hash of what tells this browser from another."""
     destination: str = "/"
 
 
@@ -61,13 +59,16 @@ class Sessions:
         with self._database.write() as connection:
             connection.execute(_sessions.delete().where(_current(_sessions, secret)))
 
-    def begin_attempt(self, attempt: Attempt) -> str:
-        """The OAuth ``state`` that stands for it."""
-        return self._keep(_attempts, secrets.token_urlsafe(32), attempt, ATTEMPT_LIFETIME)
+    def begin_attempt(self, attempt: Attempt, browser: str) -> str:
+        """The OAuth ``state`` that stands for it, together with a secret that only its ``browser`` holds."""
+        state = secrets.token_urlsafe(32)
+        self._keep(_attempts, f"{state} {browser}", attempt, ATTEMPT_LIFETIME)
+        return state
 
-    def take_attempt(self, state: str) -> Attempt | None:
-        """Only the first to ask gets it."""
-        taking = _attempts.delete().where(_current(_attempts, state)).returning(_attempts.c.body)
+    def take_attempt(self, state: str, browser: str) -> Attempt | None:
+        """It works once. Another browser neither gets it nor uses it up."""
+        named = _current(_attempts, f"{state} {browser}")
+        taking = _attempts.delete().where(named).returning(_attempts.c.body)
         with self._database.write() as connection:
             body = connection.scalar(taking)
         return None if body is None else Attempt.model_validate_json(body)

@@ -59,12 +59,13 @@ class Tokens:
             connection.execute(_tokens.insert(), row | {"created": now, "expires": expires})
         return secret
 
-    def check(self, secret: str) -> Token | None:
-        """The token, unless it is unknown, revoked or expired."""
-        return self._valid(_by_hash, hashed(secret))
+    def find(self, secret: str) -> Token | None:
+        """Also one that is no longer ``valid``."""
+        return self._find(_by_hash, hashed(secret))
 
     def is_valid(self, token_id: str) -> bool:
-        return self._valid(_by_id, token_id) is not None
+        token = self._find(_by_id, token_id)
+        return token is not None and token.valid
 
     def revoke(self, name_or_id: str) -> int:
         """Revoke one token by its id, or all of that name, and say how many."""
@@ -80,11 +81,10 @@ class Tokens:
         with self._database.read() as connection:
             return [_token(row) for row in connection.execute(sa.select(_tokens).order_by(_tokens.c.created))]
 
-    def _valid(self, query: sa.Select[Any], key: str) -> Token | None:
+    def _find(self, query: sa.Select[Any], key: str) -> Token | None:
         with self._database.read() as connection:
             row = connection.execute(query, {"key": key}).first()
-        token = None if row is None else _token(row)
-        return token if token and token.valid else None
+        return None if row is None else _token(row)
 
 
 def _token(row: sa.Row[Any]) -> Token:

@@ -54,9 +54,6 @@ class AccessSettings(BaseModel):
     )
     session_hours: float = Field(10, gt=0, le=24 * 30, description="How long a sign-in or a launch lasts.")
     requests_per_minute: int = Field(60_000, ge=1, description="The most HTTP requests of one caller.")
-    failed_signins_per_minute: int = Field(
-        600, ge=1, description="The most wrong tokens and unfinished sign-ins from one address."
-    )
     signin_ca: Path | None = Field(
         None, description="A private CA (PEM) that has signed the OIDC provider's or the EHR's certificate."
     )
@@ -84,7 +81,7 @@ class AccessSettings(BaseModel):
     )
     smart_patients: Literal["id", "identifier"] | None = Field(
         None,
-        description="How the launch's patient is found in the store: by the same `id`, or, if the EHR is "
+        description="How an EHR's patient is found in the store: by the same `id`, or, if the EHR is "
         "another FHIR server, by the `identifier`s that the EHR gives. Unless `iss` is `fhir_url`, a launch "
         "is refused until this is set.",
     )

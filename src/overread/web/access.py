@@ -7,13 +7,14 @@ with ``require``, and is closed to a SMART launch unless it says that it keeps t
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 from fastapi import Depends, Request
 from starlette.exceptions import HTTPException
 
 from overread.domain.actions import Author
 from overread.domain.errors import NotFound
+from overread.domain.values import digest
 from overread.jobs.inbox import Inbox
 from overread.service import sessions, tokens
 from overread.service.runtime import Service
@@ -21,20 +22,15 @@ from overread.service.sessions import Session, Sessions
 from overread.service.tokens import Tokens
 from overread.service.worklist import CaseRow, Filter
 from overread.settings.access import Role
-from overread.web.oauth import (
-    Claims,
-    Documents,
-    NotVerified,
-    Provider,
-    groups,
-    openid_configuration,
-    text_claim,
-)
+from overread.web.oauth import Claims, Documents, NotVerified, Provider, discover, groups, text_claim
 from overread.web.rates import Rate
 
 ROLES: tuple[Role, ...] = get_args(Role)
 SAME_ORIGIN_HEADER = "X-Overread"
 """Another site's page cannot send it, because no CORS preflight is ever granted for it."""
+SHOWN_PERSON_HEADER = "X-Overread-Person"
+"""Whom the calling page shows. A browser's tabs share one cookie, which a later sign-in replaces."""
+FAILED_SIGNINS_PER_MINUTE = 600
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,10 @@ class Principal:
     @property
     def embedded(self) -> bool:
         return self.patients is not None
+
+    @property
+    def key(self) -> str:
+        return digest(self.author.id)
 
     def confine(self, where: Filter) -> Filter:
         """Every list and count must go through this."""
@@ -68,10 +68,8 @@ class Access:
         self.tokens = Tokens(service.database)
         self.sessions = Sessions(service.database, self.tokens, timedelta(hours=settings.session_hours))
         self.documents = Documents(settings.signin_ca)
-        issuer = settings.oidc_issuer
-        self.oidc = Provider(self.documents, openid_configuration(issuer), issuer) if issuer else None
         self.requests = Rate("requests", settings.requests_per_minute)
-        self.failures = Rate("failed sign-ins", settings.failed_signins_per_minute)
+        self.failures = Rate("failed sign-ins", FAILED_SIGNINS_PER_MINUTE)
 
     def identify(self, request: Request) -> Principal:
         """401 without valid credentials. A header always wins over the cookie, a wrong one too."""
@@ -81,19 +79,27 @@ class Access:
             session = self._bearer(secret.strip()) if scheme.lower() == "bearer" else None
             if session is None:
                 self.failures.spend(address(request))
-                raise _unknown("the bearer token is unknown, revoked or expired", ', error="invalid_token"')
+                raise _unknown("the bearer token is unknown, revoked or expired", "invalid_token")
         else:
             session = self.sessions.check(cookie) if cookie else None
             if session is None or session.patients is not None:
                 raise _unknown("sign in, or send Authorization: Bearer")
             if request.method not in ("GET", "HEAD") and SAME_ORIGIN_HEADER not in request.headers:
                 raise HTTPException(403, f"a change made with a cookie needs the {SAME_ORIGIN_HEADER} header")
-        self.requests.spend(session.token or session.author.reference or session.author.name)
-        return Principal(session.author, session.roles, session.patients, by_cookie=header is None)
+        self.requests.spend(session.token or session.author.id)
+        principal = Principal(session.author, session.roles, session.patients, by_cookie=header is None)
+        if request.headers.get(SHOWN_PERSON_HEADER, principal.key) != principal.key:
+            raise _unknown("somebody else has signed in in this browser since this page was opened")
+        return principal
+
+    def oidc(self) -> Provider:
+        settings = self.settings
+        described = discover(self.documents, settings.oidc_issuer or "")
+        return Provider(self.documents, described, settings.oidc_client_id, settings.oidc_client_secret)
 
     def session_of_token(self, secret: str) -> Session | None:
-        token = self.tokens.check(secret)
-        if token is None:
+        token = self.tokens.find(secret)
+        if token is None or not token.valid:
             return None
         author = Author(name=token.name, kind="system" if token.role == "system" else "person")
         return Session(author=author, roles=frozenset({token.role}), token=token.id)
@@ -103,7 +109,7 @@ class Access:
         known = self.settings.oidc_roles
         roles = {known[group] for group in groups(claims, self.settings.oidc_groups_claim) if group in known}
         name = text_claim(claims, "preferred_username", "email", "name", "sub")
-        author = Author(name=name[: tokens.MAX_NAME], kind="system" if roles == {"system"} else "person")
+        author = account(name, claims, kind="system" if roles == {"system"} else "person")
         return Session(author=author, roles=frozenset(roles))
 
     def _bearer(self, secret: str) -> Session | None:
@@ -111,15 +117,22 @@ class Access:
             return self.session_of_token(secret)
         if secret.startswith(sessions.PREFIX):
             return self.sessions.check(secret)
-        if self.oidc is None or self.settings.oidc_audience is None or secret.count(".") != 2:
+        if self.settings.oidc_audience is None or secret.count(".") != 2:
             return None
         try:
-            return self.session_of_claims(self.oidc.verify(secret, self.settings.oidc_audience))
+            return self.session_of_claims(self.oidc().verify(secret, self.settings.oidc_audience).claims)
         except NotVerified:
             return None
 
 
-def _unknown(message: str, challenge: str = "") -> HTTPException:
+def account(name: str, claims: Claims, **more: Any) -> Author:
+    """The author whom verified claims stand for."""
+    shown = "".join(filter(str.isprintable, name))[: tokens.MAX_NAME]
+    return Author(name=shown, issuer=claims["iss"], subject=claims["sub"], **more)
+
+
+def _unknown(message: str, error: str = "") -> HTTPException:
+    challenge = f', error="{error}"' if error else ""
     return HTTPException(401, message, {"WWW-Authenticate": f'Bearer realm="overread"{challenge}'})
 
 

@@ -1,39 +1,46 @@
-"""The client's side of OAuth 2 and OpenID Connect, shared by the hospital's sign-in and SMART launches.
+"""The client's side of OAuth 2 and OpenID Connect, on Authlib, for the hospital's sign-in and SMART launches.
 
 Only addresses in the settings, and those that their discovery documents name, are ever fetched.
 """
 
-import hashlib
-import secrets
+import json
 import ssl
 import threading
 import time
-from base64 import urlsafe_b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote_plus
+from typing import Any, cast
 
-import httpx
-import jwt
+import httpx2
+from authlib.integrations.httpx_client import OAuth2Client, OAuthError
+from authlib.oidc.core import CodeIDToken
+from joserfc import jws, jwt
+from joserfc.errors import InvalidKeyIdError, JoseError
+from joserfc.jwk import KeySet, KeySetSerialization
 from pydantic import SecretStr
 
-from overread.domain.errors import BadInput, OverreadError, Unavailable
-from overread.extract.json_values import parse_json
+from overread.domain.errors import OverreadError, Unavailable
 from overread.service.sessions import Attempt
 from overread.settings.access import is_private_channel
 
 Claims = dict[str, Any]
 
-# Never HS*, where a public key could pass for the secret, and never "none".
-ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 CLOCK_SKEW_SECONDS = 30
 CACHE_SECONDS = 600
 REFETCH_SECONDS = 5
 """Made-up key ids must not turn into as many requests to the provider."""
 TIMEOUT_SECONDS = 5
-MAX_REPLY_BYTES = 1024 * 1024
+MAX_REPLY_BYTES = 16 * 1024 * 1024  # a CapabilityStatement runs to megabytes
+
+# Never HS*, where a public key could pass for the secret, and never "none".
+_SIGNATURES = jws.JWSRegistry(
+    algorithms=[*(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA"],
+    strict_check_header=False,
+)
+_SIGNATURES.max_header_length = 16 * 1024  # some providers put their certificates there
+_MALFORMED = (JoseError, ValueError, TypeError, LookupError, OverflowError, RecursionError)
 
 
 class NotVerified(OverreadError):
@@ -45,7 +52,7 @@ class Documents:
 
     def __init__(self, ca: Path | None) -> None:
         self._ca = ca
-        self._cache: dict[str, tuple[float, Claims | str]] = {}
+        self._cache: dict[str, tuple[float, Claims | OverreadError]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
     @cached_property
@@ -58,162 +65,150 @@ class Documents:
             raise Unavailable("signin_ca is not a usable CA certificate") from None
         return context
 
+    @contextmanager
+    def client(self, url: str, **oauth: Any) -> Iterator[OAuth2Client]:
+        """A client for ``url``, whose failures come out as ours."""
+        if not is_private_channel(url):
+            raise Unavailable("the authorisation server names an address that is not https")
+        try:
+            with OAuth2Client(verify=self._tls, timeout=TIMEOUT_SECONDS, **oauth) as client:
+                yield client
+        except OAuthError as error:
+            raise NotVerified(f"the authorisation server refused: {str(error.error)[:40]!r}") from None
+        except httpx2.HTTPStatusError as error:
+            failure = NotVerified if error.response.is_client_error else Unavailable
+            raise failure(f"the authorisation server answered {error.response.status_code}") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unavailable(f"the authorisation server cannot be reached: {type(error).__name__}") from None
+        except _MALFORMED:
+            raise NotVerified(
+                "the authorisation server's answer is not the JSON that OAuth asks for"
+            ) from None
+
+    def fetch(self, url: str, **headers: str) -> Claims:
+        headers, body = {"Accept": "application/json, application/fhir+json"} | headers, bytearray()
+        with self.client(url) as client, client.stream("GET", url, True, headers=headers) as response:
+            for chunk in response.raise_for_status().iter_bytes():
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    raise Unavailable("the authorisation server's answer is too long")
+            return {**json.loads(body)}
+
     def cached(self, url: str, max_age: float = CACHE_SECONDS) -> Claims:
         """A failure is remembered too, briefly, so that callers do not queue behind a server that is away."""
         with self._locks.setdefault(url, threading.Lock()):
-            fetched, document = self._cache.get(url, (-float("inf"), ""))
-            if time.monotonic() - fetched > (REFETCH_SECONDS if isinstance(document, str) else max_age):
+            fetched, document = self._cache.get(url, (-float("inf"), {}))
+            if time.monotonic() - fetched > (max_age if isinstance(document, dict) else REFETCH_SECONDS):
                 try:
-                    document = self.fetch("GET", url)
-                except (Unavailable, NotVerified) as error:
-                    document = str(error)
+                    document = self.fetch(url)
+                except OverreadError as error:
+                    document = error
                 self._cache[url] = time.monotonic(), document
-        if isinstance(document, str):
-            raise Unavailable(document)
-        return document
+        if isinstance(document, dict):
+            return document
+        raise Unavailable(str(document)) from document
 
-    def fetch(self, method: str, url: str, **options: Any) -> Claims:
-        if not is_private_channel(url):
-            raise Unavailable("the authorisation server names an address that is not https")
-        accept = {"Accept": "application/json"}
+
+@contextmanager
+def _checking() -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED as error:
+        cause = f"{type(error).__name__} {getattr(error, 'claim', '')}"
+        raise NotVerified(f"the JWT is not valid: {cause.strip()}") from None
+
+
+def verify(
+    token: str, keys: Callable[[float], Claims], issuer: str, audience: str, *needed: str
+) -> jwt.Token:
+    """A JWT whose signature, issuer, audience and times are right, and which has the ``needed`` claims.
+
+    ``keys`` gives the issuer's JWK Set, at most that many seconds old.
+    """
+
+    def decode(max_age: float) -> jwt.Token:
+        known = KeySet.import_key_set(cast(KeySetSerialization, keys(max_age)))
+        return jwt.decode(token, known, registry=_SIGNATURES)
+
+    with _checking():
         try:
-            with (
-                httpx.Client(verify=self._tls, timeout=TIMEOUT_SECONDS, headers=accept) as client,
-                client.stream(method, url, **options) as response,
-            ):
-                body = b""
-                for chunk in response.iter_bytes():
-                    if len(body := body + chunk) > MAX_REPLY_BYTES:
-                        raise Unavailable("the authorisation server's answer is too long")
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Unavailable(f"the authorisation server cannot be reached: {type(error).__name__}") from None
-        if not response.is_success:
-            failure = NotVerified if response.is_client_error else Unavailable
-            raise failure(f"the authorisation server answered {response.status_code}")
-        try:
-            document = parse_json(body, "answer")
-        except BadInput:
-            document = None
-        if not isinstance(document, dict):
-            raise Unavailable("the authorisation server's answer is not a JSON object")
-        return document
-
-    def verify(self, token: str, *, jwks_uri: str, issuer: str, audience: str) -> Claims:
-        """The claims of a JWT whose signature, issuer, audience and times are right."""
-        try:
-            header = jwt.get_unverified_header(token)
-            if header.get("alg") not in ALGORITHMS:
-                raise NotVerified("the JWT's algorithm is not accepted")
-            keys = _keys(self.cached(jwks_uri), header) or _keys(
-                self.cached(jwks_uri, REFETCH_SECONDS), header
-            )
-            for key in keys:
-                try:
-                    return jwt.decode(
-                        token,
-                        key,
-                        algorithms=[header["alg"]],
-                        issuer=[issuer],
-                        audience=audience,
-                        leeway=CLOCK_SKEW_SECONDS,
-                        options={"require": ["iss", "aud", "exp"]},
-                    )
-                except jwt.InvalidSignatureError:
-                    continue
-        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise NotVerified(f"the JWT is not valid: {type(error).__name__}") from None
-        raise NotVerified("the JWT is not signed by a key of its issuer")
+            decoded = decode(CACHE_SECONDS)
+        except InvalidKeyIdError:
+            decoded = decode(REFETCH_SECONDS)
+        rules: dict[str, Any] = {name: {"essential": True} for name in ("exp", *needed)}
+        rules |= {"iss": {"essential": True, "value": issuer}, "aud": {"essential": True, "value": audience}}
+        jwt.JWTClaimsRegistry(leeway=CLOCK_SKEW_SECONDS, **rules).validate(decoded.claims)
+    return decoded
 
 
-def _keys(jwks: Claims, header: Claims) -> list[jwt.PyJWK]:
-    found = []
-    for key in jwks.get("keys") or ():
-        if not isinstance(key, dict) or key.get("use", "sig") != "sig" or key.get("kty") == "oct":
-            continue
-        if key.get("alg", header["alg"]) == header["alg"] and header.get("kid") in (None, key.get("kid")):
-            try:
-                found.append(jwt.PyJWK(key, header["alg"]))
-            except jwt.PyJWTError:
-                continue  # of another type than the algorithm needs
-    return found
+def claimed_issuer(token: str) -> str:
+    """Unverified. Empty for what is no JWT."""
+    try:
+        return text_claim(
+            {**json.loads(jws.extract_compact(token.encode(), None, _SIGNATURES).payload)}, "iss"
+        )
+    except _MALFORMED:
+        return ""
 
 
 class Provider:
-    """One authorisation server, as its discovery document describes it."""
+    """One authorisation server, as its discovery document describes it, and our client there."""
 
-    def __init__(self, documents: Documents, discovery_url: str, issuer: str | None = None) -> None:
-        """With ``issuer``, the document must name the same one (OpenID Connect Discovery, section 4.3)."""
-        self._documents = documents
-        self._discovery_url = discovery_url
-        self._issuer = issuer
+    def __init__(
+        self, documents: Documents, described: Claims, client_id: str | None, secret: SecretStr | None
+    ) -> None:
+        self._documents, self.described, self._client_id = documents, described, client_id or ""
+        self._client = {"client_id": client_id, "client_secret": secret and secret.get_secret_value()}
 
-    def verify(self, token: str, audience: str) -> Claims:
-        issuer = self._described("issuer")
-        if self._issuer and issuer.removesuffix("/") != self._issuer.removesuffix("/"):
-            raise Unavailable("the OIDC provider calls itself something other than oidc_issuer")
-        keys = self._documents.cached(self._discovery_url).get("jwks_uri")
-        if not isinstance(keys, str):  # before SMART 2 only the issuer's own document named the keys
-            keys = Provider(self._documents, openid_configuration(issuer))._described("jwks_uri")
-        claims = self._documents.verify(token, jwks_uri=keys, issuer=issuer, audience=audience)
-        if not text_claim(claims, "sub"):
-            raise NotVerified("the JWT has no subject")
-        return claims
+    def verify(self, token: str, audience: str) -> jwt.Token:
+        # SMART 1 leaves it to the id_token, which came straight from the token endpoint, to name its issuer.
+        issuer = text_claim(self.described, "issuer") or claimed_issuer(token)
+        keys = text_claim(self.described, "jwks_uri") or _named(discover(self._documents, issuer), "jwks_uri")
+        return verify(token, lambda age: self._documents.cached(keys, age), issuer, audience, "sub")
 
     def authorization_url(self, attempt: Attempt, state: str, **parameters: str) -> str:
-        query = parameters | {
-            "response_type": "code",
-            "redirect_uri": attempt.redirect_uri,
-            "state": state,
-            "nonce": attempt.nonce,
-            "code_challenge": code_challenge(attempt.verifier),
-            "code_challenge_method": "S256",
-        }
-        endpoint = self._described("authorization_endpoint")
-        if not is_private_channel(endpoint):
-            raise Unavailable("the authorisation server names an address that is not https")
-        return str(httpx.URL(endpoint).copy_merge_params(query))
+        url = _named(self.described, "authorization_endpoint")
+        with self._documents.client(url, code_challenge_method="S256", **self._client) as client:
+            return client.create_authorization_url(
+                url,
+                state,
+                attempt.verifier,
+                redirect_uri=attempt.redirect_uri,
+                nonce=attempt.nonce,
+                **parameters,
+            )[0]
 
-    def redeem(
-        self, attempt: Attempt, answer: Mapping[str, str], client_id: str, secret: SecretStr | None
-    ) -> tuple[Claims, Claims]:
+    def redeem(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[Claims, Claims]:
         """The token response for the callback's ``answer``, and the verified claims of its id_token."""
         if "error" in answer or not answer.get("code"):
-            raise NotVerified("the authorisation server refused the sign-in")
-        if "iss" in answer and answer["iss"] != self._described("issuer"):  # RFC 9207
+            raise NotVerified(f"the authorisation server refused: {answer.get('error', 'no code')[:40]!r}")
+        if "iss" in answer and answer["iss"] != self.described.get("issuer", answer["iss"]):  # RFC 9207
             raise NotVerified("the answer came from another authorisation server")
-        form = {
-            "grant_type": "authorization_code",
-            "code": answer["code"],
-            "redirect_uri": attempt.redirect_uri,
-            "code_verifier": attempt.verifier,
-        }
-        options: dict[str, Any] = {"data": form | {"client_id": client_id}}
-        if secret:  # RFC 6749, section 2.3.1
-            options = {"data": form, "auth": (quote_plus(client_id), quote_plus(secret.get_secret_value()))}
-        granted = self._documents.fetch("POST", self._described("token_endpoint"), **options)
-        if not isinstance(granted.get("id_token"), str):
+        url = _named(self.described, "token_endpoint")
+        with self._documents.client(url, redirect_uri=attempt.redirect_uri, **self._client) as client:
+            granted = client.fetch_token(url, code=answer["code"], code_verifier=attempt.verifier)
+        if not text_claim(granted, "id_token"):
             raise NotVerified("the authorisation server gave no id_token")
-        claims = self.verify(granted["id_token"], client_id)
-        if not secrets.compare_digest(text_claim(claims, "nonce").encode(), attempt.nonce.encode()):
-            raise NotVerified("the id_token belongs to another sign-in")
-        if claims.get("azp", client_id) != client_id:
-            raise NotVerified("the id_token was issued to another client")
+        token = self.verify(granted["id_token"], self._client_id)
+        claims = CodeIDToken(token.claims, token.header, params=self._client | {"nonce": attempt.nonce})
+        with _checking():
+            claims.validate_nonce()
+            claims.validate_azp()
         return granted, claims
 
-    def _described(self, name: str) -> str:
-        value = self._documents.cached(self._discovery_url).get(name)
-        if not isinstance(value, str) or not value:
-            raise Unavailable(f"the authorisation server's discovery document has no {name}")
-        return value
+
+def discover(documents: Documents, issuer: str) -> Claims:
+    """The document must name the same issuer (OpenID Connect Discovery, section 4.3)."""
+    described = documents.cached(f"{issuer.removesuffix('/')}/.well-known/openid-configuration")
+    if _named(described, "issuer").removesuffix("/") != issuer.removesuffix("/"):
+        raise Unavailable("the OIDC provider's discovery document names another issuer")
+    return described
 
 
-def code_challenge(verifier: str) -> str:
-    """PKCE's ``S256`` (RFC 7636, section 4.2)."""
-    return urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
-
-
-def openid_configuration(issuer: str) -> str:
-    return f"{issuer.removesuffix('/')}/.well-known/openid-configuration"
+def _named(described: Claims, name: str) -> str:
+    if not (value := text_claim(described, name)):
+        raise Unavailable(f"the authorisation server's discovery document has no {name}")
+    return value
 
 
 def text_claim(claims: Claims, *names: str) -> str:

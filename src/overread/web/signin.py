@@ -10,7 +10,6 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound
 from overread.service.sessions import ATTEMPT_LIFETIME, Attempt, Session
-from overread.service.tokens import hashed
 from overread.web.access import Access, TheAccess, address, base_url, cookie_name
 from overread.web.oauth import Provider
 from overread.web.pages import signin_page
@@ -22,15 +21,17 @@ _ATTEMPT_COOKIE = "overread_signin"
 _OWN_PATH = re.compile(r"/(?!/)[^\\\x00-\x1f\x7f]{0,2000}")
 
 
-def page(request: Request, destination: str, *, failed: bool = False, status: int = 200) -> Response:
-    oidc = request.app.state.access.settings.oidc_client_id is not None
-    return signin_page(request, destination=_own_path(destination), oidc=oidc, failed=failed, status=status)
+def page(request: Request, destination: str, *, failure: str = "", status: int = 200) -> Response:
+    """``failure`` ends the name of a ``sign_in_`` phrase."""
+    if not failure and status == 401 and cookie_name(request) in request.cookies:
+        failure = "ended"
+    return signin_page(request, _own_path(destination), failure, status)
 
 
 def signed_in(request: Request, access: Access, session: Session, destination: str = "/") -> Response:
     """Start the session in place of any that this browser had."""
     if session.roles.isdisjoint({"collector", "reader"}):
-        raise HTTPException(403, "the view needs the role collector or reader")
+        return page(request, destination, failure="token_role" if session.token else "no_role", status=403)
     if earlier := request.cookies.get(cookie_name(request)):
         access.sessions.end(earlier)
     response = RedirectResponse(_own_path(destination), 303)
@@ -48,16 +49,26 @@ def begin_attempt(
         redirect_uri=base_url(request) + callback,
         verifier=secrets.token_urlsafe(64),
         nonce=secrets.token_urlsafe(32),
-        browser=hashed(browser),
         destination=_own_path(destination),
     )
-    return attempt, access.sessions.begin_attempt(attempt)
+    return attempt, access.sessions.begin_attempt(attempt, browser)
+
+
+def browser_secret(request: Request) -> str:
+    """The one in its cookie is kept, so that two tabs can sign in at once."""
+    return request.cookies.get(_ATTEMPT_COOKIE) or secrets.token_urlsafe(32)
+
+
+def to_authorisation(request: Request, url: str, browser: str) -> Response:
+    response = RedirectResponse(url, 302)
+    _set_cookie(request, response, _ATTEMPT_COOKIE, browser, int(ATTEMPT_LIFETIME.total_seconds()))
+    return response
 
 
 def take_attempt(request: Request, access: Access, callback: str, browser: str) -> Attempt:
     """The attempt that the callback's ``state`` stands for, if it began in this browser."""
-    attempt = access.sessions.take_attempt(request.query_params.get("state", ""))
-    if attempt is None or attempt.browser != hashed(browser) or not attempt.redirect_uri.endswith(callback):
+    attempt = access.sessions.take_attempt(request.query_params.get("state", ""), browser)
+    if attempt is None or not attempt.redirect_uri.endswith(callback):
         access.failures.spend(address(request))
         raise BadInput("this sign-in has expired, was used already or began elsewhere; start it again")
     return attempt
@@ -75,35 +86,34 @@ def with_token(
     token: Annotated[str, Form()] = "",
     destination: Annotated[str, Form(alias="next")] = "/",
 ) -> Response:
+    request.state.destination = _own_path(destination)
     _require_own_page(request)
     access.failures.spend(address(request), 0)
-    session = access.session_of_token(token.strip())
-    if session is None:
-        access.failures.spend(address(request))
-        return page(request, destination, failed=True, status=401)
-    return signed_in(request, access, session, destination)
+    if session := access.session_of_token(token.strip()):
+        return signed_in(request, access, session, destination)
+    access.failures.spend(address(request))
+    known = access.tokens.find(token.strip())
+    failure = "token_unknown" if known is None else "token_revoked" if known.revoked else "token_expired"
+    return page(request, destination, failure=failure, status=401)
 
 
 @router.get("/signin/oidc")
 def to_provider(
     request: Request, access: TheAccess, destination: Annotated[str, Query(alias="next")] = "/"
 ) -> Response:
-    provider, client_id = _provider(access)
-    # Kept if there is one, so that two tabs can sign in at once.
-    browser = request.cookies.get(_ATTEMPT_COOKIE) or secrets.token_urlsafe(32)
-    issuer = access.settings.oidc_issuer or ""
+    request.state.destination = _own_path(destination)
+    provider, browser, issuer = _provider(access), browser_secret(request), access.settings.oidc_issuer or ""
     attempt, state = begin_attempt(request, access, issuer, "/signin/callback", browser, destination)
-    url = provider.authorization_url(attempt, state, client_id=client_id, scope=access.settings.oidc_scope)
-    response = RedirectResponse(url, 302)
-    _set_cookie(request, response, _ATTEMPT_COOKIE, browser, int(ATTEMPT_LIFETIME.total_seconds()))
-    return response
+    url = provider.authorization_url(attempt, state, scope=access.settings.oidc_scope)
+    return to_authorisation(request, url, browser)
 
 
 @router.get("/signin/callback")
 def from_provider(request: Request, access: TheAccess) -> Response:
-    provider, client_id = _provider(access)
-    attempt = take_attempt(request, access, "/signin/callback", request.cookies.get(_ATTEMPT_COOKIE, ""))
-    _, claims = provider.redeem(attempt, request.query_params, client_id, access.settings.oidc_client_secret)
+    provider = _provider(access)
+    attempt = take_attempt(request, access, "/signin/callback", browser_secret(request))
+    request.state.destination = attempt.destination
+    _, claims = provider.redeem(attempt, request.query_params)
     return signed_in(request, access, access.session_of_claims(claims), attempt.destination)
 
 
@@ -120,10 +130,10 @@ def sign_out(request: Request, access: TheAccess) -> Response:
     return response
 
 
-def _provider(access: Access) -> tuple[Provider, str]:
-    if access.oidc is None or access.settings.oidc_client_id is None:
+def _provider(access: Access) -> Provider:
+    if access.settings.oidc_client_id is None:
         raise NotFound("signing in by OIDC is not set up: see oidc_issuer and oidc_client_id")
-    return access.oidc, access.settings.oidc_client_id
+    return access.oidc()
 
 
 def _require_own_page(request: Request) -> None:

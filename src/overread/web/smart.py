@@ -1,75 +1,77 @@
-"""SMART App Launch 2, launched from an EHR.
+"""SMART App Launch 1 and 2, launched from an EHR.
 
 A browser may block every cookie in the EHR's frame, and two charts may be open at once. So the session
 goes to the page that the callback answers with, and lives in that frame alone.
 """
 
 import re
+import secrets
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
-from overread.domain.actions import Author
-from overread.domain.errors import BadInput, NotFound
+from overread.domain.errors import BadInput, NotFound, Unavailable
 from overread.service.runtime import Service
 from overread.service.sessions import Session
-from overread.service.tokens import MAX_NAME
 from overread.settings.access import AccessSettings, Role
 from overread.store import fields
 from overread.store.patients import find_patient, read_patient
-from overread.web.access import Access, TheAccess, TheService
+from overread.web.access import Access, TheAccess, TheService, account
+from overread.web.ehrs import shares_ids, user_reference
 from overread.web.oauth import Claims, NotVerified, Provider, groups, text_claim
-from overread.web.pages import boot_page
-from overread.web.signin import begin_attempt, take_attempt
+from overread.web.pages import boot_page, relay_page
+from overread.web.signin import begin_attempt, browser_secret, take_attempt, to_authorisation
 
 router = APIRouter(prefix="/smart", include_in_schema=False)
 
 MAX_LAUNCH = 4000
 _CALLBACK = "/smart/callback"
-_ID = r"[A-Za-z0-9.-]{1,64}"
+_OAUTH_URIS = "http://fhir-registry.smarthealthit.org/StructureDefinition/oauth-uris"
 # A Patient or a RelatedPerson is who launches from a patient portal, and the view is not for them.
-_STAFF = re.compile(rf"(https?://\S{{1,500}}/)?(Practitioner|PractitionerRole|Person)/{_ID}")
+_STAFF = re.compile(rf"(https?://\S{{1,500}}/)?(Practitioner|PractitionerRole|Person)/{fields.ID}")
 
 
 @router.get("/launch")
-def launch(request: Request, access: TheAccess, service: TheService, iss: str, launch: str) -> Response:
+def launch(request: Request, access: TheAccess, iss: str, launch: str) -> Response:
     """The launch URL to register with the EHR."""
     settings = access.settings
     issuer = _allowed(settings, iss)
-    if settings.smart_patients is None and issuer != str(service.settings.fhir_url).removesuffix("/"):
-        # On another server the same id may be another person, which must never be a matter of default.
+    if settings.smart_patients is None and not shares_ids(settings, issuer):
         raise HTTPException(403, "this EHR is not the FHIR store: set smart_patients to id or identifier")
     if not launch or len(launch) > MAX_LAUNCH:
         raise BadInput("launch is empty or too long")
-    attempt, state = begin_attempt(request, access, issuer, _CALLBACK, _browser(request))
-    scope = "launch openid fhirUser" + (
-        " patient/Patient.r" if settings.smart_patients == "identifier" else ""
-    )
-    url = _provider(access, issuer).authorization_url(
-        attempt, state, client_id=settings.smart_client_id, scope=scope, aud=iss, launch=launch
-    )
-    return RedirectResponse(url, 302)
+    provider, framed, scope = _provider(access, issuer), _in_frame(request), "launch openid fhirUser"
+    if settings.smart_patients == "identifier":
+        v2 = "permission-v2" in fields.strings(provider.described, "capabilities")
+        scope += " patient/Patient.r" if v2 else " patient/Patient.read"
+    browser = secrets.token_urlsafe(32) if framed else browser_secret(request)
+    attempt, state = begin_attempt(request, access, issuer, _CALLBACK, browser)
+    url = provider.authorization_url(attempt, state, scope=scope, aud=iss, launch=launch)
+    return relay_page(request, url, browser) if framed else to_authorisation(request, url, browser)
 
 
 @router.get("/callback")
-def callback(request: Request, access: TheAccess, service: TheService) -> Response:
-    """The redirect URI to register with the EHR."""
+def callback(request: Request, access: TheAccess, service: TheService, frame: str | None = None) -> Response:
+    """The redirect URI to register with the EHR. A frame comes a second time, with its secret."""
+    if frame is None and _in_frame(request) and request.query_params:
+        return relay_page(request)
     settings = access.settings
-    attempt = take_attempt(request, access, _CALLBACK, _browser(request))
+    attempt = take_attempt(request, access, _CALLBACK, frame or browser_secret(request))
     issuer = _allowed(settings, attempt.issuer)
-    granted, claims = _provider(access, issuer).redeem(
-        attempt, request.query_params, settings.smart_client_id, settings.smart_client_secret
-    )
-    user = text_claim(claims, "fhirUser").removeprefix(f"{issuer}/")
+    granted, claims = _provider(access, issuer).redeem(attempt, request.query_params)
+    # SMART 1 began with `profile`.
+    user = text_claim(claims, "fhirUser", "profile").removeprefix(f"{issuer}/")
     if not _STAFF.fullmatch(user):
         raise NotVerified("the id_token names no member of staff as its fhirUser")
     roles, patients = _roles(settings, issuer, user, claims), _patients(access, service, issuer, granted)
-    session = Session(author=_author(settings, issuer, user, claims), roles=roles, patients=patients)
+    name = text_claim(claims, "name") or user
+    author = account(name, claims, reference=user_reference(settings, issuer, user))
     # A CDS Hooks card names its case in appContext, which the EHR hands on.
     named = service.worklist.find(text_claim(granted, "appContext"))
     path = f"/cases/{named.id}" if named and named.patient in patients else "/patient"
-    return boot_page(request, access.sessions.start(session), path)
+    return boot_page(
+        request, access.sessions.start(Session(author=author, roles=roles, patients=patients)), path
+    )
 
 
 def _allowed(settings: AccessSettings, iss: str) -> str:
@@ -80,19 +82,24 @@ def _allowed(settings: AccessSettings, iss: str) -> str:
     return issuer
 
 
+def _in_frame(request: Request) -> bool:
+    return request.headers.get("Sec-Fetch-Dest") in ("iframe", "frame")
+
+
 def _provider(access: Access, issuer: str) -> Provider:
-    return Provider(access.documents, f"{issuer}/.well-known/smart-configuration")
-
-
-def _browser(request: Request) -> str:
-    """All that stays the same in a frame without cookies. An address would not, behind some proxies."""
-    return request.headers.get("User-Agent", "")
-
-
-def _author(settings: AccessSettings, issuer: str, user: str, claims: Claims) -> Author:
-    # In our store, the relative reference of another server would name somebody else.
-    reference = user if settings.smart_patients != "identifier" or "://" in user else f"{issuer}/{user}"
-    return Author(name=(text_claim(claims, "name") or user)[:MAX_NAME], reference=reference)
+    try:
+        described = access.documents.cached(f"{issuer}/.well-known/smart-configuration")
+    except Unavailable:  # SMART 1 names the endpoints in the CapabilityStatement
+        security = fields.objects(access.documents.cached(f"{issuer}/metadata"), "rest.security.extension")
+        uris = {
+            fields.string(uri, "url"): fields.string(uri, "valueUri", "valueUrl")
+            for extension in security
+            if extension.get("url") == _OAUTH_URIS
+            for uri in fields.objects(extension, "extension")
+        }
+        described = {"authorization_endpoint": uris.get("authorize"), "token_endpoint": uris.get("token")}
+    settings = access.settings
+    return Provider(access.documents, described, settings.smart_client_id, settings.smart_client_secret)
 
 
 def _roles(settings: AccessSettings, issuer: str, user: str, claims: Claims) -> frozenset[Role]:
@@ -106,7 +113,7 @@ def _roles(settings: AccessSettings, issuer: str, user: str, claims: Claims) -> 
 
 def _patients(access: Access, service: Service, issuer: str, granted: Claims) -> tuple[str, ...]:
     named = text_claim(granted, "patient").removeprefix("Patient/")
-    if not re.fullmatch(_ID, named) or not named.strip("."):
+    if not re.fullmatch(fields.ID, named) or not named.strip("."):
         raise BadInput("the EHR launched Overread without a patient; open a patient's chart first")
     reference = f"Patient/{named}"
     if access.settings.smart_patients != "identifier":
@@ -115,11 +122,8 @@ def _patients(access: Access, service: Service, issuer: str, granted: Claims) ->
         except NotFound:
             return (reference,)  # not in the store yet, so the view says that there is no case
     else:
-        headers = {
-            "Authorization": f"Bearer {text_claim(granted, 'access_token')}",
-            "Accept": "application/fhir+json",
-        }
-        theirs = access.documents.fetch("GET", f"{issuer}/{reference}", headers=headers)
+        bearer = f"Bearer {text_claim(granted, 'access_token')}"
+        theirs = access.documents.fetch(f"{issuer}/{reference}", Authorization=bearer)
         if fields.reference_to(theirs) != reference:
             raise NotVerified("the EHR answered with another patient than the launch's")
         found = find_patient(service.store, fields.identifiers(theirs))

@@ -19,11 +19,13 @@ from overread.priors.directory import Directory, load_directory
 from overread.priors.state import name_prior
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter
+from overread.settings import Settings
 from overread.store import fields
 from overread.store.patients import find_patient, read_patient
 from overread.store.triggers import read_triggers
 from overread.web.access import Principal
 from overread.web.cds.messages import HookCall
+from overread.web.ehrs import shares_ids
 
 # After this long without the store's word on merges, what the worklist has under the EHR's own id is enough.
 PATIENCE_SECONDS = 0.3
@@ -40,6 +42,12 @@ class Advice(NamedTuple):
     row: CaseRow
     summary: Wording
     lines: list[Wording]
+
+
+def has_own_ids(settings: Settings, call: HookCall) -> bool:
+    if call.fhir_server:
+        return not shares_ids(settings, call.fhir_server)
+    return settings.smart_patients == "identifier"
 
 
 class Adviser:
@@ -61,7 +69,7 @@ class Adviser:
         reference = f"Patient/{call.context.patient_id.removeprefix('Patient/')}"
         if fields.relative(reference) != reference:
             raise BadInput("context.patientId is not a FHIR id")
-        if self._service.settings.smart_patients == "identifier":
+        if has_own_ids(self._service.settings, call):
             return self._rows(self._soon(self._threads.submit(self._numbered, call, reference)), who)
         if who.patients is not None and reference not in who.patients:
             return []
@@ -84,7 +92,11 @@ class Adviser:
         """The EHR is another FHIR server, where the same id is somebody else."""
         given = (call.prefetch or {}).get("patient")
         if not isinstance(given, dict) or fields.reference_to(given) != reference:
-            raise HTTPException(412, "prefetch.patient must hold the Patient that context.patientId names")
+            raise HTTPException(
+                412,
+                "this EHR is not Overread's FHIR store, so prefetch.patient must hold the Patient that "
+                "context.patientId names; if their ids are the same, see smart_patients",
+            )
         patient = find_patient(self._service.store, [one for one in fields.identifiers(given) if one.system])
         return patient.references if patient else ()
 
@@ -128,7 +140,8 @@ class Adviser:
             if done:
                 lines = [_priors_phrases.both("repeat", prior=name_prior(exam)) for exam, _ in done]
                 order = _phrases.both("for_draft", exam=draft.description)
-                advice.append(Advice("repeated-exam", done[0][1], lines[0], [order, *lines]))
+                summary = _phrases.both("draft_repeats", prior=name_prior(done[0][0]))
+                advice.append(Advice("repeated-exam", done[0][1], summary, [order, *lines]))
         return advice
 
     def _read_exams(self, case: str, _head: str | None) -> tuple[Candidate, ...]:
@@ -165,7 +178,9 @@ def _stored_advice(rows: Sequence[CaseRow], directory: Directory) -> Iterator[Ad
             yield Advice("missing-priors", row, summary, [heading, *lines])
         still_open = row.standing.open if row.standing else ()
         if lines := [item.text for item in still_open if item.kind == "repeat"]:
-            yield Advice("repeated-exam", row, lines[0], [heading, *lines])
+            # Beside a draft, "the order" would be read as the draft.
+            summary = _phrases.both("placed_repeats", exam=row.title, date=day)
+            yield Advice("repeated-exam", row, summary, [heading, *lines])
 
 
 def _facility_name(ae_title: str | None, directory: Directory) -> str | Wording:

@@ -1,4 +1,4 @@
-"""What a CDS client sends, as far as we read it. ``fhirServer`` and its access token are never read."""
+"""What a CDS client sends, as far as we read it. ``fhirServer`` is never called, nor its token read."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
@@ -30,6 +30,7 @@ class Context(_Message):
 class HookCall(_Message):
     hook: Word
     hook_instance: Word
+    fhir_server: Annotated[str, Field(max_length=500)] | None = None
     context: Context
     prefetch: dict[str, Any] | None = None
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import APIRouter, BackgroundTasks, Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, NotFound
@@ -18,13 +19,15 @@ from overread.ledger.extensions import fhir_string
 from overread.service import audit_trail
 from overread.service.runtime import Service
 from overread.service.shown_cards import ShownCard, ShownCards
+from overread.settings import Settings
 from overread.store import fields
 from overread.store.port import Resource
 from overread.web.access import Principal, TheAccess, TheService, base_url
-from overread.web.cds.advice import Adviser
+from overread.web.cds.advice import Adviser, has_own_ids
 from overread.web.cds.cards import card
 from overread.web.cds.clients import identify
 from overread.web.cds.messages import Feedback, FeedbackCall, HookCall, read_call
+from overread.web.ehrs import user_reference
 from overread.web.errors import error_response
 from overread.web.events import Body
 
@@ -70,7 +73,7 @@ class _Parts(NamedTuple):
     sending: threading.Semaphore
 
 
-def _parts(request: Request, service: TheService) -> _Parts:
+def _parts(request: Request, service: TheService, access: TheAccess) -> _Parts:
     if not hasattr(request.app.state, "cds"):
         request.app.state.cds = _Parts(
             Adviser(service), ShownCards(service.database), threading.Semaphore(_SENDERS)
@@ -89,7 +92,9 @@ def _caller(request: Request, access: TheAccess, parts: Parts) -> Principal:
 Caller = Annotated[Principal, Depends(_caller)]
 
 
-def _hook(service_id: str, _who: Caller) -> str:
+def _hook(service_id: str, who: Caller) -> str:
+    if who.roles == {"system"}:
+        raise HTTPException(403, "cards hold patient data, and the role system only sends events; use reader")
     if service_id not in HOOKS:
         raise NotFound(f"there is no such service; there are: {', '.join(HOOKS)}")
     return service_id
@@ -107,7 +112,7 @@ def preflight() -> Response:
 
 @router.get("")
 def discovery(_who: Caller, service: TheService) -> dict[str, Any]:
-    language, by_number = service.settings.language, service.settings.smart_patients == "identifier"
+    language = service.settings.language
     return {
         "services": [
             {
@@ -115,7 +120,7 @@ def discovery(_who: Caller, service: TheService) -> dict[str, Any]:
                 "id": hook,
                 "title": _phrases.say(language, "title"),
                 "description": _phrases.say(language, hook),
-                **({"prefetch": {"patient": "Patient/{{context.patientId}}"}} if by_number else {}),
+                "prefetch": {"patient": "Patient/{{context.patientId}}"},
             }
             for hook in HOOKS
         ]
@@ -137,13 +142,13 @@ def invoke(
         raise BadInput(f"this service answers the hook {hook}")
     advice = {str(uuid.uuid4()): each for each in parts.adviser.advise(call, who)}
     if advice:
-        viewer = fhir_string(call.context.user_id or "")
+        viewer = _viewer(service.settings, call)
         shown = [
             ShownCard(key, one.row.id, one.row.patient, one.topic, viewer) for key, one in advice.items()
         ]
         parts.shown.add(shown)
         details = {"hook": hook, "hook-instance": call.hook_instance}
-        _record(service, parts, later, [_event(service, LOOK, who, each, details) for each in shown])
+        _record(service, parts, later, [_event(service, parts, LOOK, who, each, details) for each in shown])
     launch = base_url(request) + LAUNCH_PATH
     return {"cards": [card(each, key, service.settings.language, launch) for key, each in advice.items()]}
 
@@ -161,9 +166,9 @@ def feedback(
             unknown.append(each.card)
             shown = ShownCard(key, "", None, "", "")
         details = {"hook": hook} | _said(each)
-        event = _event(service, audit_trail.CARD_FEEDBACK, who, shown, details)
+        event = _event(service, parts, audit_trail.CARD_FEEDBACK, who, shown, details)
         # A client may send the same feedback again, and the store takes each key once.
-        event["meta"]["tag"][0]["code"] = digest(who.author.name, key, details)[:32]
+        event["meta"]["tag"][0]["code"] = digest(who.author.id, key, details)[:32]
         events.append(event)
     if events:
         _record(service, parts, later, events)
@@ -181,15 +186,31 @@ def _said(given: Feedback) -> dict[str, str]:
     }
 
 
+def _viewer(settings: Settings, call: HookCall) -> str:
+    """The user whom the EHR names, as a launch from it would name them."""
+    user = fhir_string(call.context.user_id or "")
+    # A call that names no server is from the site's EHR, if it has just one.
+    server = call.fhir_server or (settings.smart_issuers[0] if len(settings.smart_issuers) == 1 else "")
+    if server and fields.tail(user) and (call.fhir_server or has_own_ids(settings, call)):
+        return user_reference(settings, fhir_string(server), user)
+    return user
+
+
 def _event(
-    service: Service, action: str, who: Principal, shown: ShownCard, details: dict[str, str]
+    service: Service, parts: _Parts, action: str, who: Principal, shown: ShownCard, details: dict[str, str]
 ) -> Resource:
-    """An EHR speaks for the user whom it names. A person who is signed in is only ever themselves."""
-    author = who.author
-    if author.kind == "system" and shown.viewer:
-        author = Author(name=shown.viewer, reference=fields.relative(shown.viewer))
+    """A trusted EHR speaks for the user whom it names. Any other caller stands first, the user second."""
+    agents = [who.author]
+    if shown.viewer and shown.viewer != who.author.id:
+        user = Author(name=shown.viewer, reference=shown.viewer if fields.tail(shown.viewer) else None)
+        agents = [user] if who.author.kind == "system" else [who.author, user]
     details = {"card": shown.uuid, "topic": shown.topic, "client": who.author.name} | details
-    return audit_trail.case_event(service, action, author, shown.case_id, shown.patient, details)
+    event, *others = (
+        audit_trail.case_event(service, action, agent, shown.case_id, shown.patient, details)
+        for agent in agents
+    )
+    event["agent"] += [other["agent"][0] | {"requestor": False} for other in others]
+    return event
 
 
 def _record(service: Service, parts: _Parts, later: BackgroundTasks, events: list[Resource]) -> None:

@@ -13,6 +13,7 @@ router = APIRouter()
 
 # Not left to ``mimetypes``: on Windows the registry may call a script plain text, which no browser runs.
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_SIGN_IN_FAILURES = {400: "stale", 403: "refused", 404: "not_set_up", 429: "too_many", 503: "unreachable"}
 
 
 def boot_page(request: Request, session_token: str, path: str) -> HTMLResponse:
@@ -20,17 +21,31 @@ def boot_page(request: Request, session_token: str, path: str) -> HTMLResponse:
     return render(request, "boot", token=session_token, path=path)
 
 
+def relay_page(request: Request, destination: str = "", secret: str = "") -> HTMLResponse:
+    """Has a frame keep a launch's ``secret`` and go on to ``destination``, or, with neither, hand it back."""
+    return render(request, "relay", destination=destination, secret=secret)
+
+
 def signin_page(
-    request: Request, *, destination: str = "/", oidc: bool = False, failed: bool = False, status: int = 200
+    request: Request, destination: str, failure: str = "", status: int = 200, message: str = ""
 ) -> HTMLResponse:
-    return render(request, "signin", status=status, destination=destination, oidc=oidc, failed=failed)
+    oidc = request.app.state.service.settings.oidc_client_id is not None
+    shown = {"destination": destination, "oidc": oidc, "failure": failure, "message": message}
+    return render(request, "signin", status=status, remembered=False, **shown)
 
 
 def error_page(request: Request, status: int, message: str) -> HTMLResponse:
+    """A sign-in that fails ends on the sign-in page, still on its way to where it was going."""
+    section = request.scope["path"].split("/")[1]
+    if section == "signin":
+        failure = "other_site" if (request.method, status) == ("POST", 403) else _SIGN_IN_FAILURES.get(status)
+        destination = getattr(request.state, "destination", "/")
+        return signin_page(request, destination, failure or "failed", status, message)
+    shown = {"code": status, "message": message, "launching": section == "smart"}
     try:
-        return render(request, "error", status=status, code=status, message=message)
+        return render(request, "error", status=status, remembered=True, **shown)
     except Unavailable:
-        return render(request, "error", status=status, remembered=False, code=status, message=message)
+        return render(request, "error", status=status, remembered=False, **shown)
 
 
 @router.get("/smart/session")

@@ -5,6 +5,8 @@
 const FRAME_ADDRESS = "/smart/session";
 const boot = document.querySelector("[data-boot]")?.dataset;
 const token = boot && (boot.token || history.state?.token);
+// Whom this tab was opened for. Another tab may since have put somebody else in the cookie.
+const person = document.getElementById("main").dataset.signedIn;
 
 export const embedded = Boolean(boot);
 export const signedIn = !embedded || Boolean(token);
@@ -18,7 +20,7 @@ export function remember(path, { push = false } = {}) {
 }
 
 export function call(path, { headers, ...options } = {}) {
-  const proof = embedded ? { Authorization: `Bearer ${token}` } : { "X-Overread": "1" };
+  const proof = embedded ? { Authorization: `Bearer ${token}` } : { "X-Overread": "1", ...(person && { "X-Overread-Person": person }) };
   const credentials = embedded ? "omit" : "same-origin";
   return fetch(path, { ...options, credentials, headers: { ...proof, ...headers } });
 }
