@@ -76,7 +76,7 @@ class Trigger(Value):
 
 
 class Study(Value):
-    """An ``ImagingStudy`` that is neither cancelled nor entered in error."""
+    """An ``ImagingStudy`` that is neither cancelled nor entered in error, or a study in an archive."""
 
     reference: str
     description: str = ""
@@ -92,6 +92,10 @@ class Study(Value):
     order: str | None = None
     uid: str | None = None
     """Its DICOM Study Instance UID."""
+    archived: bool = False
+    """Whether an archive lists it. If the store does not, its reference is ``urn:oid:<uid>``."""
+    partner: str | None = None
+    """The facility whose archive holds it."""
 
 
 class Report(Value):
