@@ -30,7 +30,9 @@ def register(app: typer.Typer) -> None:
 
 
 def load(
-    file: Annotated[Path, typer.Argument(help="CSV or xlsx: AE title, name, city, aliases, contacts.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV or xlsx: AE title, name, city, aliases, contacts, IČZ, IČP.")
+    ],
     data: DataOption = None,
 ) -> None:
     """Check a directory and put it in the data folder, in place of the last one."""
@@ -95,9 +97,12 @@ def _directory(data: Path | None, facilities: Path | None) -> "Directory":
 def _print_table(facilities: Sequence["Facility"]) -> None:
     from rich.table import Column, Table
 
-    others = (Column(heading, overflow="fold") for heading in ("Name", "City", "Aliases", "Contact"))
+    others = (
+        Column(heading, overflow="fold") for heading in ("Name", "City", "Aliases", "IČZ, IČP", "Contact")
+    )
     table = Table(Column("AE title", no_wrap=True), *others, box=None)
     for facility in facilities:
         contact = facility.email or facility.phone or facility.contact
-        table.add_row(facility.ae_title, facility.name, facility.city, ", ".join(facility.aliases), contact)
+        aliases, numbers = ", ".join(facility.aliases), ", ".join(facility.icz + facility.icp)
+        table.add_row(facility.ae_title, facility.name, facility.city, aliases, numbers, contact)
     console().print(table)
