@@ -264,7 +264,7 @@ def test_the_worklist_follows_the_service_and_leaves_the_focus_alone(site, sign_
 
 def test_a_failed_case_and_a_refused_message_are_seen_and_the_case_is_retried(site, sign_in):
     case = new_case(site)
-    site.service.worklist.change(case.id, state="failed", cause="internal error (OSError)")
+    site.service.worklist.advance(case.id, lambda now: now.stalled("failed", "internal error (OSError)"))
     site.hl7(orm().replace("ORM^O01", "QRY^A19"))
     page = sign_in("/?show=stalled")
     row = page.locator(".case-row", has_text=case.name)
@@ -275,7 +275,7 @@ def test_a_failed_case_and_a_refused_message_are_seen_and_the_case_is_retried(si
     page.get_by_role("link", name="See why").click()
     expect(page.locator(".event", has_text="QRY")).to_contain_text("Refused")
 
-    site.service.worklist.change(case.id, state="failed", cause="internal error (OSError)")
+    site.service.worklist.advance(case.id, lambda now: now.stalled("failed", "internal error (OSError)"))
     page.goto(site.url + case.path)
     button(page, "Try again").click()
     expect(state(page)).to_have_text("Flagged")

@@ -159,7 +159,8 @@ def test_a_first_start_on_a_hospitals_server_takes_only_what_is_ahead(iris, tmp_
     time.sleep(1)  # the server stamps whole seconds
     with service_in(tmp_path, **iris.settings) as service:
         feed = Feed(service)
-        iris.put(order(id="news", day="2019-05-01"))
+        iris.put(order(id="news", day="2026-02-25"))
+        iris.put(order(id="imported", day="2019-05-01"))
         feed.poll()
         feed.poll()
         assert {row.reference.partition("/")[2] for row in feed.rows()} == {"ahead", "undated", "news"}

@@ -2,13 +2,13 @@
 
 import threading
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
-from dbos import DBOS
 
 from overread.domain.errors import StoreRefused, Unavailable
-from overread.jobs.dispatch import Queue
 from overread.jobs.reviewing import FALLBACK_PAUSES
+from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
 from tests.support.hl7 import orm
 from tests.support.hospital import ALENA, patient, service_in, study
@@ -20,12 +20,12 @@ from tests.support.serving import eventually
 
 @contextmanager
 def running(feed):
-    queue = Queue(feed.service, feed.inbox)
-    queue.start()
+    jobs = Jobs(feed.service)
+    jobs.start()
     try:
-        yield queue
+        yield jobs
     finally:
-        queue.stop()
+        jobs.stop()
 
 
 @contextmanager
@@ -62,20 +62,21 @@ def test_one_patient_at_a_time_in_order_and_patients_in_parallel(tmp_path, reque
         with running(feed) as queue:
             assert queue.ready
             eventually(lambda: len(steps) == 12)
-            turns = DBOS.list_workflows()
         assert service.worklist.counts(Filter()) == {"cleared": 6}
     for who in ("Patient/p1", "Patient/p2"):
         assert [step for one, step in steps if one == who] == ["9", "end", "5", "end", "8", "end"]
-    assert {turn.input["args"][0] for turn in turns} == {"inbox", "Patient/p1", "Patient/p2"}
 
 
-def test_a_request_from_another_process_is_reviewed_and_finished_turns_are_pruned(feed, tmp_path):
+def test_a_request_from_another_process_is_reviewed_and_ended_workflows_are_forgotten(
+    feed, tmp_path, monkeypatch
+):
     feed.send(orm())
-    with running(feed), service_in(tmp_path) as other:
-        other.case_records.request_review(feed.row().id)
-        eventually(lambda: feed.row().state == "cleared" and DBOS.list_workflows(status="SUCCESS"))
-    with running(feed):
-        eventually(lambda: not DBOS.list_workflows())
+    with running(feed) as jobs, service_in(tmp_path) as other:
+        assert other.case_records.request_review(feed.row().id).state == "cleared"
+        eventually(lambda: not feed.row().progress.due and jobs.engine.list(name="reviews", status="SUCCESS"))
+        monkeypatch.setattr("overread.jobs.engine.KEEP_ENDED", timedelta(seconds=-2))
+        jobs.engine.check_now("forget-workflows")
+        eventually(lambda: not jobs.engine.list(name="reviews"))
 
 
 def test_the_outbox_is_drained(feed, monkeypatch):
@@ -86,7 +87,7 @@ def test_the_outbox_is_drained(feed, monkeypatch):
         patch.setattr(feed.service.store, "create", away)
         feed.send(orm())
     assert feed.inbox.depth()["outbox"] == 1
-    monkeypatch.setattr("overread.jobs.dispatch._OUTBOX_AGE", 0.1)
+    monkeypatch.setattr("overread.jobs.workflows.OUTBOX_SECONDS", 1)
     with running(feed):
         eventually(lambda: feed.inbox.depth()["outbox"] == 0)
     assert list(feed.service.store.search("Basic", {}))
@@ -130,7 +131,7 @@ def test_a_judge_that_talks_nonsense_is_tried_only_so_often(tmp_path):
         feed.send(orm())
         calls = [feed.service.models.budget.used.calls]
         for _ in range(len(FALLBACK_PAUSES) + 2):
-            feed.reviewing.adopt_fallbacks()
+            feed.jobs.reviewing.retry_fallbacks()
             feed.later()
             calls.append(feed.service.models.budget.used.calls)
     assert len(set(calls)) == len(FALLBACK_PAUSES) + 1

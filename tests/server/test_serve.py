@@ -78,7 +78,7 @@ def test_a_review_that_was_cut_short_is_taken_up_again(tmp_path, stuck_model, en
 
 
 def test_a_dead_workers_case_is_taken_over(tmp_path, stuck_model, postgres_url):  # noqa: F811
-    settings = stuck_model.settings() | {"database_url": postgres_url, "takeover_seconds": 3}
+    settings = stuck_model.settings() | {"database_url": postgres_url}
     with ServeProcess(tmp_path, **settings) as first:
         first.load(patient(), PRIOR)
         first.hl7(orm())
@@ -93,10 +93,10 @@ def test_a_dead_workers_case_is_taken_over(tmp_path, stuck_model, postgres_url):
 def test_the_service_goes_on_once_a_full_disk_has_room(tmp_path):
     import resource
 
-    with ServeProcess(tmp_path, takeover_seconds=3) as site, site.mllp() as sender:
+    with ServeProcess(tmp_path) as site, site.mllp() as sender:
         site.load(patient())
         sender.send(orm("A"))
-        eventually(lambda: "event 1 is" in site.log)  # the inbox's turn is running, and cannot end
+        eventually(lambda: "event 1 is" in site.log)  # its workflows may be unable to end
         room = resource.prlimit(site.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(site.process.pid, resource.RLIMIT_FSIZE, (0, room[1]))
         assert code_of(sender.send(orm("B"))) == "AR"

@@ -120,7 +120,7 @@ def test_a_statement_adds_its_imaging_lines_and_keeps_no_others(service):
     case = open_case(service, order(), patient())
     table = "Datum;Poskytovatel;Výkon\n3. 6. 2025;Nemocnice Bukov;CT hrudníku\n4. 6. 2025;Ordinace;Terapie\n"
     case = service.actions.add_statement(act(case), table.encode("windows-1250"), "výpis.csv")
-    assert (case.row.state, len(case.active.amendments.claims)) == ("queued", 1)
+    assert (case.row.progress.due, len(case.active.amendments.claims)) == ("now", 1)
     (prior,) = service.review(case.id).case.row.missing
     assert prior.facility == "T_BUKOV"
 

@@ -117,11 +117,11 @@ def test_one_order_by_two_routes_is_one_case_and_another_patients_is_not(service
     by_hl7 = Trigger(kind="exam", order="Z-1", description="CT hrudníku", date="2026-03-12")
     same = service.priors.open(read_patient(service.store, "Patient/p1"), by_hl7)
     other = service.priors.open(read_patient(service.store, "Patient/p2"), by_hl7)
-    assert (same.id, same.reference, same.day, same.state) == (
+    assert (same.id, same.reference, same.day, same.progress.due) == (
         case.id,
         "ServiceRequest/t1",
         "2026-03-12",
-        "queued",
+        "now",
     )
     assert other.id != case.id
 
@@ -145,4 +145,4 @@ def test_an_order_moved_to_another_patient_leaves_the_first(service):
 def test_a_request_made_during_a_review_is_not_lost(service):
     case = service.case_records.load(service.case_records.request_review(missing_ct(service).id).id)
     service.case_records.request_review(case.id)
-    assert service.priors.review(case).case.row.state == "queued"
+    assert service.priors.review(case).case.row.progress.due

@@ -86,7 +86,7 @@ def hanging_model(folder):
 def full_disk(folder):
     with (
         _small_disk(folder / "disk") as real,
-        Worker(folder, folder / "disk/data", takeover_seconds=3) as site,
+        Worker(folder, folder / "disk/data") as site,
     ):
         with Traffic(site, fhir=False) as traffic:
             traffic.progress()
@@ -137,7 +137,7 @@ def _no_file_grows(pid):
 def one_of_two_killed(folder, database_url):
     """Each has a data folder and a signing key of its own, as two machines would."""
     with IrisStandIn() as iris:
-        shared = {"iris": iris, "database_url": database_url, "takeover_seconds": 3, "poll_seconds": 1}
+        shared = {"iris": iris, "database_url": database_url, "poll_seconds": 1}
         with Worker(folder / "a", **shared) as first, Worker(folder / "b", **shared) as second:
             with Traffic(first, second) as traffic:
                 traffic.progress(orders=10, actions=5)
@@ -157,7 +157,7 @@ def upgrade_with_work_queued(folder):
             eventually(lambda: model.open, PATIENCE)
             assert site.terminate() == 0
             with site.service() as service:
-                assert service.worklist.awaiting_review(1)
+                assert service.worklist.count_due()
             script.hanging = False
             site.run_from(_next_release(folder / "next"))
             site.start()
@@ -169,10 +169,10 @@ def _next_release(folder):
     package = shutil.copytree(ROOT / "src" / "overread", folder / "overread")
     for name in get_args(Folder):
         shutil.copytree(asset(name), package / "_data" / name)
-    queue, old = package / "queue" / "dispatch.py", "work(key)\n"
+    queue, old = package / "jobs" / "engine.py", "function(*arguments)\n"
     source = queue.read_text(encoding="utf-8")
     assert old in source
-    queue.write_text(source.replace(old, "work(str(key))\n"), encoding="utf-8")
+    queue.write_text(source.replace(old, "function(*list(arguments))\n"), encoding="utf-8")
     return folder
 
 

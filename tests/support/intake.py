@@ -1,19 +1,15 @@
 """The inbox with its handlers and reviews, turned by hand, so that a test says what happens when."""
 
-import sqlalchemy as sa
-
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
-from overread.jobs.handling import Handling
-from overread.jobs.inbox import Inbox
-from overread.jobs.reviewing import Reviewing
+from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
 
 
 class Feed:
     def __init__(self, service):
-        self.service, self.inbox = service, Inbox(service)
-        self.handling, self.reviewing = Handling(self.inbox), Reviewing(self.inbox)
+        self.service, self.jobs = service, Jobs(service)
+        self.inbox, self._timers = self.jobs.inbox, []
         self.poller = Poller(self.inbox)
 
     def load(self, *resources):
@@ -34,16 +30,18 @@ class Feed:
         self.work()
 
     def work(self):
-        while due := self.inbox.next_due(retries=False):
-            self.handling.handle(due)
-        for patient in self.reviewing.patients(1000):
-            self.reviewing.review_patient(patient, lambda: False)
+        for queue in self.jobs.queues:
+            while lanes := queue.lanes(1000):
+                for item in queue.due(lanes[0][0]):
+                    if again := queue.do(item):
+                        self._timers.append((queue.retry, item, again.attempt))
 
     def later(self):
         """As if every pause had run out."""
-        with self.service.database.write() as connection:
-            for table in ("events", "retries"):
-                connection.execute(sa.text(f"UPDATE {table} SET due = 0 WHERE due IS NOT NULL"))
+        timers, self._timers = self._timers, []
+        for retry, item, attempt in timers:
+            retry(item, attempt)
+        self.inbox.retry_unfinished()
         self.work()
 
     def rows(self):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import uvicorn
 
-from overread.jobs.inbox import Inbox
+from overread.jobs.workflows import Jobs
 from overread.web.app import create_app
 
 
@@ -29,7 +29,7 @@ class Edge:
 
 @contextmanager
 def edge_of(service):
-    app = create_app(service, Inbox(service), ready=dict)
+    app = create_app(service, Jobs(service), ready=dict)
     with socket.create_server(("127.0.0.1", 0)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))

@@ -174,7 +174,7 @@ def shows_the_patient(world, reply):
 
 
 def test_every_route_has_a_row_and_every_row_a_route(world):
-    app = create_app(world.site.service, world.site.inbox, ready=dict)
+    app = create_app(world.site.service, world.site.server.jobs, ready=dict)
     routes = {(method, route.path) for route in iter_route_contexts(app.routes) for method in route.methods}
     assert routes == set(ROWS)
 

@@ -63,7 +63,9 @@ def test_paging_keeps_the_filters_and_a_page_can_hold_over_a_thousand(site):
     ids = [f"old-{number:04}" for number in range(1100)]
     with site.service.database.write() as connection:
         for id in ids:
-            row = CaseRow(id=id, kind="mdt", opened="2020-01-01", state="cleared", title="Stará komise")
+            row = CaseRow(
+                id=id, kind="mdt", opened="2020-01-01", progress={"stage": "done"}, title="Stará komise"
+            )
             site.service.worklist.add(connection, row)
     whole = get(site, "/api/cases", limit=5000, q="stara")
     assert ([one["id"] for one in whole["cases"]], whole["next"]) == (ids, None)

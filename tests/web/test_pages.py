@@ -16,6 +16,7 @@ from overread.domain.dates import PartialDate
 from overread.domain.priors import Candidate, Verdict
 from overread.domain.trace import JudgeIdentity
 from overread.priors.state import ActivePrior
+from overread.service.progress import Progress
 from overread.service.worklist import CaseRow
 from overread.web.pages.marking import runs
 from overread.web.pages.rendering import WEB
@@ -60,7 +61,7 @@ def test_a_reader_is_offered_no_action_on_any_page_or_panel(site):
 def test_an_earlier_result_is_not_shown_as_the_state_of_a_case_that_has_none(site, state):
     case = new_case(site, report("d1", "Bez obtíží."))
     assert "Cleared" in get(site, case.path)
-    site.service.worklist.change(case.id, state=state)
+    site.service.worklist.change(case.id, progress=Progress(stage=state))
     page = get(site, case.path)
     assert "Cleared" not in page
     assert ("/retry" in page) == (state != "cancelled")
@@ -118,9 +119,14 @@ def test_paging_reaches_each_case_once_soonest_first(site):
     days = [TODAY + timedelta(days=number) for number in range(120)]
     with site.service.database.write() as connection:
         for day in reversed(days):
-            fields = {"kind": "exam", "state": "cleared", "title": "paged", "day": PartialDate(day)}
+            fields = {
+                "kind": "exam",
+                "progress": Progress(stage="done"),
+                "title": "paged",
+                "day": PartialDate(day),
+            }
             site.service.worklist.add(connection, CaseRow(id=f"r{day}", opened=TODAY, **fields))
-    found, onward = [], ["/?show=cleared&q=paged"]
+    found, onward = [], ["/?show=all&q=paged"]
     while onward:
         page = get(site, html.unescape(onward[0]))
         found += re.findall(r'id="open-r([\d-]+)"', page)

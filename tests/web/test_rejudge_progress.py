@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from overread.web.api import progress
 from tests.support.hospital import TODAY, missing_ct, outside, service_in, settings_in
+from tests.support.intake import all_relevant
 from tests.support.model_server import ModelServer, Say
-from tests.support.serving import InProcess, eventually
+from tests.support.serving import InProcess, ServeProcess, eventually
 
 NOTE = "Šlo o jiné vyšetření."
 
@@ -64,11 +64,27 @@ def test_a_colleague_who_acts_meanwhile_is_named_and_not_overwritten(held):
     assert [record["kind"] for record in failed["problem"]["meanwhile"]] == ["assignment"]
 
 
-def test_a_rejudge_whose_process_has_gone_silent_does_not_run_for_ever(held, monkeypatch):
-    site, _, start, release = held
-    url = start().json()["url"]
-    with monkeypatch.context() as patch:
-        patch.setattr(progress, "SILENT_SECONDS", -1)
-        assert site.http("reader").get(url).json()["status"] == 503
-    release.set()
-    poll(site, url, lambda now: now["state"] != "running")
+@pytest.mark.parametrize("end", ["kill", "terminate"])
+def test_a_rejudge_whose_process_ends_is_finished_by_the_next(tmp_path, end):
+    with service_in(tmp_path) as service:
+        case = missing_ct(service)
+    back = threading.Event()
+
+    def hangs_at_first(asked):
+        return all_relevant(asked) if back.is_set() else Say(delay=600)
+
+    with (
+        ModelServer(hangs_at_first) as model,
+        ServeProcess(tmp_path / "data", poll=False, **model.settings()) as site,
+    ):
+        body = {"seen": case.head, "prior": outside(case), "note": NOTE}
+        url = f"/api/cases/{case.id}/rejudge"
+        url = site.http("collector").post(url, json=body, headers={"Prefer": "respond-async"}).json()["url"]
+        eventually(lambda: model.open)
+        getattr(site, end)()
+        back.set()
+        site.start()
+        done = poll(site, url, lambda now: now["state"] != "running")
+    with service_in(tmp_path) as service:
+        record = service.case_records.load(case.id).entry(done["head"]).record
+    assert (record.note, record.tags) == (NOTE, ("llm-override",))

@@ -55,8 +55,29 @@ cases = sa.Table(
     sa.Column("search", sa.Text, nullable=False),
     sa.Column("updated", sa.Float, nullable=False, index=True),
     sa.Column("row", sa.Text, nullable=False),
+    sa.Column("priority", sa.Integer),  # of its review, while one is due
+    sa.Column("assignee_id", sa.String),
+    sa.Index("cases_by_priority", "priority", "due", "updated"),
     sa.Index("cases_by_due", "due", "id"),
     sa.Index("cases_by_state", "state", "last_day"),
+)
+
+# What each open case's last review read.
+evidence = sa.Table(
+    "evidence",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("reference", sa.String, primary_key=True, index=True),
+    sa.Column("version", sa.String),
+)
+# Reports that HL7 has told of, and that the store does not have.
+announced_reports = sa.Table(
+    "announced_reports",
+    metadata,
+    sa.Column("event", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("patient", sa.String, nullable=False, index=True),
+    sa.Column("name", sa.String, nullable=False),
+    sa.Column("overdue", sa.Boolean, nullable=False),
 )
 
 due_tasks = sa.Table(
@@ -84,18 +105,18 @@ events = sa.Table(
     sa.Column("sender", sa.String, nullable=False),
     sa.Column("label", sa.String, nullable=False),
     sa.Column("state", sa.String, nullable=False),
-    # Events of one lane (an order, a resource) are applied in the order of their numbers.
-    sa.Column("lane", sa.String),
-    # When to look at it; null once that is over. Zero and below mean now, in the order of the numbers.
-    sa.Column("due", sa.Float),
+    sa.Column("subject", sa.String),  # the order or resource that it is about
+    sa.Column("lane", sa.String),  # one lane's events are applied in the order of their numbers
+    sa.Column("priority", sa.Integer),  # while it is due
     sa.Column("attempts", sa.Integer, nullable=False, default=0),
     sa.Column("cause", sa.Text),
     sa.Column("cases", sa.Text, nullable=False, default=""),
     sa.Column("awaits", sa.Text),
     sa.Column("body", sa.Text),
     sa.Column("message", sa.LargeBinary),
-    sa.Index("events_by_due", "due", "number"),
-    sa.Index("events_by_state", "state", "lane"),
+    sa.Index("events_by_priority", "priority", "number"),
+    sa.Index("events_by_lane", "lane", "state", "priority"),
+    sa.Index("events_by_state", "state", "subject"),
     sqlite_autoincrement=True,
 )
 
@@ -108,38 +129,11 @@ applied_triggers = sa.Table(
     sa.Column("applied", sa.Float, nullable=False),
 )
 
-# A retry leaves the row's state alone, so a flagged case does not turn `queued` whenever its judge is tried.
-retries = sa.Table(
-    "retries",
-    metadata,
-    sa.Column("case_id", sa.String, primary_key=True),
-    sa.Column("patient", sa.String, nullable=False),
-    sa.Column("since", sa.Float, nullable=False),
-    sa.Column("unusable", sa.Integer, nullable=False),
-    sa.Column("due", sa.Float, index=True),  # null once we have given up
-)
-
-workers = sa.Table(
-    "workers",
-    metadata,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("beat", sa.Float, nullable=False),
-)
-
 poll_cursors = sa.Table(
     "poll_cursors",
     metadata,
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("cursor", sa.Text, nullable=False),
-)
-
-rejudges = sa.Table(
-    "rejudges",
-    metadata,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("case_id", sa.String, nullable=False),
-    sa.Column("updated", sa.Float, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
 )
 
 tokens = sa.Table(

@@ -110,4 +110,5 @@ def request_review(inbox: Inbox, url: str, sender: str) -> EventSummary:
         if time.monotonic() > deadline:
             break
         time.sleep(_LOOK_SECONDS)
+    inbox.service.case_records.await_reviews(event.cases)
     return event

@@ -19,7 +19,7 @@ from overread.jobs.events import ResourceEvent
 from overread.jobs.inbox import Inbox, Origin
 from overread.jobs.on_chart import CHART_TYPES, OnChart
 from overread.jobs.on_order import starts_review
-from overread.jobs.on_resource import TRIGGER_TYPES
+from overread.jobs.on_resource import TRIGGER_TYPES, is_long_past
 from overread.jobs.repeating import Repeating
 from overread.service.worklist import Filter
 from overread.store import fields
@@ -29,6 +29,8 @@ from overread.store.triggers import read_triggers
 logger = logging.getLogger(__name__)
 
 _BATCH = 200
+_IMPORT = 20
+"""More new cases than this in one batch are an import."""
 _EMBEDDED_OVERLAP = 2
 # How far our clock may be ahead of the server's when we first start.
 _SKEW_SECONDS = 300
@@ -136,37 +138,47 @@ class Poller:
 
     def _take(self, kind: str, resources: Sequence[Resource], *, only_ahead: bool) -> None:
         if kind in TRIGGER_TYPES:
-            wanted = [resource for resource in resources if self._is_trigger(resource, only_ahead)]
+            events = [(one, event) for one in resources if (event := self._trigger_event(one, only_ahead))]
         else:
-            documents = resources if kind == "DocumentReference" else ()
-            wanted = [resource for resource in documents if self._service.documents.is_ai_written(resource)]
+            written = filter(
+                self._service.documents.is_ai_written, resources if kind == "DocumentReference" else ()
+            )
+            events = [(one, ResourceEvent(reference=fields.reference_to(one))) for one in written]
             self._chart.changed(resources)
-        if not wanted:
+        if not events:
             return
         with self._service.database.write() as connection:
-            for resource in wanted:
-                reference = fields.reference_to(resource)
+            for resource, event in events:
                 key = digest(self._name(kind), _version(resource))
-                origin = Origin("poll", "store", reference)
-                self._inbox.add(connection, origin, [ResourceEvent(reference=reference)], key=key)
+                event = event.model_copy(update={"backlog": len(events) > _IMPORT})
+                self._inbox.add(connection, Origin("poll", "store", event.reference), [event], key=key)
         self._inbox.on_accepted()
 
-    def _is_trigger(self, resource: Resource, only_ahead: bool) -> bool:
-        """Most orders are the laboratory's, and need not fill the inbox."""
+    def _trigger_event(self, resource: Resource, only_ahead: bool) -> ResourceEvent | None:
+        """Most orders are the laboratory's, or long past, and need not fill the inbox."""
         settings, book = self._service.settings, self._service.case_records
+        reference = fields.reference_to(resource)
         only_ahead = only_ahead and self._second(resource) < self._started  # what is written since is news
         try:
             orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)
         except (NotFound, BadInput):
-            return not only_ahead  # its event waits, or shows the fault
-        triggers = [order.trigger for order in orders if starts_review(order.trigger, settings)]
+            return None if only_ahead else ResourceEvent(reference=reference)  # it waits, or shows the fault
+        triggers = [
+            order.trigger
+            for order in orders
+            if starts_review(order.trigger, settings) and not is_long_past(order.trigger, resource, book)
+        ]
         if only_ahead:
             # An order with no appointment yet has only the day that it was written.
             booked = any(name.startswith("occurrence") or name == "start" for name in resource)
             since = book.today() if booked else book.open_since()
-            return any(not one.cancelled and (not one.date or one.date.latest >= since) for one in triggers)
-        reference = fields.reference_to(resource)
-        return bool(triggers or book.worklist.page(Filter(reference=reference), limit=1).rows)
+            triggers = [
+                one for one in triggers if not one.cancelled and (not one.date or one.date.latest >= since)
+            ]
+        if not triggers and not book.worklist.page(Filter(reference=reference), limit=1).rows:
+            return None
+        day = min((one.date.latest for one in triggers if one.date), default=book.today())
+        return ResourceEvent(reference=reference, day=day)
 
     def _second(self, resource: Resource) -> int:
         stamp = fields.moment(fields.string(resource, "meta.lastUpdated"), self._service.settings.timezone)

@@ -31,7 +31,7 @@ _EXCERPT_LETTERS = range(40, 200)
 
 def receive_hl7(inbox: Inbox, data: bytes, sender: str, route: Route = "mllp") -> Ack:
     """It never raises, and answers ``AA`` only once all that the message asks for is durable."""
-    with inbox.rush.message(), inbox.metrics.ack_seconds.time():
+    with inbox.metrics.ack_seconds.time():
         ack = _receive(inbox, data, sender, route)
     inbox.metrics.acks.labels(ack.code).inc()
     return ack

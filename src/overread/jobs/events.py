@@ -1,5 +1,6 @@
 """What the hospital's systems tell us, whichever way it came. The inbox stores these as JSON."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -79,6 +80,10 @@ class ResourceEvent(Value):
     """Used only while the store lacks the resource."""
     requested: bool = False
     """Somebody asked for this review by name and waits for the answer, so no setting filters it."""
+    day: date | None = None
+    """Of its exam, if known, so that the soonest goes first."""
+    backlog: bool = False
+    """It came with many others, as in an import, and gives way to what comes alone."""
 
 
 Event = Annotated[OrderEvent | ReportEvent | MergeEvent | ResourceEvent, Field(discriminator="kind")]

@@ -1,4 +1,4 @@
-"""Taking events from the inbox one at a time, which is what keeps an order from getting two cases."""
+"""Applying one event, and deciding whether to try it again."""
 
 import logging
 import time
@@ -10,19 +10,16 @@ from overread.jobs.on_chart import OnChart
 from overread.jobs.on_order import OnOrder
 from overread.jobs.on_resource import OnResource
 from overread.jobs.placeholders import show
+from overread.jobs.repeating import cause_of
+from overread.service.progress import Again
 
 logger = logging.getLogger(__name__)
 
 MAX_PAUSE_SECONDS = 300
-_MAX_PAUSE_WHILE_AWAY = 30
+MAX_PAUSE_WHILE_AWAY = 30
 # A store may refuse us for a while, as when a password is being changed.
 _REFUSED_SECONDS = 3600
 _NOT_FOUND_SECONDS = 14 * 86_400
-
-
-def cause_of(error: Exception) -> str:
-    """Only our own errors are known to hold no patient text."""
-    return str(error) if isinstance(error, OverreadError) else f"internal error ({type(error).__name__})"
 
 
 class Handling:
@@ -30,22 +27,31 @@ class Handling:
         self._inbox = inbox
         self._orders = OnOrder(inbox.service)
         self._chart = OnChart(inbox)
-        self.resources = OnResource(inbox, self._chart)
+        self._resources = OnResource(inbox, self._chart)
 
-    def handle(self, due: Due) -> None:
+    def handle(self, event: str) -> Again | None:
         """It can be repeated safely. ``Unavailable`` if the outcome could not be stored."""
+        if (due := self._inbox.take(int(event))) is None:
+            return None
         age = time.time() - due.received
         try:
             outcome = self._apply(due)
         except Exception as error:
             outcome = self._after(error, due, age)
-        longest = _MAX_PAUSE_WHILE_AWAY if outcome.state == "pending" else MAX_PAUSE_SECONDS
-        # A second at first, three after a minute, three minutes after an hour.
-        self._inbox.settle(due, outcome, again_in=min(max(1.0, age / 20), longest))
+        self._inbox.settle(due, outcome)
         if outcome.state == "failed":
             logger.error("event %d failed: %s", due.id, outcome.cause)
         elif outcome.state == "done" or not due.attempts:
             logger.info("event %d is %s", due.id, outcome.state, extra={"cases": list(outcome.cases)})
+        if outcome.state in ("done", "failed"):
+            return None
+        # A second at first, six after a minute, and five minutes within the hour.
+        longest = MAX_PAUSE_WHILE_AWAY if outcome.state == "pending" else MAX_PAUSE_SECONDS
+        return Again(min(max(1.0, age / 10), longest), due.attempts + 1)
+
+    def prune(self) -> None:
+        self._inbox.prune()
+        self._resources.prune()
 
     def _apply(self, due: Due) -> Outcome:
         self._inbox.service.backup_recovery.ensure()
@@ -56,7 +62,7 @@ class Handling:
             return self._chart.report(due, event)
         if isinstance(event, MergeEvent):
             return self._chart.merge(due, event)
-        return self.resources.handle(due, event)
+        return self._resources.handle(due, event)
 
     def _after(self, error: Exception, due: Due, age: float) -> Outcome:
         if not isinstance(error, OverreadError):

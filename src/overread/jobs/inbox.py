@@ -4,25 +4,26 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from overread.db.tables import events as _events
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Conflict, NotFound
 from overread.domain.values import Value, digest
-from overread.jobs.events import Event, OrderEvent, Person, ResourceEvent
+from overread.jobs.events import Event, MergeEvent, OrderEvent, Person, ResourceEvent
 from overread.jobs.metrics import Metrics
 from overread.jobs.placeholders import placeholder_for, same_order
-from overread.jobs.rush import Rush
 from overread.ledger.audit import LOOK
 from overread.service.audit_trail import case_event, post
+from overread.service.progress import BACKLOG, most_urgent, priority
 from overread.service.runtime import Service
-from overread.service.worklist import CaseRow, Filter
+from overread.service.worklist import CaseRow
 
 Route = Literal["mllp", "http", "subscription", "operation", "poll"]
 EventState = Literal["pending", "waiting", "done", "failed", "refused"]
@@ -30,10 +31,13 @@ EventState = Literal["pending", "waiting", "done", "failed", "refused"]
 MAX_KEPT_BYTES = 64 * 1024
 """Of one refused message."""
 MAX_REFUSED = 10_000
+STALE_ORDER = timedelta(days=365)
+"""An HL7 order for a day this long past is a replay. A younger one may have been entered late."""
 _MAX_TEXT = 500
 
-_NOW, _FIRST = 0.0, -1.0
+_FIRST, _REVIVED, _RETRIED = 1, priority(None), 2 * BACKLOG
 _UNFINISHED = ("waiting", "failed")
+_UNDER_WAY = ("pending", "waiting")
 _AT_ONCE = 500
 _SUMMARY = [column for column in _events.c if column.name not in ("awaits", "body", "message")]
 
@@ -71,7 +75,7 @@ class Due:
     waited: bool
     """Whether it has been applied as far as it could be, and has since only been waiting."""
     cases: tuple[str, ...]
-    lane: str | None
+    subject: str | None
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,8 @@ class Inbox:
         """Only saves the queue a wait."""
         self.poll_wanted = threading.Event()
         """Set when the store says that something has changed, but not what."""
-        self.rush = Rush()
+        self.last_accepted = 0.0
+        """By the monotonic clock."""
         self._database = service.database
         self._insert = self._database.insert(_events).on_conflict_do_nothing().returning(_events.c.number)
 
@@ -108,6 +113,7 @@ class Inbox:
         """
         with self._database.write(urgent=True) as connection:
             ids = self.add(connection, origin, events, key=key)
+        self.last_accepted = time.monotonic()
         self.on_accepted()
         return ids
 
@@ -116,11 +122,11 @@ class Inbox:
     ) -> list[int]:
         """``accept``, within the caller's transaction."""
         ids: list[int] = []
-        for event in events:
-            first = isinstance(event, ResourceEvent) and event.requested
+        for event in map(self._unless_stale, events):
             row = _row(origin, None if ids else key, "pending") | {
-                "lane": _lane(event),
-                "due": _FIRST if first else _NOW,
+                "subject": _subject(event),
+                "lane": _lane(connection, event),
+                "priority": _priority(event),
                 "body": event.model_dump_json(),
             }
             if (number := connection.scalar(self._insert, row)) is None:
@@ -182,7 +188,7 @@ class Inbox:
         with self._database.read() as connection:
             counts = {row[0]: row[1] for row in connection.execute(query.group_by(_events.c.state))}
         return {state: counts.get(state, 0) for state in states} | {
-            "reviews": self.service.worklist.counts(Filter(states=["queued"])).get("queued", 0),
+            "reviews": self.service.worklist.count_due(),
             "outbox": self.service.ledger.outbox.count(),
         }
 
@@ -203,9 +209,9 @@ class Inbox:
             raise BadInput("a refused message cannot be tried again: mend it and send it anew")
         if row.state == "done":
             raise Conflict("this event has been handled")
-        if row.lane and not row.cases and isinstance(_reader().validate_json(row.body), OrderEvent):
+        if row.subject and not row.cases and isinstance(_reader().validate_json(row.body), OrderEvent):
             # It names no case, so nothing could mark it as replaced when a newer one was applied.
-            newer = (_events.c.state == "done") & (_events.c.lane == row.lane) & (_events.c.cases != "")
+            newer = (_events.c.state == "done") & (_events.c.subject == row.subject) & (_events.c.cases != "")
             with self._database.read() as connection:
                 if connection.scalar(sa.select(sa.exists().where(newer, _events.c.number > row.number))):
                     raise Conflict("a newer message about this order has been applied: send this one anew")
@@ -235,28 +241,49 @@ class Inbox:
                 event = _reader().validate_json(row.body)
                 if isinstance(event, OrderEvent) and event.person and event.person.is_same(merged):
                     body = event.model_copy(update={"person": event.person.also_known_as(survivor)})
-                    again = {"body": body.model_dump_json(), "state": "waiting", "due": _NOW}
+                    again = {"body": body.model_dump_json(), "state": "waiting", "priority": _REVIVED}
                     connection.execute(_events.update().where(this), again)
                     cases += row.cases.split()
         return cases
 
-    def next_due(self, *, retries: bool = True) -> Due | None:
-        """New events first, in order; then those whose time for another try has come."""
+    def due_lanes(self, limit: int) -> list[tuple[str, int]]:
+        """Those with an event due, and its priority. Of equals the newest is first, to pass an import."""
+        query = sa.select(_events.c.lane, _events.c.priority).where(_is_due())
         with self._database.read() as connection:
-            row = connection.execute(_next_due(), {"now": time.time() if retries else _NOW}).first()
+            found = connection.execute(
+                query.order_by(_events.c.priority, _events.c.number.desc()).limit(limit)
+            )
+            return most_urgent(found)
+
+    def due_events(self, lane: str) -> list[str]:
+        query = sa.select(_events.c.number).where(_is_due(), _events.c.lane == lane)
+        with self._database.read() as connection:
+            return list(map(str, connection.scalars(query.order_by(_events.c.number).limit(50))))
+
+    def take(self, event_id: int) -> Due | None:
+        with self._database.read() as connection:
+            row = connection.execute(_events.select().where(_events.c.number == event_id, _is_due())).first()
         if row is None:
             return None
-        event = _reader().validate_json(row.body)
-        cases = tuple(row.cases.split())
-        return Due(row.number, event, row.received, row.attempts, row.state == "waiting", cases, row.lane)
+        event, cases = _reader().validate_json(row.body), tuple(row.cases.split())
+        return Due(row.number, event, row.received, row.attempts, row.state == "waiting", cases, row.subject)
 
-    def settle(self, due: Due, outcome: Outcome, *, again_in: float) -> None:
+    def retry(self, event: str, attempts: int) -> None:
+        self.retry_unfinished(_events.c.number == int(event), _events.c.attempts == attempts)
+
+    def retry_unfinished(self, *which: sa.ColumnElement[bool]) -> None:
+        paused = _events.update().where(_events.c.state.in_(_UNDER_WAY), _events.c.priority.is_(None), *which)
+        with self._database.write() as connection:
+            connection.execute(paused, {"priority": _RETRIED})
+        self.on_accepted()
+
+    def settle(self, due: Due, outcome: Outcome) -> None:
         values: dict[str, Any] = {
             "state": outcome.state,
             "cause": outcome.cause and _short(outcome.cause),
             "cases": " ".join(outcome.cases),
             "attempts": due.attempts + 1,
-            "due": time.time() + again_in if outcome.state in ("pending", "waiting") else None,
+            "priority": None,
         }
         if outcome.awaits is not None:
             values["awaits"] = " ".join(map(_token, outcome.awaits))
@@ -266,7 +293,7 @@ class Inbox:
             values["body"] = outcome.event.model_dump_json()
         with self._database.write() as connection:
             connection.execute(_events.update().where(_events.c.number == due.id), values)
-            if due.lane and not due.waited and outcome.state != "pending":
+            if due.subject and not due.waited and outcome.state != "pending":
                 self._supersede(connection, due, outcome)
 
     def prune(self) -> None:
@@ -282,24 +309,29 @@ class Inbox:
                 _events.delete().where(_events.c.state == "refused", _events.c.number <= surplus)
             )
 
+    def _unless_stale(self, event: Event) -> Event:
+        day = event.trigger.date if isinstance(event, OrderEvent) else None
+        stale = day and day.latest < self.service.case_records.today() - STALE_ORDER
+        return event.model_copy(update={"opens": False}) if stale else event
+
     def _supersede(self, connection: sa.Connection, due: Due, outcome: Outcome) -> None:
         """The newer word on a resource or a case replaces the older, which must not be applied after it."""
         earlier = _events.update().where(
             _events.c.state.in_(_UNFINISHED),
-            _events.c.lane == due.lane,
+            _events.c.subject == due.subject,
             _events.c.number < due.id,
         )
         if isinstance(due.event, OrderEvent):
             if not due.event.person or not outcome.cases:
                 return
             earlier = earlier.where(_events.c.cases == outcome.cases[0])
-        done = {"state": "done", "due": None, "body": None, "cause": f"replaced by event {due.id}"}
+        done = {"state": "done", "priority": None, "body": None, "cause": f"replaced by event {due.id}"}
         connection.execute(earlier, done)
 
     def _revive(self, which: sa.ColumnElement[bool]) -> None:
         unfinished = sa.and_(_events.c.state.in_(_UNFINISHED), which)
         with self._database.write() as connection:
-            connection.execute(_events.update().where(unfinished), {"state": "waiting", "due": _NOW})
+            connection.execute(_events.update().where(unfinished), {"state": "waiting", "priority": _REVIVED})
         self.on_accepted()
 
     def _get(self, event_id: int) -> sa.Row[Any]:
@@ -316,13 +348,16 @@ def _reader() -> TypeAdapter[Event]:
 
 
 @cache
-def _next_due() -> sa.Select[Any]:
+def _is_due() -> sa.ColumnElement[bool]:
+    """An event that could not be applied, and awaits its next try, holds up the later ones of its lane."""
     earlier = _events.alias("earlier")
-    held_up = sa.exists().where(
-        earlier.c.state == "pending", earlier.c.lane == _events.c.lane, earlier.c.number < _events.c.number
+    paused = sa.exists().where(
+        earlier.c.lane == _events.c.lane,
+        earlier.c.state == "pending",
+        earlier.c.priority.is_(None),
+        earlier.c.number < _events.c.number,
     )
-    query = _events.select().where(_events.c.due <= sa.bindparam("now"), ~held_up)
-    return query.order_by(_events.c.due, _events.c.number).limit(1)
+    return (_events.c.priority > 0) & ~paused
 
 
 def _row(origin: Origin, key: str | None, state: EventState) -> dict[str, Any]:
@@ -336,7 +371,34 @@ def _row(origin: Origin, key: str | None, state: EventState) -> dict[str, Any]:
     }
 
 
-def _lane(event: Event) -> str | None:
+def _priority(event: Event) -> int:
+    if isinstance(event, ResourceEvent):
+        return _FIRST if event.requested else priority(event.day, backlog=event.backlog)
+    day = (event.trigger.date or event.placed) if isinstance(event, OrderEvent) else None
+    return priority(day.latest if day else None)
+
+
+def _lane(connection: sa.Connection, event: Event) -> str | None:
+    """A patient's messages share a lane. One about an order joins the unfinished ones, whomever it names."""
+    person = event.merged if isinstance(event, MergeEvent) else getattr(event, "person", None)
+    own = _token(person.values[0]) if person and person.values else _subject(event)
+    if not isinstance(event, OrderEvent):
+        return own
+    lane = connection.scalar(_lane_of_subject(), {"subject": _subject(event)})
+    if lane is None and person is None and (filler := event.trigger.accession):
+        named = _events.c.body.contains(f'"accession":{to_json(filler).decode()}', autoescape=True)
+        lane = connection.scalar(sa.select(_events.c.lane).where(_events.c.state.in_(_UNDER_WAY), named))
+    return lane or own
+
+
+@cache
+def _lane_of_subject() -> sa.Select[Any]:
+    under_way = sa.or_(*(_events.c.state == state for state in _UNDER_WAY))
+    return sa.select(_events.c.lane).where(under_way, _events.c.subject == sa.bindparam("subject")).limit(1)
+
+
+def _subject(event: Event) -> str | None:
+    """The order or resource on which it is the latest word."""
     if isinstance(event, OrderEvent):
         return _token(f"{event.trigger.kind} {event.trigger.order}")
     return _token(event.reference) if isinstance(event, ResourceEvent) else None

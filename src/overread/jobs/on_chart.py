@@ -10,6 +10,7 @@ from overread.jobs.events import MergeEvent, ReportEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
 from overread.jobs.on_order import identify
 from overread.language.folding import fold
+from overread.service.progress import Progress
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
 from overread.store.patients import AmbiguousPatient, patient_named, read_patient
@@ -23,7 +24,6 @@ AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 MERGE_WAIT_SECONDS = 3 * 86_400
 
 _NO_OPEN_CASE = "the patient has no open case"
-_AT_REST = ("flagged", "escalated", "cleared")
 _REPORT_NUMBERS = ("id", "identifier.value", "masterIdentifier.value", "basedOn.identifier.value")
 # A report that is stamped this long before its message came may still be the one that it announces.
 _LEAD_SECONDS = 600
@@ -145,11 +145,14 @@ class OnChart:
 
     def _hold(self, rows: Sequence[CaseRow]) -> None:
         """A queued case has its review first, and is held at the next look."""
-        for case in (row.id for row in rows if row.state in _AT_REST and row.kind != "document"):
-            with self._service.database.write() as connection:
-                if (row := self._book.worklist.lock(connection, case)).state in _AT_REST:
-                    held = row.model_copy(update={"state": "waiting", "cause": AWAITS_REPORT})
-                    self._book.worklist.save(connection, held)
+
+        def held(progress: Progress) -> Progress:
+            at_rest = progress.stage == "done" and not progress.due
+            return progress.stalled("waiting", AWAITS_REPORT) if at_rest else progress
+
+        for row in rows:
+            if row.progress.stage == "done" and row.kind != "document":
+                self._book.worklist.advance(row.id, held)
 
     def _is_announced(self, report: Resource, event: ReportEvent) -> bool:
         if any(

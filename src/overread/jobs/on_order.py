@@ -120,7 +120,7 @@ class OnOrder:
         trigger = row.trigger if cancelled else updated_trigger(row.trigger, news)
         fields = self._book.trigger_fields(trigger)
         if cancelled != (row.state == "cancelled"):
-            fields |= {"state": "cancelled" if cancelled else "queued", "cause": None}
+            fields["progress"] = row.progress.cancelled() if cancelled else row.progress.requested(anew=True)
         return row if row.model_copy(update=fields) == row else self._book.worklist.change(row.id, **fields)
 
     def _apply(self, patient: Patient, event: OrderEvent) -> CaseRow | None:
@@ -136,9 +136,7 @@ class OnOrder:
         known = self._service.priors.find(patient, placeholder.trigger)
         if cancelled and known is None:
             # It was acknowledged, so it stays on the list, now under its patient.
-            with self._service.database.write() as connection:
-                row = self._book.worklist.lock(connection, placeholder.id).of_patient(patient)
-                self._book.worklist.save(connection, row)
+            row = self._book.worklist.update(placeholder.id, lambda row: row.of_patient(patient))
             return self._book.cancel(row.id).row
         trigger = _dated(placeholder.trigger, known, event).model_copy(update={"cancelled": cancelled})
         return self._service.priors.open(patient, trigger, placeholder=placeholder.id)

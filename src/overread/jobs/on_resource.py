@@ -9,10 +9,11 @@ from overread.domain.chart import Patient, Trigger
 from overread.domain.errors import NotFound
 from overread.domain.values import digest
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.inbox import STALE_ORDER, Due, Inbox, Outcome
 from overread.jobs.on_chart import OnChart
 from overread.jobs.on_order import starts_review, unless_replaced
 from overread.jobs.placeholders import show
+from overread.service.case_records import CaseRecords
 from overread.service.priors import updated_trigger
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
@@ -22,6 +23,15 @@ from overread.store.triggers import Order, read_triggers
 
 TRIGGER_TYPES = {"ServiceRequest": "active", "Appointment": "booked", "List": "current"}
 """Each with its usual status while it is still to come."""
+
+
+def is_long_past(trigger: Trigger, resource: Resource, book: CaseRecords) -> bool:
+    """A store holds years of orders that nobody closed. One that is not booked has its day of writing."""
+    booked = resource["resourceType"] != "ServiceRequest" or any(
+        name.startswith("occurrence") for name in resource
+    )
+    since = book.open_since() if booked else book.today() - STALE_ORDER
+    return trigger.date is not None and trigger.date.latest < since
 
 
 class OnResource:
@@ -43,10 +53,10 @@ class OnResource:
         if kind in TRIGGER_TYPES:
             return self._trigger(resource, event)
         if kind == "DocumentReference" and event.requested:
-            return self._document(resource)
+            return self._document(resource, event)
         cases = self._chart.changed([resource])
         if kind == "DocumentReference" and self._service.documents.is_ai_written(resource):
-            cases += self._document(resource).cases
+            cases += self._document(resource, event).cases
         if kind == "Patient" and event.requested:
             cases += self._active_triggers(event.reference)
         return Outcome(cases=list(dict.fromkeys(cases)))
@@ -56,8 +66,8 @@ class OnResource:
         with self._service.database.write() as connection:
             connection.execute(_applied.delete().where(_applied.c.applied < old))
 
-    def _document(self, resource: Resource) -> Outcome:
-        row = self._service.documents.open(resource)
+    def _document(self, resource: Resource, event: ResourceEvent) -> Outcome:
+        row = self._service.documents.open(resource, backlog=event.backlog)
         return Outcome(cases=[row.id] if row else [])
 
     def _active_triggers(self, reference: str) -> list[str]:
@@ -80,6 +90,14 @@ class OnResource:
         if last == content and not event.requested and all(row.patient for row in before):
             return Outcome(cause="it has not changed", cases=[row.id for row in before])
         orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)
+        past = orders and all(is_long_past(order.trigger, resource, self._book) for order in orders)
+        numbered = (
+            self._book.worklist.page(Filter(order=one.trigger.order)).rows
+            for one in orders
+            if one.trigger.order
+        )
+        if past and not event.requested and not before and not any(numbered):
+            return Outcome(cause="its day is long past")
         rows: list[CaseRow] = []
         stuck: dict[str, CaseRow] = {}
         for order in orders:
@@ -131,7 +149,15 @@ class OnResource:
                     return known
         if placeholder and trigger.cancelled and known is None:
             return self._cancel(placeholder)
-        return priors.open(patient, trigger, placeholder=placeholder.id if placeholder else None)
+        # HL7 may cancel it while we are here, and that must stand.
+        reopens = known is not None and known.state == "cancelled"
+        return priors.open(
+            patient,
+            trigger,
+            placeholder=placeholder and placeholder.id,
+            reopens=reopens,
+            backlog=event.backlog,
+        )
 
     def _placeholder(self, order: Order, event: ResourceEvent, error: Exception) -> CaseRow | None:
         row = self._book.worklist.find(_placeholder_id(order))
@@ -151,7 +177,7 @@ class OnResource:
             with self._service.database.write() as connection:
                 self._book.worklist.add(connection, row)
         elif row.trigger != trigger or row.state == "cancelled":
-            row = self._book.worklist.change(case, state="queued", **said)
+            row = self._book.worklist.change(case, progress=row.progress.requested(anew=True), **said)
         return row
 
     def _cancel(self, row: CaseRow) -> CaseRow:

@@ -1,11 +1,12 @@
 """The row that shows an order on the worklist until its patient has been found in the store."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from overread.domain.values import digest
 from overread.jobs.events import OrderEvent
 from overread.service.case_records import CaseRecords
-from overread.service.worklist import CaseRow, CaseState
+from overread.service.worklist import CaseRow
 
 
 def placeholder_for(event: OrderEvent, case_records: CaseRecords) -> CaseRow:
@@ -32,7 +33,7 @@ def same_order(rows: Iterable[CaseRow], event: OrderEvent) -> list[CaseRow]:
     ]
 
 
-def show(case_records: CaseRecords, row: CaseRow, state: CaseState, cause: str) -> None:
+def show(case_records: CaseRecords, row: CaseRow, state: Literal["waiting", "failed"], cause: str) -> None:
     """Say on the worklist why a placeholder has not become a case."""
     if row.state != "cancelled" and (row.state, row.cause) != (state, cause):
-        case_records.worklist.change(row.id, state=state, cause=cause)
+        case_records.worklist.advance(row.id, lambda progress: progress.stalled(state, cause))

@@ -1,4 +1,4 @@
-"""A thread that does one chore again and again, and outlives its failures."""
+"""A thread for a chore that each process does for itself, or more often than a schedule can."""
 
 import logging
 import threading
@@ -9,6 +9,11 @@ from overread.domain.errors import OverreadError
 logger = logging.getLogger(__name__)
 
 _PAUSE_AFTER_FAILURE = 2.0
+
+
+def cause_of(error: Exception) -> str:
+    """Only our own errors are known to hold no patient text."""
+    return str(error) if isinstance(error, OverreadError) else f"internal error ({type(error).__name__})"
 
 
 class Repeating:
@@ -45,7 +50,7 @@ class Repeating:
             try:
                 pause, told = self._chore(), None
             except Exception as error:
-                cause = str(error) if isinstance(error, OverreadError) else type(error).__name__
+                cause = cause_of(error)
                 if cause != told and not self._stopping.is_set():  # an outage is told once
                     unexpected = not isinstance(error, OverreadError)
                     logger.warning("%s: %s", self._thread.name, cause, exc_info=unexpected)

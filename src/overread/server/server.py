@@ -18,8 +18,9 @@ from overread.domain.errors import Unavailable
 from overread.intake.mllp import MllpListener
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
-from overread.jobs.dispatch import GRACE_SECONDS, Queue
+from overread.jobs.engine import GRACE_SECONDS
 from overread.jobs.inbox import Inbox
+from overread.jobs.workflows import Jobs
 from overread.server.sockets import listen, tls_context
 from overread.service.runtime import Service
 from overread.settings import Settings
@@ -35,6 +36,7 @@ class Server:
     """A context manager. One process can run one at a time, because DBOS can."""
 
     service: Service
+    jobs: Jobs
     inbox: Inbox
     url: str
 
@@ -64,11 +66,10 @@ class Server:
             self.port, self.mllp_port = http.getsockname()[1], mllp.getsockname()[1]
             self.url = f"{'https' if https else 'http'}://{_reachable(self._host)}:{self.port}"
             self.service = parts.enter_context(Service(settings, today=self._today))
-            self.inbox = Inbox(self.service)
-            app = create_app(
-                self.service, self.inbox, ready=self.readiness, extra_routers=self._extra_routers
-            )
-            self._queue, poller = Queue(self.service, self.inbox), Poller(self.inbox)
+            self.jobs = Jobs(self.service)
+            self.inbox = self.jobs.inbox
+            app = create_app(self.service, self.jobs, ready=self.readiness, extra_routers=self._extra_routers)
+            poller = Poller(self.inbox)
             self._listener = MllpListener(
                 mllp,
                 lambda message, sender: receive_hl7(self.inbox, message, sender).data,
@@ -76,7 +77,7 @@ class Server:
                 allow=settings.mllp_allow,
                 tls=mllps,
             )
-            for part in (self._queue, poller, self._listener, _Http(app, http, https)):
+            for part in (self.jobs, poller, self._listener, _Http(app, http, https)):
                 part.start()
                 parts.callback(part.stop)
             self._parts = parts.pop_all()
@@ -100,7 +101,7 @@ class Server:
         except Unavailable:
             database = False
         running = not self._stopping
-        return {"database": database, "queue": running and self._queue.ready, "mllp": self._listener.ready}
+        return {"database": database, "queue": running and self.jobs.ready, "mllp": self._listener.ready}
 
     def wait(self) -> None:
         """Until ``stop`` is called."""

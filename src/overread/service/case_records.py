@@ -1,5 +1,6 @@
 """A case as the ledger has it, and the one way to add to it, which keeps its worklist row in step."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,12 +23,14 @@ from overread.ledger.records import Cancellation, Draft
 from overread.ledger.steps import Step
 from overread.priors.state import ActivePrior, name_prior
 from overread.service.due_tasks import DueTasks
+from overread.service.progress import Progress
 from overread.service.worklist import CaseRow, MissingPrior, Worklist
 from overread.settings.site import SiteSettings
 from overread.store.patients import read_patient
 
 # How often a write of the system's own is made again after a Collector's got in first.
 _ATTEMPTS = 8
+_AWAIT_SECONDS = 2
 
 RowChange = Callable[[CaseRow], CaseRow]
 
@@ -86,8 +89,8 @@ class CaseRecords:
         self.ledger = ledger
         self.worklist = Worklist(database)
         self.due_tasks = DueTasks(database)
-        self.on_queued: Callable[[CaseRow], None] = lambda _row: None
-        """Told of each case that becomes ``queued``. The row is the durable request; this saves a wait."""
+        self.on_queued: Callable[[], None] = lambda: None
+        """Called when a review becomes due. The row is the durable request; this saves a wait."""
         self._settings = settings
         self._database = database
         self._today = today
@@ -141,25 +144,21 @@ class CaseRecords:
         chain = self.ledger.append(
             case.chain, case.row.patient, drafts, after.standing, read=read, alongside=update_row
         )
-        if rows[0].asked != case.row.asked and rows[0].state == "queued":
-            self.on_queued(rows[0])
+        if rows[0].progress.due:
+            self.on_queued()
         return Case(rows[0], chain, fold(chain))
 
     def conclude(self, case: Case, drafts: Sequence[Draft], *, asked: int, read: Sequence[str] = ()) -> Case:
         """End a review that began when the row's counter stood at ``asked``."""
 
         def done(row: CaseRow) -> CaseRow:
-            if row.asked != asked or row.state == "cancelled":
-                return row
-            return row.model_copy(
-                update={"state": row.standing.state if row.standing else "escalated", "cause": None}
-            )
+            return row.advanced(lambda progress: progress.concluded(asked))
 
         if drafts:
             return self.append(case, drafts, read=read, change=done)
         if done(case.row) == case.row:
             return case
-        return Case(self._change(case.id, done), case.chain, case.active)
+        return Case(self.worklist.update(case.id, done), case.chain, case.active)
 
     def insist(self, case: Case, write: Callable[[Case], Case]) -> Case:
         """Make a write of the system's own, again on the newer case if somebody else got in first."""
@@ -170,29 +169,36 @@ class CaseRecords:
                 case = self.load(case.id)
         raise Unavailable("the case keeps changing under its review")
 
-    def admit(self, row: CaseRow, change: RowChange = lambda row: row) -> CaseRow:
+    def admit(self, connection: sa.Connection, row: CaseRow, change: RowChange, *, backlog: bool) -> CaseRow:
         """Put a case on the worklist, or change the one that is there, and ask for its review."""
-        with self._database.write() as connection:
-            self.worklist.add(connection, row)
-            row = queued(change(self.worklist.lock(connection, row.id)))
-            self.worklist.save(connection, row)
-        self.on_queued(row)
+        self.worklist.add(connection, row)
+        before = self.worklist.lock(connection, row.id)
+        row = change(before)
+        anew = row.state == "cancelled" or row.title != before.title
+        row = row.advanced(lambda progress: progress.requested(backlog=backlog, anew=anew))
+        self.worklist.save(connection, row)
         return row
 
-    def request_review(self, case: str) -> CaseRow:
+    def request_review(self, case: str, *, backlog: bool = False) -> CaseRow:
         """Ask for another review, unless the case is cancelled."""
-        row = self._change(case, lambda row: row if row.state == "cancelled" else queued(row))
-        if row.state == "queued":
-            self.on_queued(row)
+        row = self.worklist.advance(case, lambda progress: progress.requested(backlog=backlog))
+        self.on_queued()
         return row
+
+    def await_reviews(self, cases: Sequence[str]) -> None:
+        """Give the reviews that are due a moment, so that whoever asked is usually told their result."""
+        deadline = time.monotonic() + _AWAIT_SECONDS
+        for case in cases:
+            while (row := self.worklist.find(case)) and row.progress.due and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def cancel(self, case: str) -> Case:
         def cancelled(row: CaseRow) -> CaseRow:
-            return row.model_copy(update={"state": "cancelled", "cause": None})
+            return row.advanced(Progress.cancelled)
 
         def write(case: Case) -> Case:
             if case.active.cancelled or case.row.patient is None:
-                return Case(self._change(case.id, cancelled), case.chain, case.active)
+                return Case(self.worklist.update(case.id, cancelled), case.chain, case.active)
             return self.append(case, [Draft(Cancellation(trigger=case.row.trigger))], change=cancelled)
 
         return self.insist(self.load(case), write)
@@ -236,8 +242,9 @@ class CaseRecords:
             row = self.worklist.lock(connection, case)
             if chain.head != chain.recorded:
                 # The order may have been changed or cancelled since the database last heard of it.
-                busy = row.patient and row.state in ("queued", "waiting") and not active.cancelled
-                row = told.model_copy(update={"opened": row.opened, "asked": row.asked})
+                busy = row.patient and (row.progress.due or row.state == "waiting")
+                progress = told.progress.model_copy(update={"asked": row.progress.asked})
+                row = told.model_copy(update={"opened": row.opened, "progress": progress})
                 row = queued(row) if busy else row
             self._save_folded(connection, row, active, chain)
         with suppress(Conflict):  # another worker has done the same, or added to the case
@@ -278,19 +285,14 @@ class CaseRecords:
         else:
             return None
         first, last = chain.entries[0].record, chain.entries[-1].record
-        state = "cancelled" if active.cancelled else active.standing.state if active.standing else "queued"
-        known = {"id": chain.case, "opened": first.created.date(), "patient": last.patient, "state": state}
-        row = CaseRow.model_validate(fields | known)
+        progress = Progress().concluded(0) if active.standing else Progress().requested()
+        known = {"id": chain.case, "opened": first.created.date(), "patient": last.patient}
+        progress = progress.cancelled() if active.cancelled else progress
+        row = CaseRow.model_validate(fields | known | {"progress": progress})
         try:
             return row.of_patient(read_patient(self.ledger.store, last.patient))
         except NotFound:
             return row
-
-    def _change(self, case: str, change: RowChange) -> CaseRow:
-        with self._database.write() as connection:
-            row = change(self.worklist.lock(connection, case))
-            self.worklist.save(connection, row)
-        return row
 
 
 def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
@@ -298,7 +300,7 @@ def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
 
 
 def queued(row: CaseRow) -> CaseRow:
-    return row.model_copy(update={"state": "queued", "cause": None, "asked": row.asked + 1})
+    return row.advanced(Progress.requested)
 
 
 def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
@@ -314,13 +316,12 @@ def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
         for prior in (priors.priors if priors else ())
         if priors and prior.missing
     ]
-    at_rest = row.state in ("flagged", "escalated", "cleared")
     return row.model_copy(
         update={
-            "state": active.standing.state if at_rest and active.standing else row.state,
             "standing": active.standing,
             "missing": tuple(missing),
             "assignee": active.assignee and active.assignee.name,
+            "assignee_id": active.assignee and active.assignee.id,
             "fallback": priors.review.fallback
             if priors
             else bool(document and document.reviewed.review.fallback),

@@ -45,8 +45,8 @@ class DocumentCases:
         marked = not labels.isdisjoint(self._settings.ai_markers)
         return marked and resource.get("resourceType") == "DocumentReference"
 
-    def open(self, resource: Resource) -> CaseRow | None:
-        """Open the document's case and leave it ``queued``; cancel it if the document was withdrawn."""
+    def open(self, resource: Resource, *, backlog: bool = False) -> CaseRow | None:
+        """Open the document's case and ask for its review; cancel it if the document was withdrawn."""
         book, reference = self._case_records, fields.reference_to(resource)
         patient = self._patient_of(resource, reference)
         withdrawn = not _WITHDRAWN.isdisjoint(
@@ -65,10 +65,15 @@ class DocumentCases:
         row = known or CaseRow(
             id=digest(patient.reference, reference)[:16], kind="document", opened=book.real_today()
         )
-        return book.admit(row, lambda row: row.of_patient(patient).model_copy(update=named))
+        with book.worklist.opening(patient.reference) as connection:
+            row = book.admit(
+                connection, row, lambda row: row.of_patient(patient).model_copy(update=named), backlog=backlog
+            )
+        book.on_queued()
+        return row
 
     def review(self, case: Case) -> Reviewed:
-        book, asked = self._case_records, case.row.asked
+        book, asked = self._case_records, case.row.progress.asked
         report, subject, versions = self._read(case)
         key = self.reviewer.key(subject)
         known = next(

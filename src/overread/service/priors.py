@@ -21,30 +21,45 @@ class PriorsCases:
         self._case_records = case_records
         self._requests = requests
 
-    def open(self, patient: Patient, trigger: Trigger, *, placeholder: str | None = None) -> CaseRow | None:
-        """Open, change or cancel the trigger's case; all but the last leave it ``queued``.
+    def open(
+        self,
+        patient: Patient,
+        trigger: Trigger,
+        *,
+        placeholder: str | None = None,
+        reopens: bool = True,
+        backlog: bool = False,
+    ) -> CaseRow | None:
+        """Open, change or cancel the trigger's case; all but the last ask for its review.
 
-        Call it for one patient at a time. ``placeholder`` is the row that showed the order while its
-        patient was unknown: it becomes the case, unless the order already has one. Cancelling an
-        order that we never had gives none.
+        ``placeholder`` is the row that showed the order while its patient was unknown: it becomes the
+        case, unless the order already has one. Cancelling an order that we never had gives none.
         """
         book = self._case_records
         self._cancel_under_other_patients(patient, trigger)
-        known = self.find(patient, trigger)
-        if placeholder and (known or trigger.cancelled):
-            book.worklist.drop_placeholder(placeholder)
-        if trigger.cancelled:
-            if known is None:
-                return None
+        with book.worklist.opening(patient.reference) as connection:
+            row = known = self.find(patient, trigger)
+            if placeholder and (known or trigger.cancelled):
+                book.worklist.drop_placeholder(connection, placeholder)
+            if not trigger.cancelled and (reopens or not known or known.state != "cancelled"):
+                said = updated_trigger(known.trigger, trigger) if known and known.trigger else trigger
+                fields = book.trigger_fields(said)
+                new = (
+                    placeholder
+                    or digest(patient.reference, trigger.kind, trigger.order, trigger.reference)[:16]
+                )
+                row = book.admit(
+                    connection,
+                    known or CaseRow(id=new, opened=book.real_today(), **fields),
+                    lambda row: row.of_patient(patient).model_copy(update=fields),
+                    backlog=backlog,
+                )
+        book.on_queued()
+        if known and trigger.cancelled:
             case = book.cancel(known.id)
             self._requests.reconcile(case)
             return case.row
-        fields = book.trigger_fields(
-            updated_trigger(known.trigger, trigger) if known and known.trigger else trigger
-        )
-        new_id = placeholder or digest(patient.reference, trigger.kind, trigger.order, trigger.reference)[:16]
-        row = known or CaseRow(id=new_id, opened=book.real_today(), **fields)
-        return book.admit(row, lambda row: row.of_patient(patient).model_copy(update=fields))
+        return row
 
     def find(self, patient: Patient, trigger: Trigger) -> CaseRow | None:
         """The case of this trigger: by its resource, or by its order number where one side came as HL7 v2."""
@@ -65,7 +80,7 @@ class PriorsCases:
         )
 
     def review(self, case: Case) -> Reviewed:
-        book, asked, trigger = self._case_records, case.row.asked, case.row.trigger
+        book, asked, trigger = self._case_records, case.row.progress.asked, case.row.trigger
         assert trigger is not None
         chart = self.chart(case)
         if (merged := case.row.of_patient(chart.patient)) != case.row:

@@ -5,7 +5,8 @@ A row says what its case's records fold to, and how far its review has come. It 
 
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, NamedTuple
@@ -21,12 +22,14 @@ from overread.domain.errors import BadInput, NotFound
 from overread.domain.standing import Standing
 from overread.domain.values import Value, Wording
 from overread.language.folding import fold
+from overread.service.progress import Progress, most_urgent, priority
 
 Kind = Literal["exam", "mdt", "document"]
 CaseState = Literal["flagged", "escalated", "cleared", "queued", "waiting", "failed", "cancelled"]
 
 MAX_PAGE = 1000
 
+_is_due = _cases.c.priority > 0
 _with_order = sa.select(_cases.c.row).where(_cases.c.order_number == sa.bindparam("number"))
 
 
@@ -41,11 +44,7 @@ class CaseRow(Value):
     id: str
     kind: Kind
     opened: date
-    state: CaseState = "queued"
-    cause: str | None = None
-    """Why it is waiting, or has failed."""
-    asked: int = 0
-    """Counts the requests for a review, so that one made while a review runs is not lost."""
+    progress: Progress = Progress()
     patient: str | None = None
     """None while an HL7 order waits for its patient to reach the store."""
     patient_name: str = ""
@@ -63,9 +62,22 @@ class CaseRow(Value):
     standing: Standing | None = None
     missing: tuple[MissingPrior, ...] = ()
     assignee: str | None = None
+    assignee_id: str | None = None
+    """Two people can share a name."""
     fallback: bool = False
     head: str | None = None
     """The newest record, which an action must name."""
+
+    @property
+    def state(self) -> CaseState:
+        """What every surface shows: the last result, also during another review, or why there is none."""
+        if self.progress.stage != "done":
+            return self.progress.stage
+        return self.standing.state if self.standing else "escalated"
+
+    @property
+    def cause(self) -> str | None:
+        return self.progress.cause
 
     @property
     def order(self) -> str | None:
@@ -80,6 +92,9 @@ class CaseRow(Value):
     def board(self) -> str | None:
         """What the patients of one sitting of one tumour board have in common."""
         return f"{self.day or ''} {' '.join(fold(self.title).split())}" if self.kind == "mdt" else None
+
+    def advanced(self, change: Callable[[Progress], Progress]) -> "CaseRow":
+        return self.model_copy(update={"progress": change(self.progress)})
 
     def of_patient(self, patient: Patient) -> "CaseRow":
         return self.model_copy(
@@ -105,6 +120,7 @@ class Filter:
     """It has no index, so give ``open_on`` too."""
     modality: str | None = None
     assignee: str | None = None
+    assignee_id: str | None = None
     board: str | None = None
     text: str = ""
     """Words to find in the patient's name and numbers, the order number and the exam."""
@@ -162,13 +178,21 @@ class Worklist:
             page = self.page(where, limit=MAX_PAGE, after=page.next)
             yield from page.rows
 
-    def awaiting_review(self, limit: int, patient: str | None = None) -> list[tuple[str, str]]:
-        """The id and patient of queued cases, those that have waited longest first."""
-        whose = _cases.c.patient == patient if patient else _cases.c.patient.is_not(None)
-        query = sa.select(_cases.c.id, _cases.c.patient).where(_cases.c.state == "queued", whose)
+    def due_patients(self, kinds: Sequence[str], limit: int) -> list[tuple[str, int]]:
+        """Those with a review due, and its priority. Of equals the newest is first, to pass an import."""
+        query = sa.select(_cases.c.patient, _cases.c.priority).where(_is_due, _cases.c.kind.in_(kinds))
+        query = query.order_by(_cases.c.priority, _cases.c.due, _cases.c.updated.desc()).limit(limit)
         with self._database.read() as connection:
-            found = connection.execute(query.order_by(_cases.c.updated, _cases.c.id).limit(limit))
-            return [(row.id, row.patient) for row in found]
+            return most_urgent(connection.execute(query))
+
+    def due_cases(self, kinds: Sequence[str], patient: str) -> list[str]:
+        query = sa.select(_cases.c.id).where(_is_due, _cases.c.kind.in_(kinds), _cases.c.patient == patient)
+        with self._database.read() as connection:
+            return list(connection.scalars(query.order_by(_cases.c.priority, _cases.c.updated).limit(10)))
+
+    def count_due(self) -> int:
+        with self._database.read() as connection:
+            return connection.execute(sa.select(sa.func.count()).where(_is_due)).scalar_one()
 
     def with_order(self, connection: sa.Connection, number: str) -> list[CaseRow]:
         """The cases of any patient that have this order number."""
@@ -200,20 +224,36 @@ class Worklist:
             raise NotFound(f"there is no case {case[:64]!r}")
         return CaseRow.model_validate_json(row)
 
+    @contextmanager
+    def opening(self, patient: str) -> Iterator[sa.Connection]:
+        """A transaction during which nobody else opens a case of this patient, so that an order gets one."""
+        with self._database.write() as connection:
+            if self._database.shared:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(patient))))
+            else:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
     def save(self, connection: sa.Connection, row: CaseRow) -> None:
         """Write back a row that was locked."""
         connection.execute(_cases.update().where(_cases.c.id == row.id), _columns(row))
 
-    def change(self, case: str, **fields: Any) -> CaseRow:
+    def update(self, case: str, change: Callable[[CaseRow], CaseRow]) -> CaseRow:
         with self._database.write() as connection:
-            row = self.lock(connection, case).model_copy(update=fields)
+            row = change(self.lock(connection, case))
             self.save(connection, row)
         return row
 
-    def drop_placeholder(self, case: str) -> None:
+    def change(self, case: str, **fields: Any) -> CaseRow:
+        """For what the order or the patient's record says."""
+        return self.update(case, lambda row: row.model_copy(update=fields))
+
+    def advance(self, case: str, change: Callable[[Progress], Progress]) -> CaseRow:
+        return self.update(case, lambda row: row.advanced(change))
+
+    def drop_placeholder(self, connection: sa.Connection, case: str) -> None:
         """Remove the row of an order that never got a patient of its own, and so has no records."""
-        with self._database.write() as connection:
-            connection.execute(_cases.delete().where(_cases.c.id == case, _cases.c.patient.is_(None)))
+        connection.execute(_cases.delete().where(_cases.c.id == case, _cases.c.patient.is_(None)))
 
 
 def cursor_after(row: CaseRow) -> str:
@@ -228,6 +268,8 @@ def _due(row: CaseRow) -> str:
 
 def _columns(row: CaseRow) -> dict[str, Any]:
     words = (row.patient_name, *row.patient_numbers, row.order or "", row.title, row.id)
+    due = row.patient and row.progress.due
+    day = row.day.latest if row.day else row.opened
     return {
         "id": row.id,
         "kind": row.kind,
@@ -235,8 +277,10 @@ def _columns(row: CaseRow) -> dict[str, Any]:
         "reference": row.reference,
         "order_number": row.order and _indexable(row.order),
         "state": row.state,
+        "priority": priority(day, backlog=due == "backlog") if due else None,
         "modality": row.trigger and row.trigger.modality,
         "assignee": row.assignee and _storable(row.assignee),
+        "assignee_id": row.assignee_id and _indexable(row.assignee_id),
         "board": row.board and _indexable(row.board),
         "due": _due(row),
         "last_day": row.last_day.isoformat(),
@@ -256,8 +300,8 @@ def _indexable(text: str) -> str:
 
 
 def _searchable(text: str) -> str:
-    # A birth number is typed with or without its slash.
-    return fold(_storable(text)).replace("/", "")
+    # A birth number is typed with or without its slash, and a name as "Surname, Given".
+    return fold(_storable(text)).replace("/", "").replace(",", " ").replace(";", " ")
 
 
 def _conditions(where: Filter) -> Iterator[sa.ColumnElement[bool]]:
@@ -266,7 +310,7 @@ def _conditions(where: Filter) -> Iterator[sa.ColumnElement[bool]]:
             yield column.in_([_storable(value) for value in values])
     if where.patients is not None:
         yield _cases.c.patient.in_([_storable(patient) for patient in where.patients])
-    for name in ("reference", "modality", "assignee", "board"):
+    for name in ("reference", "modality", "assignee", "assignee_id", "board"):
         if value := getattr(where, name):
             yield _cases.c[name] == _indexable(value)
     if where.order:

@@ -28,6 +28,9 @@ from overread.settings.terminology import TerminologySettings
 
 __all__ = ["Settings", "load_settings"]
 
+# Settings of an earlier release, which its files may still hold.
+_RETIRED = {"takeover_seconds"}
+
 
 class Settings(
     SiteSettings,
@@ -76,7 +79,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         values = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
-    values = {name.lower(): value for name, value in values.items()}
+    values = {name.lower(): value for name, value in values.items() if name.lower() not in _RETIRED}
     _require_known(values, str(path))
     return values
 

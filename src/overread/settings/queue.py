@@ -12,9 +12,6 @@ class QueueSettings(BaseModel):
         description="How many patients one process reviews at a time: 2, or with a model twice "
         "`model_concurrency`.",
     )
-    takeover_seconds: float = Field(
-        10, ge=3, description="A worker that is silent for this long is dead, and others take its work."
-    )
     keep_events_days: float = Field(
         14, gt=0, description="How long handled and refused events are kept, and a resent message is known."
     )

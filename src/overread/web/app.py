@@ -7,19 +7,18 @@ from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from overread.jobs.inbox import Inbox
+from overread.jobs.workflows import Jobs
 from overread.service.runtime import Service
 from overread.web import cds, events, fhir, operation, pages, signin, smart
 from overread.web.access import Access
 from overread.web.api import routes as api
-from overread.web.api.progress import Rejudges
 from overread.web.errors import error_response
 from overread.web.guard import Guard
 
 
 def create_app(
     service: Service,
-    inbox: Inbox,
+    jobs: Jobs,
     *,
     ready: Callable[[], dict[str, bool]],
     extra_routers: Sequence[APIRouter] = (),
@@ -33,8 +32,8 @@ def create_app(
         # Its spans and logs would hold queries and rejected input, and so patients' names.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service, app.state.inbox, app.state.ready = service, inbox, ready
-    app.state.access, app.state.rejudges = Access(service), Rejudges(service.database)
+    app.state.service, app.state.inbox, app.state.ready = service, jobs.inbox, ready
+    app.state.access, app.state.jobs = Access(service), jobs
     app.add_middleware(Guard, access=app.state.access)
     for kind in (HTTPException, RequestValidationError):  # the guard answers for all others
         app.add_exception_handler(kind, error_response)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from overread.domain.errors import Conflict
 from overread.domain.values import Language
+from overread.jobs.workflows import Jobs
 from overread.service.actions import Act
 from overread.service.case_records import Case
 from overread.service.results import case_result, record_result
@@ -30,6 +31,7 @@ class Action(BaseModel):
 @dataclass(frozen=True)
 class Acting:
     service: Service
+    jobs: Jobs
     row: CaseRow
     who: Principal
     language: Language
@@ -38,26 +40,43 @@ class Acting:
         try:
             case = perform(Act(self.row.id, action.seen, self.who.author, action.note))
         except Conflict as conflict:
-            raise self._stale(action, str(conflict)) from None
+            raise stale(self.service, self.row.id, self.who, action.seen, str(conflict)) from None
+        if case.row.progress.due and self.jobs.ready:
+            self.service.case_records.await_reviews([case.id])
+            case = self.service.case_records.load(case.id)
         return CaseDetail.model_validate(case_result(case, self.language))
 
     def require_current(self, action: Action) -> None:
         """For an action whose answer comes before it is done."""
         if self.service.case_records.load(self.row.id).head != action.seen:
-            raise self._stale(action, "the case has changed since you last saw it")
-
-    def _stale(self, action: Action, message: str) -> Refused:
-        case = self.service.look(self.row.id, self.who.author)
-        ids = [entry.id for entry in case.chain.entries]
-        since = case.chain.entries[ids.index(action.seen) + 1 if action.seen in ids else 0 :]
-        records = [Record.model_validate(record_result(entry)) for entry in since]
-        if records:
-            message += f"; the newest record is a {records[-1].kind} by {records[-1].author}"
-        return Refused(409, Stale(error="conflict", message=message, head=case.head, meanwhile=records))
+            raise stale(
+                self.service, self.row.id, self.who, action.seen, "the case has changed since you last saw it"
+            )
 
 
-async def _acting(who: Collector, row: VisibleCase, service: TheService, language: TheLanguage) -> Acting:
-    return Acting(service, row, who, language)
+def stale(service: Service, case_id: str, who: Principal, seen: str | None, message: str) -> Refused:
+    """The 409, with all that was written after the record ``seen``."""
+    case = service.look(case_id, who.author)
+    ids = [entry.id for entry in case.chain.entries]
+    since = case.chain.entries[ids.index(seen) + 1 if seen in ids else 0 :]
+    records = [Record.model_validate(record_result(entry)) for entry in since]
+    if records:
+        message += f"; the newest record is a {records[-1].kind} by {records[-1].author}"
+    return Refused(409, Stale(error="conflict", message=message, head=case.head, meanwhile=records))
+
+
+async def _jobs(request: Request) -> Jobs:
+    jobs: Jobs = request.app.state.jobs
+    return jobs
+
+
+TheJobs = Annotated[Jobs, Depends(_jobs)]
+
+
+async def _acting(
+    who: Collector, row: VisibleCase, service: TheService, jobs: TheJobs, language: TheLanguage
+) -> Acting:
+    return Acting(service, jobs, row, who, language)
 
 
 TheActing = Annotated[Acting, Depends(_acting)]

@@ -50,4 +50,4 @@ def conflict(view: TheCaseView, seen: str = "") -> Response:
 
 
 def _revision(row: CaseRow) -> str:
-    return f"{row.state}-{row.head}"
+    return f"{row.state}-{row.progress.due == 'now'}-{row.head}"
