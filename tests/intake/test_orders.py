@@ -256,7 +256,7 @@ def test_while_the_store_is_away_events_keep_their_order(feed, monkeypatch):
     feed.send(orm("A"))
     with monkeypatch.context() as patch:
         patch.setattr(feed.service.store, "search", away)
-        feed.send(orm("A", "MR mozku", control="XO"), orm("B"))
+        feed.send(orm("A", "MR mozku", control="XO"), orm("B", patient="p2"))
         assert feed.states() == [("A", "cleared"), ("B", "waiting")]
     feed.send(orm("A", "CT pánve", control="XO"))
     feed.later()

@@ -91,6 +91,8 @@ class CaseRecords:
         self.due_tasks = DueTasks(database)
         self.on_queued: Callable[[], None] = lambda: None
         """Called when a review becomes due. The row is the durable request; this saves a wait."""
+        self.closed = False
+        """A stop cuts a judge short, and what it then falls back on must not be recorded."""
         self._settings = settings
         self._database = database
         self._today = today
@@ -134,6 +136,8 @@ class CaseRecords:
         """Add records and update the row, in one transaction. ``Conflict`` if ``case`` is stale."""
         if case.row.patient is None:
             raise NotFound("this case is still waiting for its patient")
+        if self.closed:
+            raise Unavailable("the service stopped during the review")
         rows: list[CaseRow] = []
         after = fold(case.chain, drafts)
 

@@ -78,6 +78,7 @@ class Service:
         return case
 
     def close(self) -> None:
+        self.case_records.closed = True
         self._opened.close()
 
     def __enter__(self) -> Self:
