@@ -14,7 +14,7 @@ import pytest
 from tests.support.certificates import self_signed
 from tests.support.command import json_lines, overread
 from tests.support.hl7 import code_of, orm
-from tests.support.hospital import CHEST_IN_LIPOV, order, patient, report, settings_in, study
+from tests.support.hospital import CHEST_IN_LIPOV, TODAY, order, patient, report, settings_in, study
 from tests.support.intake import all_relevant
 from tests.support.model_server import ModelServer, Say
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
@@ -107,7 +107,7 @@ def test_the_service_goes_on_once_a_full_disk_has_room(tmp_path):
 
 
 def test_fhir_events_and_hl7_over_http(tmp_path):
-    with InProcess(settings_in(tmp_path, poll=False)) as site:
+    with InProcess(settings_in(tmp_path, poll=False), today=TODAY) as site:
         system = site.http("system")
         site.load(patient(), order("RTG hrudníku", identifier=[{"value": "X"}]), report("d1", "Bez obtíží."))
         assert site.http("reader").post("/hl7", content=orm()).status_code == 403
@@ -139,7 +139,7 @@ def test_fhir_events_and_hl7_over_http(tmp_path):
 
 
 def test_many_senders_of_one_order_make_one_case(tmp_path):
-    with InProcess(settings_in(tmp_path)) as site:
+    with InProcess(settings_in(tmp_path), today=TODAY) as site:
         site.load(patient(), order(identifier=[{"value": "O1"}]))
         senders = [threading.Thread(target=site.hl7, args=(orm(),)) for _ in range(8)]
         for sender in senders:

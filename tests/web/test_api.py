@@ -64,7 +64,7 @@ def test_paging_keeps_the_filters_and_a_page_can_hold_over_a_thousand(site):
     with site.service.database.write() as connection:
         for id in ids:
             row = CaseRow(
-                id=id, kind="mdt", opened="2020-01-01", progress={"stage": "done"}, title="Stará komise"
+                id=id, kind="mdt", opened="2020-01-01", progress={"stage": "cancelled"}, title="Stará komise"
             )
             site.service.worklist.add(connection, row)
     whole = get(site, "/api/cases", limit=5000, q="stara")
@@ -75,10 +75,10 @@ def test_paging_keeps_the_filters_and_a_page_can_hold_over_a_thousand(site):
         seen, following = seen + [one["id"] for one in page["cases"]], page["next"]
     assert seen == ids
     assert get(site, "/api/cases", kind="mdt", closed=False)["cases"] == []
-    assert get(site, "/api/counts", kind="mdt")["states"] == {"cleared": 1100}
-    with site.service.database.write():
+    assert get(site, "/api/counts", kind="mdt")["states"] == {"cancelled": 1100}
+    with site.service.database.write() as connection:
         for id in ids:
-            site.service.worklist.drop_placeholder(id)
+            site.service.worklist.drop_placeholder(connection, id)
 
 
 @pytest.mark.parametrize("query", ["limit=0", "limit=x", "after=nonsense", "state=open", "lang=de"])

@@ -136,6 +136,14 @@ poll_cursors = sa.Table(
     sa.Column("cursor", sa.Text, nullable=False),
 )
 
+people = sa.Table(
+    "people",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("seen", sa.Float, nullable=False),
+)
+
 tokens = sa.Table(
     "tokens",
     metadata,

@@ -15,10 +15,12 @@ from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
 from overread.store.patients import AmbiguousPatient, patient_named, read_patient
 from overread.store.port import Resource
+from overread.store.prose import has_prose
 from overread.store.reports import read_report
 
 CHART_TYPES = (
     "Patient", "Condition", "ImagingStudy", "DiagnosticReport", "DocumentReference", "ExplanationOfBenefit",
+    "Composition", "Procedure", "Observation",
 )  # fmt: skip
 AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 MERGE_WAIT_SECONDS = 3 * 86_400
@@ -43,6 +45,8 @@ class OnChart:
     def changed(self, resources: Sequence[Resource]) -> list[str]:
         """Ask for a review of the open cases that these resources of the store bear on, and give them."""
         cases: list[str] = []
+        # A vital sign names no prior.
+        resources = [one for one in resources if one["resourceType"] != "Observation" or has_prose(one)]
         if not resources:
             return cases
         people = [resource for resource in resources if resource["resourceType"] == "Patient"]

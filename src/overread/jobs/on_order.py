@@ -21,7 +21,8 @@ NO_CASE = "no case has this order number"
 def starts_review(trigger: Trigger, settings: IntakeSettings) -> bool:
     if trigger.kind == "mdt":
         return settings.trigger_mdt
-    return trigger.modality in {modality_code(code) or code for code in settings.trigger_modalities}
+    wanted = {modality_code(code) or code for code in settings.trigger_modalities}
+    return trigger.unknown_exam or trigger.modality in wanted
 
 
 def unless_replaced(known: Trigger | None, trigger: Trigger, settings: IntakeSettings) -> Trigger:

@@ -154,7 +154,7 @@ class OnResource:
         return priors.open(
             patient,
             trigger,
-            placeholder=placeholder and placeholder.id,
+            placeholder=placeholder.id if placeholder else None,
             reopens=reopens,
             backlog=event.backlog,
         )

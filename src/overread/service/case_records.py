@@ -116,7 +116,10 @@ class CaseRecords:
         row = self.worklist.get(case)
         chain = self.ledger.read(case)
         active = fold(chain)
-        if chain.entries and (row.standing, row.head) != (active.standing, chain.head and chain.head.record):
+        if (chain.entries or chain.damage) and (row.standing, row.head) != (
+            active.standing,
+            chain.head and chain.head.record,
+        ):
             with self._database.write() as connection:
                 current = self.worklist.lock(connection, case)
                 # Where another writer has moved the row meanwhile, theirs is the newer.

@@ -177,7 +177,7 @@ def updated_trigger(known: Trigger, new: Trigger) -> Trigger:
     """The newer word on an order. What it leaves out, the other route may have said."""
     given = {name: value for name, value in new if value}
     if new.description and new.description != known.description:
-        given |= {"modality": new.modality, "body_site": new.body_site}
+        given |= {"modality": new.modality, "body_site": new.body_site, "unknown_exam": new.unknown_exam}
     if new.date and new.date != known.date:
         given |= {"start": new.start}
     return known.model_copy(update=given)

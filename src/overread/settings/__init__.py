@@ -29,7 +29,7 @@ from overread.settings.terminology import TerminologySettings
 __all__ = ["Settings", "load_settings"]
 
 # Settings of an earlier release, which its files may still hold.
-_RETIRED = {"takeover_seconds"}
+_RETIRED = {"failed_signins_per_minute", "takeover_seconds"}
 
 
 class Settings(

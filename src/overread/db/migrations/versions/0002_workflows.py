@@ -29,6 +29,12 @@ def upgrade() -> None:
         sa.Column("name", sa.String, nullable=False),
         sa.Column("overdue", sa.Boolean, nullable=False),
     )
+    op.create_table(
+        "people",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("seen", sa.Float, nullable=False),
+    )
 
 
 def _events() -> None:
