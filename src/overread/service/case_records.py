@@ -307,7 +307,7 @@ def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
 
 
 def queued(row: CaseRow) -> CaseRow:
-    return row.advanced(Progress.requested)
+    return row.advanced(lambda progress: progress.requested(anew=progress.stage != "cancelled"))
 
 
 def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
