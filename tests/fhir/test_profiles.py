@@ -52,6 +52,7 @@ def every_priors_action(service):
     case = service.review(case.id).case
     case = actions.correct_facility(act(case), prior, "T_BUKOV")
     case = actions.settle(act(case, "Na CD."), "missing", prior, "received")
+    case = actions.take_back(act(case), [case.head])
     case = actions.add_prior(act(case), AddedPrior(description="MR hrudníku", date="2024-05"))
     statement = "datum;poskytovatel;výkon\n3.2.2025;Nemocnice Bukov;CT břicha\n"
     case = actions.add_statement(act(case), statement.encode(), "výpis.csv")

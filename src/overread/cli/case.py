@@ -9,14 +9,20 @@ import typer
 
 from overread.cli.common import DataOption, JsonOption, collector, open_service
 from overread.cli.show import print_case
-from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
+    from overread.domain.actions import Outcome
+    from overread.domain.priors import AddedPrior
     from overread.service.actions import Act, Actions
     from overread.service.case_records import Case
 
 CaseName = Annotated[str, typer.Argument(help="Its id or the start of that, order number, or reference.")]
 PriorId = Annotated[str, typer.Argument(help="The prior's id, as `overread show` prints it.")]
+Added = Annotated[str, typer.Argument(help="The record that added it, as `overread show` prints it.")]
+Date = Annotated[str | None, typer.Option(help="Such as 2024-03-12, 12.3.2024, 2024-03 or 2024.")]
+Modality = Annotated[str | None, typer.Option(help="A DICOM code, if the words do not say.")]
+Facility = Annotated[str | None, typer.Option(metavar="AE_TITLE")]
+Place = Annotated[str | None, typer.Option(help="Words, if the facility is not in the directory.")]
 Note = Annotated[str, typer.Option("--note", help="Why. It is kept in the record.")]
 By = Annotated[
     str | None, typer.Option("--by", metavar="NAME", help="Who acts; by default this machine's user.")
@@ -36,10 +42,14 @@ def register(app: typer.Typer) -> None:
         rejudge,
         restore,
         add_statement,
+        omit_lines,
         add_prior,
+        edit_prior,
+        passage,
         facility,
         settle,
         request,
+        take_back,
         take,
         rule,
     ):
@@ -58,14 +68,32 @@ class _Acting:
 
     def run(self, action: "Callable[[Actions, Act, Case], Case]") -> None:
         from overread.service.actions import Act
+        from overread.service.worklist import Filter
 
         with open_service(self.data, judging=True) as service:
             case = service.case_records.load(service.worklist.resolve(self.case).id)
             seen = case.entry(self.seen).id if self.seen else case.head
             case = action(service.actions, Act(case.id, seen, collector(self.by), self.note), case)
-            if case.row.state == "queued":  # no service need be running
-                case = service.review(case.id).case
+            # No service need be running, and a dismissed passage reaches the patient's other cases.
+            for row in list(
+                service.worklist.all(Filter(patients=[case.row.patient or ""], states=["queued"]))
+            ):
+                reviewed = service.review(row.id).case
+                case = reviewed if row.id == case.id else case
             print_case(service, case, as_json=self.as_json)
+
+
+def _typed_prior(description: str, **options: str | None) -> "AddedPrior":
+    """An option that is left out stays unset, and an empty one clears its field."""
+    from overread.domain.priors import AddedPrior
+    from overread.service.additions import typed_date
+
+    given = {
+        name: typed_date(value) if name == "date" else value or None
+        for name, value in options.items()
+        if value is not None
+    }
+    return AddedPrior.model_validate({"description": description, **given})
 
 
 # fmt: off
@@ -103,32 +131,62 @@ def restore(
 
 def add_statement(
     case: CaseName, file: Annotated[Path, typer.Argument(help="CSV or xlsx: date, provider, procedure.")],
+    replaces: Annotated[str | None, typer.Option(metavar="RECORD", help="The statement it replaces.")] = None,
     note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
 ) -> None:
     """Add the insurer's statement, and review the case again."""
     from overread.extract.text import read_bytes
 
     table, name = read_bytes(file), str(file)
-    _Acting(case, note, by, seen, data, as_json).run(lambda do, act, _: do.add_statement(act, table, name))
+    _Acting(case, note, by, seen, data, as_json).run(
+        lambda do, act, _: do.add_statement(act, table, name, replaces=replaces)
+    )
+
+
+def omit_lines(
+    case: CaseName, record: Added, lines: Annotated[list[int], typer.Argument(help="Counted from 1.")],
+    note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
+) -> None:
+    """Leave wrong lines out of an added statement, and review the case again."""
+    _Acting(case, note, by, seen, data, as_json).run(lambda do, act, _: do.omit_lines(act, record, lines))
 
 
 def add_prior(
     case: CaseName, description: Annotated[str, typer.Argument(help="Such as 'CT hrudníku'.")],
-    date: Annotated[str | None, typer.Option(help="YYYY-MM-DD, YYYY-MM or YYYY.")] = None,
-    modality: Annotated[str | None, typer.Option(help="A DICOM code, if the words do not say.")] = None,
-    facility: Annotated[str | None, typer.Option(metavar="AE_TITLE")] = None,
+    date: Date = None, modality: Modality = None, facility: Facility = None, place: Place = None,
     note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
 ) -> None:
     """Add a prior that nobody found, and review the case again."""
-    from overread.domain.dates import PartialDate
-    from overread.domain.priors import AddedPrior
-
-    try:
-        day = PartialDate(date) if date else None
-    except ValueError as error:
-        raise BadInput(f"--date: {error}") from None
-    prior = AddedPrior(description=description, modality=modality, date=day, facility=facility)
+    prior = _typed_prior(description, date=date, modality=modality, facility=facility, place=place)
     _Acting(case, note, by, seen, data, as_json).run(lambda do, act, _: do.add_prior(act, prior))
+
+
+def edit_prior(
+    case: CaseName, record: Added, description: Annotated[str, typer.Option(help="Which exam it was.")] = "",
+    date: Date = None, modality: Modality = None, facility: Facility = None, place: Place = None,
+    note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
+) -> None:
+    """Change an added prior, and review the case again. An empty option clears that field."""
+    prior = _typed_prior(description, date=date, modality=modality, facility=facility, place=place)
+    _Acting(case, note, by, seen, data, as_json).run(
+        lambda do, act, _: do.add_prior(act, prior, replaces=record)
+    )
+
+
+def passage(
+    case: CaseName, passage: Annotated[str, typer.Argument(help="Its id, as `overread show` prints it.")],
+    action: Literal["add", "join", "dismiss"],
+    prior: Annotated[str | None, typer.Argument(help="For join: the prior that it tells of.")] = None,
+    note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
+) -> None:
+    """Make an unexplained passage a prior, join it to one, or dismiss it as telling of no exam."""
+    def perform(do: "Actions", act: "Act", _: "Case") -> "Case":
+        if action == "add":
+            return do.add_prior(act, _typed_prior(""), passage=passage)
+        outcome: Outcome = "same-as" if action == "join" else "dismissed"
+        return do.settle(act, "unexplained", passage, outcome, prior=prior)
+
+    _Acting(case, note, by, seen, data, as_json).run(perform)
 
 
 def facility(
@@ -143,9 +201,9 @@ def facility(
 
 
 def settle(
-    case: CaseName, item: Literal["missing", "repeat", "unreadable", "mentions", "overlooked", "ledger"],
-    subject: Annotated[str, typer.Argument(help="The prior's id, or the report's reference.")],
-    outcome: Literal["received", "same-as", "unobtainable", "acknowledged", "reopened"],
+    case: CaseName, item: Annotated[str, typer.Argument(help="The open item's kind, such as missing.")],
+    subject: Annotated[str, typer.Argument(help="Its subject, as `overread show` prints it.")],
+    outcome: Literal["received", "same-as", "unobtainable", "acknowledged", "dismissed", "reopened"],
     study: Annotated[str | None, typer.Option(help="For same-as: the ImagingStudy we hold.")] = None,
     note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
 ) -> None:
@@ -161,6 +219,19 @@ def request(
 ) -> None:
     """Note that you are asking for a missing prior, which writes its Task. Nothing is sent."""
     _Acting(case, note, by, seen, data, as_json).run(lambda do, act, _: do.request_images(act, prior, text))
+
+
+def take_back(
+    case: CaseName,
+    records: Annotated[list[str] | None, typer.Argument(help="Left out: the newest action.")] = None,
+    note: Note = "", by: By = None, seen: Seen = None, data: DataOption = None, as_json: JsonOption = False,
+) -> None:
+    """Undo a decision, an addition, a settlement or a request. Its record stays in the history."""
+    from overread.service.actions import last_action
+
+    _Acting(case, note, by, seen, data, as_json).run(
+        lambda do, act, found: do.take_back(act, records or last_action(found))
+    )
 
 
 def take(

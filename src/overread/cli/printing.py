@@ -9,11 +9,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from overread.domain.priors import PriorsReview
 from overread.domain.standing import Standing
 from overread.domain.trace import Trace
 from overread.domain.values import Language
+from overread.ledger.fold import Active
 from overread.ledger.fold_document import ActiveDocument
-from overread.priors.state import ActivePrior
+from overread.priors.state import ActivePrior, not_read, what_was_read
 from overread.service.bundles import BundleReview
 from overread.service.worklist import CaseRow
 
@@ -64,10 +66,27 @@ def print_priors(console: Console, shown: BundleReview, language: Language, *, i
     }
     console.print(plain(" · ".join(f"{name} {value}" for name, value in facts.items() if value), "dim"))
     _print_standing(console, shown.standing, language)
+    _print_coverage(console, review, shown.standing, language)
     rank = list(_LABELS)
     for prior in sorted(shown.priors, key=lambda prior: (rank.index(prior.label), prior.in_pacs)):
         _print_prior(console, prior, in_full=in_full or prior.label != "not-relevant")
     console.print()
+
+
+def print_corrections(console: Console, active: Active) -> None:
+    """What Collectors have added, each after the record by which it is edited or taken back."""
+    for record, addition in active.additions.items():
+        prior = addition.prior
+        console.print(plain(f"{record[:12]} added prior: {prior.description} {prior.date or ''}"))
+    for record, statement in active.statements.items():
+        console.print(plain(f"{record[:12]} statement"))
+        for line, claim in enumerate(statement.claims, 1):
+            _indented(console, plain(f"{line}. {claim.date} {claim.procedure}, {claim.provider}"))
+        for row in statement.unread:
+            _indented(console, plain(f"Not read: {row}", "yellow"))
+    for one in active.priors.passages.values() if active.priors else ():
+        if one.outcome != "added":
+            console.print(plain(f"{one.record[:12]} passage, {one.outcome}: “{one.passage.sentence}”"))
 
 
 def print_document(console: Console, row: CaseRow, document: ActiveDocument, language: Language) -> None:
@@ -126,6 +145,20 @@ def _print_standing(console: Console, standing: Standing, language: Language) ->
     console.print(Text.assemble(_state(standing.state), ": ", plain(standing.reason[language]), "\n"))
 
 
+def _print_coverage(console: Console, review: PriorsReview, standing: Standing, language: Language) -> None:
+    lines = [plain(f"Read: {read[language]}")] if (read := what_was_read(review)) else []
+    still_open = {(item.kind, item.subject) for item in standing.open}
+    # A statement's unread rows are open items of the case, though not of its review.
+    for item in (*not_read(review), *(item for item in standing.open if item.kind == "unread-rows")):
+        name = f"{item.kind} {item.subject}" if (item.kind, item.subject) in still_open else "acknowledged"
+        lines.append(Text.assemble(plain(f"Not read: {item.text[language]}"), plain(f"  {name}", "dim")))
+    for passage in (one for one in review.unexplained if ("unexplained", one.id) in still_open):
+        where = plain(f"  {passage.report} · {passage.id}", "dim")
+        lines.append(Text.assemble(plain(f"Unexplained: “{passage.sentence}”", "yellow"), where))
+    if lines:
+        console.print(Text("\n").join([*lines, Text()]))
+
+
 def _print_prior(console: Console, prior: ActivePrior, *, in_full: bool) -> None:
     candidate, verdict = prior.candidate, prior.verdict
     facts = [
@@ -133,6 +166,7 @@ def _print_prior(console: Console, prior: ActivePrior, *, in_full: bool) -> None
         candidate.facility or candidate.place,
         "baseline" if verdict.baseline else None,
         f"settled: {prior.settled}" if prior.settled else None,
+        prior.request and f"requested from {prior.request.facility or 'an unknown place'}",
         f"by {prior.given_by}" if prior.given_by != "judge" else None,
         "+".join(dict.fromkeys(source.kind for source in candidate.sources)),
         candidate.id,
@@ -147,6 +181,7 @@ def _print_prior(console: Console, prior: ActivePrior, *, in_full: bool) -> None
         plain(verdict.reason),
         *(plain(f"{n}. {step}", "dim") for n, step in enumerate(verdict.steps, 1)),
     ]
+    lines += [plain(f"New evidence: “{sentence}”", "yellow") for sentence in prior.new_sentences]
     if verdict.source_sentence:
         lines.append(plain(f"Source: “{verdict.source_sentence}” ({verdict.source_report})", "italic"))
     if verdict.guideline:

@@ -43,7 +43,7 @@ def show(
 
 
 def print_case(service: "Service", case: "Case", *, as_json: bool = False, in_full: bool = False) -> None:
-    from overread.cli.printing import print_cases, print_document, print_priors
+    from overread.cli.printing import print_cases, print_corrections, print_document, print_priors
     from overread.domain.chart import Patient
     from overread.service.bundles import BundleReview
     from overread.service.results import case_result
@@ -58,6 +58,7 @@ def print_case(service: "Service", case: "Case", *, as_json: bool = False, in_fu
         patient = Patient(reference=row.patient or "", name=row.patient_name)
         shown = BundleReview(patient, priors.review, priors.priors, priors.standing, case=case.id)
         print_priors(console(), shown, language, in_full=in_full)
+        print_corrections(console(), case.active)
     elif case.active.document:
         print_document(console(), row, case.active.document, language)
 

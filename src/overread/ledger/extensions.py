@@ -19,6 +19,7 @@ from overread.domain.actions import (
     Ruling,
     Settlement,
     Statement,
+    Withdrawal,
 )
 from overread.domain.priors import Candidate, PlaceMatch, PriorsReview, ReportMentions, Verdict
 from overread.ledger.records import Body, DocumentRestoration, Pointer, Record, ReviewedDocument
@@ -154,6 +155,8 @@ def _action(body: Body) -> tuple[str | None, str | None] | None:
             return "prior", f"{body.prior.description} {body.prior.date or ''}"
         case Statement():
             return "lines", str(len(body.claims))
+        case Withdrawal():
+            return "records", " ".join(body.records)
         case Assignment():
             return "case", "taken" if body.taken else "released"
     return None

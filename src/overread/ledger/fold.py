@@ -1,19 +1,20 @@
 """What is active on a case: a pure function of its records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from overread.domain.actions import Assignment, Author
+from overread.domain.actions import Addition, Assignment, Author, Settlement, Statement
 from overread.domain.chart import Trigger
 from overread.domain.priors import Amendments, PriorsReview
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.values import digest
 from overread.language.phrases import Phrases
 from overread.ledger.chain import Chain, Damage
+from overread.ledger.fold_amendments import added, amendments_of
 from overread.ledger.fold_document import ActiveDocument, fold_document
-from overread.ledger.fold_priors import ActivePriors, amendments_of, fold_priors
+from overread.ledger.fold_priors import ActivePriors, fold_priors
 from overread.ledger.records import Cancellation, Draft, Pointer, ReviewedDocument
-from overread.ledger.steps import Step, acknowledged
+from overread.ledger.steps import Step, acknowledged, acknowledgements, taken_back
 
 _phrases = Phrases("ledger")
 
@@ -28,12 +29,21 @@ class Active:
     trigger: Trigger | None = None
     assignee: Author | None = None
     cancelled: bool = False
+    additions: dict[str, Addition] = field(default_factory=dict)
+    """With ``statements``, what stands of each, under the record that first added it."""
+    statements: dict[str, Statement] = field(default_factory=dict)
+    acknowledged: dict[str, Settlement] = field(default_factory=dict)
+    """The settlements that stand of items about no prior or passage, by their records."""
+    taken_back: frozenset[str] = frozenset()
+    """The records that no longer count."""
 
 
 def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
     """``drafts`` shows the case as it will be once they are appended."""
     steps = [Step(entry.id, entry.record.body, entry.record.author) for entry in chain.entries]
     steps += [Step("", draft.body, draft.author) for draft in drafts]
+    gone = frozenset(taken_back(steps))
+    steps = [step for step in steps if step.record not in gone]
     damage = [_damage_item(one) for one in chain.damage]
     priors, document = fold_priors(steps, damage), fold_document(steps, damage)
     standing = priors.standing if priors else document.standing if document else None
@@ -48,7 +58,19 @@ def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
                 cancelled, trigger = True, trigger or step.body.trigger
             case PriorsReview() | Pointer() | ReviewedDocument(kind="document-review"):
                 cancelled = False
-    return Active(standing, priors, document, amendments_of(steps), trigger, assignee, cancelled)
+    return Active(
+        standing,
+        priors,
+        document,
+        amendments_of(steps),
+        trigger,
+        assignee,
+        cancelled,
+        additions=added(steps, Addition),
+        statements=added(steps, Statement),
+        acknowledged=acknowledgements(steps),
+        taken_back=gone,
+    )
 
 
 def _damage_item(damage: Damage) -> OpenItem:

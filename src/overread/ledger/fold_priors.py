@@ -1,14 +1,14 @@
 """What is active for each prior.
 
 The Collector's decision if one stands, else the newest re-judge or restore, else the newest verdict.
+A prior whose images were asked for stays, and stays relevant, until a person says otherwise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from overread.domain.actions import (
-    Addition,
     Decision,
     FacilityCorrection,
     ImageRequest,
@@ -17,14 +17,20 @@ from overread.domain.actions import (
     Settlement,
     Statement,
 )
-from overread.domain.priors import Amendments, Candidate, PriorsReview, Verdict
+from overread.domain.chart import Gap
+from overread.domain.priors import Candidate, PriorsReview, Verdict
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
+from overread.domain.values import digest
+from overread.ledger.fold_amendments import added, joins
+from overread.ledger.fold_passages import ResolvedPassage, resolved_passages
 from overread.ledger.records import Pointer
 from overread.ledger.steps import Step, acknowledged
 from overread.priors.candidates import follow
-from overread.priors.state import ActivePrior, as_judged, priors_standing
+from overread.priors.new_evidence import new_evidence
+from overread.priors.state import ActivePrior, as_judged, gap_item, priors_standing
 
+_ROWS_NAMED = 3
 _PriorAction = Decision | Rejudgement | Restoration | Settlement | ImageRequest
 
 
@@ -39,8 +45,8 @@ class _Act(NamedTuple):
     record: str
     body: _PriorAction
     prior: Candidate
-    evidence: str
-    """That of the review which the Collector had before them."""
+    seen: PriorsReview | None
+    """The review that the Collector had before them."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,19 @@ class ActivePriors:
     """For each prior, the record that its active label comes from."""
     verdict_records: dict[str, str] = field(default_factory=dict)
     """For each prior, the record whose trace belongs to its active verdict."""
-    requests: dict[str, tuple[str, ImageRequest]] = field(default_factory=dict)
-    """For each prior whose images were asked for, the newest request and its record."""
+    request_records: dict[str, str] = field(default_factory=dict)
+    """Each request that no later one has replaced, oldest first: its record, and the prior it is for."""
+    settlements: dict[str, tuple[str, Settlement]] = field(default_factory=dict)
+    """The settlements of priors that stand, by their records, each with the prior that it is now about."""
+    passages: dict[str, ResolvedPassage] = field(default_factory=dict)
+
+    @property
+    def requests(self) -> set[str]:
+        """The priors that were asked for at the facility where they are now known to be."""
+        return {prior.candidate.id for prior in self.priors if prior.requested}
+
+    def settlements_of(self, candidate: str) -> dict[str, Settlement]:
+        return {record: body for record, (name, body) in self.settlements.items() if name == candidate}
 
     def prior(self, candidate: str) -> ActivePrior | None:
         return next((prior for prior in self.priors if prior.candidate.id == candidate), None)
@@ -63,53 +80,51 @@ class ActivePriors:
 
 def fold_priors(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActivePriors | None:
     reviews = {step.record: step.body for step in steps if isinstance(step.body, PriorsReview)}
-    newest: str | None = None
+    held: list[str] = []
     acts: list[_Act] = []
     for record, body, _ in steps:
         if isinstance(body, PriorsReview):
-            newest = record
+            held.append(record)
         elif isinstance(body, Pointer) and body.record in reviews:
-            newest = body.record
+            held.append(body.record)
         elif isinstance(body, _PriorAction) and body.prior:
-            acts.append(_Act(record, body, body.prior, "" if newest is None else reviews[newest].evidence))
-    if newest is None:
+            acts.append(_Act(record, body, body.prior, reviews[held[-1]] if held else None))
+    if not held:
         return None
 
-    review = reviews[newest]
-    by_prior: dict[str, list[_Act]] = {candidate.id: [] for candidate in review.candidates}
+    review = reviews[held[-1]]
+    judged = [(prior, held[-1]) for prior in as_judged(review)]
+    judged += _dropped(steps, acts, [(record, reviews[record]) for record in reversed(held)])
+    candidates = [prior.candidate for prior, _ in judged]
+    by_prior: dict[str, list[_Act]] = {candidate.id: [] for candidate in candidates}
     for act in acts:
-        for candidate in follow(act.prior, review.candidates):
+        for candidate in follow(act.prior, candidates):
             by_prior[candidate.id].append(act)
-    priors, settled_items = [], acknowledged(steps)
-    labels, verdicts, requests = {}, {}, {}
-    for judged in as_judged(review):
-        name, own = judged.candidate.id, by_prior[judged.candidate.id]
-        prior, labels[name], verdicts[name] = _apply(judged, own, review, newest)
-        outcomes = {act.body.item: act.body.outcome for act in own if isinstance(act.body, Settlement)}
-        settled = {item: outcome for item, outcome in outcomes.items() if outcome != "reopened"}
-        priors.append(replace(prior, settled=settled.get("missing")))
-        settled_items |= {(item, name) for item in settled}
-        for act in own:
-            if isinstance(act.body, ImageRequest):
-                requests[name] = (act.record, act.body)
-    standing = priors_standing(review, priors, acknowledged=settled_items, also_open=also_open)
-    return ActivePriors(review, newest, tuple(priors), standing, labels, verdicts, requests)
+    # A join to a study that has since left PACS settles nothing.
+    in_pacs = {candidate.study for candidate in candidates if candidate.availability == "available"}
+    joined = {record for record, (_, study) in joins(steps).items() if study in in_pacs}
+    passages = resolved_passages(steps, candidates)
 
-
-def amendments_of(steps: Sequence[Step]) -> Amendments:
-    bodies = [step.body for step in steps]
-    same_as: list[tuple[Candidate, str]] = []
-    for body in bodies:
-        if isinstance(body, Settlement) and body.item == "missing" and body.prior:
-            same_as = [(prior, study) for prior, study in same_as if not prior.keys & body.prior.keys]
-            same_as += [(body.prior, body.study)] if body.study else []
-    return Amendments(
-        claims=tuple(claim for body in bodies if isinstance(body, Statement) for claim in body.claims),
-        priors=tuple(body.prior for body in bodies if isinstance(body, Addition)),
-        facilities=tuple(
-            (body.prior, body.facility) for body in bodies if isinstance(body, FacilityCorrection)
-        ),
-        same_as=tuple(same_as),
+    priors, settled_items = [], acknowledged(steps) | {("unexplained", name) for name in passages}
+    labels, verdicts, requests, settlements = {}, {}, {}, {}
+    for reviewed, record in judged:
+        name, own = reviewed.candidate.id, by_prior[reviewed.candidate.id]
+        asked, settled = _requests(own), _settlements(own, joined)
+        prior, labels[name], verdicts[name] = _apply(reviewed, own, asked, review, record)
+        outcomes = {body.item: body.outcome for body in settled.values()}
+        told = tuple(one.passage for one in passages.values() if one.prior and one.prior.id == name)
+        priors.append(replace(prior, settled=outcomes.get("missing"), passages=told))
+        settled_items |= {(item, name) for item in outcomes}
+        requests |= dict.fromkeys(asked, name)
+        settlements |= {one: (name, body) for one, body in settled.items()}
+    unread = [
+        gap_item(Gap(kind="unread-rows", subject=digest(one.unread)[:12], cause=_first_of(one.unread)))
+        for one in added(steps, Statement).values()
+        if one.unread
+    ]
+    standing = priors_standing(review, priors, acknowledged=settled_items, also_open=[*unread, *also_open])
+    return ActivePriors(
+        review, held[-1], tuple(priors), standing, labels, verdicts, requests, settlements, passages
     )
 
 
@@ -127,11 +142,63 @@ def past_verdicts(
             yield PastVerdict(record, body.kind, body.verdict, body.judge)
 
 
+def _dropped(
+    steps: Sequence[Step], acts: Sequence[_Act], reviews: Sequence[tuple[str, PriorsReview]]
+) -> list[tuple[ActivePrior, str]]:
+    """The requested priors that the first of ``reviews`` lacks, each from the newest review that has it."""
+    found: dict[str, tuple[ActivePrior, str]] = {}
+    for act in acts:
+        if not isinstance(act.body, ImageRequest):
+            continue
+        known = ((record, one, follow(act.prior, one.candidates)) for record, one in reviews)
+        record, review, then = next((one for one in known if one[2]), (*reviews[0], []))
+        if record == reviews[0][0]:
+            continue
+        for prior in (one for one in as_judged(review) if one.candidate in then and not one.in_pacs):
+            candidate = prior.candidate
+            # No review will apply a correction to it any more.
+            for _, body, _ in steps:
+                if isinstance(body, FacilityCorrection) and body.prior.id == candidate.id:
+                    availability = "missing" if body.facility else "place-unknown"
+                    candidate = candidate.model_copy(
+                        update={"facility": body.facility, "availability": availability}
+                    )
+            found[candidate.id] = (replace(prior, candidate=candidate, dropped=True), record)
+    return list(found.values())
+
+
+def _requests(acts: Sequence[_Act]) -> dict[str, ImageRequest]:
+    """Asking again replaces a request. Priors that have become one keep a request each."""
+    found: dict[str, ImageRequest] = {}
+    for record, body, prior, _ in acts:
+        if isinstance(body, ImageRequest):
+            found = {name: old for name, old in found.items() if not old.prior.keys & prior.keys}
+            found[record] = body
+    return found
+
+
+def _settlements(acts: Sequence[_Act], joined: Collection[str]) -> dict[str, Settlement]:
+    """The newest of each item, and each join that holds: a study can take in several priors."""
+    newest = {act.body.item: act.record for act in acts if isinstance(act.body, Settlement)}
+    return {
+        record: body
+        for record, body, _, _ in acts
+        if isinstance(body, Settlement)
+        and (record in joined if body.study else record == newest[body.item] and body.outcome != "reopened")
+    }
+
+
 def _apply(
-    judged: ActivePrior, acts: Sequence[_Act], review: PriorsReview, record: str
+    judged: ActivePrior,
+    acts: Sequence[_Act],
+    requests: dict[str, ImageRequest],
+    review: PriorsReview,
+    record: str,
 ) -> tuple[ActivePrior, str, str]:
     """The prior after its overrides, with the records of its label and of its verdict."""
-    prior, override, verdict_record = judged, None, record
+    asked = next(reversed(requests), None)
+    prior = judged if asked is None else replace(judged, request=requests[asked])
+    override, verdict_record = None, record
     for act in acts:
         if isinstance(body := act.body, Rejudgement | Restoration):
             prior = replace(
@@ -141,8 +208,15 @@ def _apply(
     decision = next((act for act in reversed(acts) if isinstance(act.body, Decision)), None)
     if decision and isinstance(decision.body, Decision) and decision.body.label:
         prior, override = replace(prior, label=decision.body.label, given_by="collector"), decision
+    elif asked is not None and prior.label != "relevant" and not prior.in_pacs:
+        return replace(prior, label="relevant", given_by="request"), asked, verdict_record
     if override is None:
         return prior, record, record
-    new_evidence = override.evidence != review.evidence or override.prior.keys != judged.candidate.keys
-    contested = prior.label == "not-relevant" and judged.label == "relevant" and new_evidence
-    return replace(prior, contested=contested), override.record, verdict_record
+    if prior.label == "not-relevant" and judged.label == "relevant" and override.seen and not prior.dropped:
+        evidence = new_evidence(override.prior, override.seen, judged.candidate, judged.verdict, review)
+        prior = replace(prior, contested=evidence)
+    return prior, override.record, verdict_record
+
+
+def _first_of(rows: Sequence[str]) -> str:
+    return "; ".join([*rows[:_ROWS_NAMED], *(["…"] if rows[_ROWS_NAMED:] else [])])

@@ -18,6 +18,7 @@ from overread.domain.actions import (
     Ruling,
     Settlement,
     Statement,
+    Withdrawal,
 )
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
@@ -77,6 +78,7 @@ Body = (
     | FacilityCorrection
     | Settlement
     | ImageRequest
+    | Withdrawal
     | Assignment
     | Ruling
     | DocumentRestoration

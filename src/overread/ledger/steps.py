@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from overread.domain.actions import Author, Settlement
+from overread.domain.actions import Author, Settlement, Withdrawal
 from overread.ledger.records import Body
 
 
@@ -14,11 +14,25 @@ class Step(NamedTuple):
     author: Author
 
 
-def acknowledged(steps: Sequence[Step]) -> set[tuple[str, str]]:
-    """The kind and subject of each settled item that is not about a prior."""
+def taken_back(steps: Sequence[Step]) -> set[str]:
+    """The records that a withdrawal names, unless it was taken back in its turn."""
+    records: set[str] = set()
+    for record, body, _ in reversed(steps):
+        if isinstance(body, Withdrawal) and record not in records:
+            records.update(body.records)
+    return records
+
+
+def acknowledgements(steps: Sequence[Step]) -> dict[str, Settlement]:
+    """The settlements that stand of items about no prior or passage, by their records."""
     newest = {
-        (body.item, body.subject): body.outcome
-        for _, body, _ in steps
-        if isinstance(body, Settlement) and body.prior is None
+        (body.item, body.subject): (record, body)
+        for record, body, _ in steps
+        if isinstance(body, Settlement) and body.prior is None and body.passage is None
     }
-    return {item for item, outcome in newest.items() if outcome != "reopened"}
+    return {record: body for record, body in newest.values() if body.outcome != "reopened"}
+
+
+def acknowledged(steps: Sequence[Step]) -> set[tuple[str, str]]:
+    """The kind and subject of each of those."""
+    return {(body.item, body.subject) for body in acknowledgements(steps).values()}

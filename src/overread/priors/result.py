@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from overread.domain.priors import PriorsReview
-from overread.domain.standing import Standing
+from overread.domain.standing import OpenItem, Standing
 from overread.domain.values import Language
-from overread.priors.state import ActivePrior
+from overread.priors.state import ActivePrior, not_read, what_was_read
 
 
 def priors_result(
@@ -19,6 +19,7 @@ def priors_result(
     cached: bool,
 ) -> dict[str, Any]:
     still_open = {(item.kind, item.subject) for item in standing.open}
+    read = what_was_read(review)
     return {
         "trigger": review.trigger.reference,
         "patient": patient,
@@ -35,14 +36,20 @@ def priors_result(
             if ("unexplained", passage.id) in still_open
         ],
         "read": review.coverage and review.coverage.model_dump(),
+        "read_text": read and read[language],
+        "not_read": [_item_result(item, language) for item in not_read(review)],
         "exam": review.trigger.description,
         "date": review.trigger.date,
         "index_date": review.index_date,
         "judge": review.judge.name,
         "policy": review.policy,
         "unreadable": [problem.report for problem in review.problems if problem.kind == "unreadable"],
-        "open": [{"kind": i.kind, "subject": i.subject, "text": i.text[language]} for i in standing.open],
+        "open": [_item_result(item, language) for item in standing.open],
     }
+
+
+def _item_result(item: OpenItem, language: Language) -> dict[str, str]:
+    return {"kind": item.kind, "subject": item.subject, "text": item.text[language]}
 
 
 def prior_result(prior: ActivePrior) -> dict[str, Any]:
@@ -57,7 +64,7 @@ def prior_result(prior: ActivePrior) -> dict[str, Any]:
         "availability": candidate.availability,
         "label": prior.label,
         "reason": verdict.reason,
-        "source_sentence": verdict.source_sentence,
+        "source_sentence": prior.sentence,
         "guideline": verdict.guideline and {"page": verdict.guideline.page, "quote": verdict.guideline.quote},
         "steps": list(verdict.steps),
         "description": candidate.description,
@@ -65,5 +72,8 @@ def prior_result(prior: ActivePrior) -> dict[str, Any]:
         "baseline": verdict.baseline,
         "given_by": prior.given_by,
         "settled": prior.settled,
+        "request": prior.request and prior.request.model_dump(include={"facility", "text"}),
+        "dropped": prior.dropped,
+        "new_evidence": prior.new_sentences,
         "second_opinion": second and {"label": second.label, "reason": second.reason},
     }

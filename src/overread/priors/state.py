@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from overread.domain.actions import Outcome
-from overread.domain.priors import Candidate, Label, PriorsReview, Verdict
+from overread.domain.actions import ImageRequest, Outcome
+from overread.domain.chart import Gap
+from overread.domain.priors import Candidate, Label, Passage, PriorsReview, Verdict
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Wording
 from overread.extract.attachments import Cause
 from overread.language.phrases import Phrases
+from overread.priors.new_evidence import NewEvidence
 
 _phrases = Phrases("priors")
 # Past this many, uncertain priors are counted in the reason and not named one by one.
@@ -26,13 +28,37 @@ class ActivePrior:
     """The newest re-judge or restore, else the newest review's verdict."""
     judge: JudgeIdentity
     label: Label
-    """The Collector's decision if one stands, else that verdict's label."""
-    given_by: Literal["judge", "re-judge", "restore", "collector"] = "judge"
+    """The Collector's decision if one stands, else relevant if it is on request, else that verdict's."""
+    given_by: Literal["judge", "re-judge", "restore", "request", "collector"] = "judge"
     second_opinion: Verdict | None = None
-    contested: bool = False
-    """An override says not relevant, and a later review with new evidence says relevant."""
+    contested: NewEvidence | None = None
+    """An override says not relevant, and a later review with this evidence says relevant."""
     settled: Outcome | None = None
     """How a Collector settled its absence from PACS."""
+    request: ImageRequest | None = None
+    """The newest approved request, to whichever facility."""
+    dropped: bool = False
+    """The newest review no longer has it; it stays because it was requested."""
+    passages: tuple[Passage, ...] = ()
+    """Those that a Collector says tell of it."""
+
+    @property
+    def requested(self) -> bool:
+        """Whether the facility that it is now known to be at was asked."""
+        return self.request is not None and self.request.facility == self.candidate.facility
+
+    @property
+    def new_sentences(self) -> list[str]:
+        return list(dict.fromkeys(one.text for one in self.contested.sources)) if self.contested else []
+
+    @property
+    def sentence(self) -> str | None:
+        """The words of a report that a person should see first: the new ones, if they contest a dismissal."""
+        new = (
+            one.text for one in (self.contested.sources if self.contested else ()) if one.kind == "mention"
+        )
+        told = (passage.sentence for passage in self.passages)
+        return next(new, None) or self.verdict.source_sentence or next(told, None)
 
     @property
     def in_pacs(self) -> bool:
@@ -61,7 +87,7 @@ def priors_standing(
     also_open: Sequence[OpenItem] = (),
 ) -> Standing:
     """``acknowledged`` holds the kind and subject of each item that a Collector has settled."""
-    found = [*_of_priors(review, priors), *_of_reports(review), *also_open]
+    found = [*_of_priors(review, priors), *not_read(review), *_of_passages(review, acknowledged), *also_open]
     items = [item for item in found if (item.kind, item.subject) not in acknowledged]
     outside = [prior for prior in priors if not prior.in_pacs]
     by_judge = any(prior.label == "not-relevant" and prior.given_by != "collector" for prior in outside)
@@ -80,12 +106,41 @@ def name_prior(candidate: Candidate) -> Wording:
     return _phrases.both("prior", exam=exam, date=candidate.date or _phrases.both("no_date"))
 
 
+def what_was_read(review: PriorsReview) -> Wording | None:
+    """Such as ``14 reports, 3 studies, the order's text``. None where an old record does not say."""
+    if review.coverage is None:
+        return None
+    parts = [_phrases.both(f"read_{name}", n=count) for name, count in review.coverage if count]
+    parts = parts or [_phrases.both("read_nothing")]
+    return Wording(cs=", ".join(part.cs for part in parts), en=", ".join(part.en for part in parts))
+
+
+def not_read(review: PriorsReview) -> list[OpenItem]:
+    """What the review should have read and did not, whether or not a person has acknowledged it."""
+    items = []
+    for problem in review.problems:
+        name = f"{problem.title} ({problem.report})" if problem.title else problem.report
+        text = _phrases.both(f"report_{problem.kind}", report=name, cause=_cause(problem.cause))
+        items.append(OpenItem(kind=problem.kind, subject=problem.report, blocks=False, text=text))
+    return items + [gap_item(gap) for gap in review.gaps]
+
+
+def gap_item(gap: Gap) -> OpenItem:
+    phrase = f"gap_{gap.kind}"
+    text = _phrases.both(
+        phrase if phrase in _phrases else "gap", subject=gap.subject, cause=_cause(gap.cause)
+    )
+    return OpenItem(kind=gap.kind, subject=gap.subject, blocks=False, text=text)
+
+
 def _of_priors(review: PriorsReview, priors: Sequence[ActivePrior]) -> Iterator[OpenItem]:
     uncertain = sum(prior.label == "uncertain" for prior in priors)
     for prior in priors:
         candidate = prior.candidate
         if prior.missing:
-            yield _item("missing", candidate, candidate.availability, blocks=True)
+            yield _item(
+                "missing", candidate, "dropped" if prior.dropped else candidate.availability, blocks=True
+            )
         if candidate.id in review.repeats:
             yield _item("repeat", candidate, "repeat", blocks=True)
         if prior.settled:
@@ -95,7 +150,10 @@ def _of_priors(review: PriorsReview, priors: Sequence[ActivePrior]) -> Iterator[
             phrase = "judge_failed" if failed else "uncertain_many" if uncertain > _NAMED else "uncertain"
             yield _item("uncertain", candidate, phrase, cause=failed, count=uncertain)
         elif prior.contested:
-            yield _item("contested", candidate, "contested")
+            sentence = " ".join(next(iter(prior.new_sentences), "").split())
+            yield _item(
+                "contested", candidate, "contested_by" if sentence else "contested", sentence=sentence
+            )
         elif _is_objected_to(prior):
             yield _item("objection", candidate, "objection")
 
@@ -112,16 +170,10 @@ def _item(
     return OpenItem(kind=kind, subject=candidate.id, blocks=blocks, text=text)
 
 
-def _of_reports(review: PriorsReview) -> Iterator[OpenItem]:
-    for problem in review.problems:
-        name = f"{problem.title} ({problem.report})" if problem.title else problem.report
-        text = _phrases.both(f"report_{problem.kind}", report=name, cause=_cause(problem.cause))
-        yield OpenItem(kind=problem.kind, subject=problem.report, blocks=False, text=text)
-    for gap in review.gaps:
-        text = _phrases.both(f"gap_{gap.kind}", subject=gap.subject, cause=_cause(gap.cause))
-        yield OpenItem(kind=gap.kind, subject=gap.subject, blocks=False, text=text)
+def _of_passages(review: PriorsReview, acknowledged: Collection[tuple[str, str]]) -> Iterator[OpenItem]:
+    left = sum(("unexplained", passage.id) not in acknowledged for passage in review.unexplained)
     for passage in review.unexplained:
-        text = _phrases.both("unexplained", count=len(review.unexplained))
+        text = _phrases.both("unexplained", count=left)
         yield OpenItem(kind="unexplained", subject=passage.id, blocks=False, text=text)
 
 

@@ -1,12 +1,13 @@
 """What a Collector can do. Each action appends one ``llm-override`` record that says who, when and why."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from types import EllipsisType
 from typing import Literal
 
 from overread.domain.actions import (
     WHOLE_DOCUMENT,
-    Addition,
     Assignment,
     Author,
     DecidedLabel,
@@ -17,32 +18,29 @@ from overread.domain.actions import (
     Rejudgement,
     Restoration,
     Ruling,
-    Settlement,
-    Statement,
+    Withdrawal,
 )
-from overread.domain.errors import BadInput, Conflict, LimitExceeded, NotFound
+from overread.domain.errors import BadInput, Conflict, LimitExceeded, NotFound, OverreadError
 from overread.domain.priors import AddedPrior
 from overread.domain.trace import Trace
-from overread.language.exams import is_imaging, modality_code
+from overread.ledger.fold import fold
 from overread.ledger.records import Body, DocumentRestoration, Draft, ReviewedDocument, Tag
 from overread.priors.directory import load_directory
-from overread.priors.statement import read_statement
+from overread.service import additions, settling
 from overread.service.case_records import Case, CaseRecords, queued
+from overread.service.dismissals import other_cases, own_dismissals
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
+from overread.service.refusals import Refusal
 from overread.service.requests import ImageRequests
 from overread.settings.site import SiteSettings
+from overread.store.patients import read_patient
 
 MAX_NOTE = 10_000
-# How each kind of open item can be settled. Uncertain and contested priors take a decision instead.
-OUTCOMES: dict[str, tuple[Outcome, ...]] = {
-    "missing": ("received", "same-as", "unobtainable"),
-    "repeat": ("acknowledged",),
-    "unreadable": ("acknowledged",),
-    "mentions": ("acknowledged",),
-    "overlooked": ("acknowledged",),
-    "ledger": ("acknowledged",),
-}
+# A re-judge is undone by a restore, and taking a case by releasing it.
+CAN_TAKE_BACK = (
+    "decision", "statement", "added-prior", "facility", "settlement", "request", "ruling", "withdrawal",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -72,17 +70,25 @@ class Actions:
         self._documents = documents
         self._requests = requests
 
-    def decide(self, act: Act, prior: str, label: DecidedLabel | None) -> Case:
-        """Give a prior its label, or with ``None`` withdraw the decision."""
+    def decide(
+        self, act: Act, prior: str, label: DecidedLabel | None, *, facility: str | None | EllipsisType = ...
+    ) -> Case:
+        """Give a prior its label, or with ``None`` withdraw the decision. ``facility`` corrects that too."""
         case = self._open(act)
         active = case.prior(prior)
         if label is None and active.given_by != "collector":
             raise BadInput("this prior has no decision to withdraw")
-        return self._write(case, act, Decision(prior=active.candidate, label=label))
+        bodies: list[Body] = [Decision(prior=active.candidate, label=label)]
+        if facility is not ... and facility != active.candidate.facility:
+            self._require_facility(facility)
+            bodies.append(FacilityCorrection(prior=active.candidate, facility=facility))
+        return self._write(case, act, *bodies)
 
     def rejudge(self, act: Act, prior: str, watch: Callable[[Trace], None] | None = None) -> Case:
         """Ask the judge again about one prior, with the note. ``watch`` gets the trace while it fills."""
         case = self._open(act, why="a note for the judge")
+        if case.prior(prior).dropped:
+            raise BadInput("no source names this prior any longer, so there is nothing to judge")
         candidate, chart = case.prior(prior).candidate, self._priors.chart(case)
         assert case.active.priors is not None
         verdict, trace = self._priors.reviewer.rejudge(
@@ -91,7 +97,7 @@ class Actions:
         tags: tuple[Tag, ...] = ("llm-override", "llm-fallback") if verdict.fallback else ("llm-override",)
         body = Rejudgement(prior=candidate, verdict=verdict, judge=trace.judge)
         return self._append(
-            case, Draft(body, act.who, tags, note=act.note, traces=(trace,)), read=chart.versions
+            case, [Draft(body, act.who, tags, note=act.note, traces=(trace,))], read=chart.versions
         )
 
     def restore(self, act: Act, prior: str, record: str) -> Case:
@@ -107,56 +113,66 @@ class Actions:
         )
         return self._write(case, act, body)
 
-    def add_statement(self, act: Act, data: bytes, name: str) -> Case:
-        """Add the insurer's statement. Only its imaging lines are kept: the rest is none of our business."""
-        case = self._open_priors(act)
-        claims = tuple(claim for claim in read_statement(data, name) if is_imaging(claim.procedure))
-        return self._write(case, act, Statement(claims=claims), review=True)
+    def add_statement(self, act: Act, data: bytes, name: str, *, replaces: str | None = None) -> Case:
+        """Add the insurer's statement, or put it in the place of the one that a record first added."""
+        case, today = self._open_priors(act), self._case_records.today()
+        return self._write(case, act, additions.statement(case, data, name, today, replaces))
 
-    def add_prior(self, act: Act, prior: AddedPrior) -> Case:
+    def omit_lines(self, act: Act, statement: str, lines: Collection[int]) -> Case:
+        """Leave lines, counted from 1, out of the statement that a record first added."""
         case = self._open_priors(act)
+        return self._write(case, act, additions.statement_without(case, statement, lines))
+
+    def add_prior(
+        self, act: Act, prior: AddedPrior, *, passage: str | None = None, replaces: str | None = None
+    ) -> Case:
+        """Add a prior, make one of an unexplained ``passage``, or edit the one that a record first added."""
+        case, today = self._open_priors(act), self._case_records.today()
         _within_limit(prior.description + (prior.place or ""), "the prior's description")
-        if not prior.description.strip():
-            raise BadInput("say which exam it was")
-        modality = prior.modality and modality_code(prior.modality)
-        if prior.modality and not modality:
-            raise BadInput(
-                "the modality is not a DICOM code of an imaging exam, such as CT, MR, PT, US or DX"
-            )
-        if prior.date and case.row.day and prior.date.earliest > case.row.day.latest:
-            raise BadInput("a prior cannot be later than the exam that it is for")
         self._require_facility(prior.facility)
-        return self._write(
-            case, act, Addition(prior=prior.model_copy(update={"modality": modality or None})), review=True
-        )
+        added = additions.addition(case, prior, today, passage=passage, replaces=replaces)
+        bodies: list[Body] = [added]
+        # An earlier correction of the facility would otherwise win over the one chosen now.
+        corrected = [
+            one for one, _ in case.active.amendments.facilities if added.prior.source.key in one.keys
+        ]
+        if corrected and "facility" in prior.model_fields_set:
+            bodies.append(FacilityCorrection(prior=corrected[-1], facility=prior.facility))
+        return self._write(case, act, *bodies)
 
     def correct_facility(self, act: Act, prior: str, facility: str | None) -> Case:
         case = self._open(act)
         self._require_facility(facility)
         return self._write(
-            case, act, FacilityCorrection(prior=case.prior(prior).candidate, facility=facility), review=True
+            case, act, FacilityCorrection(prior=case.prior(prior).candidate, facility=facility)
         )
 
-    def settle(self, act: Act, item: str, subject: str, outcome: Outcome, study: str | None = None) -> Case:
+    def settle(
+        self,
+        act: Act,
+        item: str,
+        subject: str,
+        outcome: Outcome,
+        study: str | None = None,
+        prior: str | None = None,
+    ) -> Case:
         """Settle the open item of this ``kind`` and ``subject``; the outcome ``reopened`` undoes that."""
-        case = self._open(act, why="a reason")
-        if item not in OUTCOMES:
-            raise BadInput(f"only these can be settled: {', '.join(OUTCOMES)}")
-        if outcome not in (*OUTCOMES[item], "reopened"):
-            raise BadInput(f"{item} is settled as one of: {', '.join(OUTCOMES[item])}")
-        still_open = case.active.standing.open if case.active.standing else ()
-        if outcome != "reopened" and not any(
-            (one.kind, one.subject) == (item, subject) for one in still_open
-        ):
-            raise NotFound("this case has no such open item")
-        priors = case.active.priors.priors if case.active.priors else ()
-        if (outcome == "same-as") != (study is not None):
-            raise BadInput("same-as, and no other outcome, names the study that we hold")
-        if study and not any(prior.in_pacs and prior.candidate.study == study for prior in priors):
-            raise BadInput("that is not one of this case's studies in PACS")
-        prior = case.prior(subject).candidate if item in ("missing", "repeat") else None
-        body = Settlement(item=item, subject=subject, prior=prior, outcome=outcome, study=study)
-        return self._write(case, act, body, review=item == "missing" and outcome in ("same-as", "reopened"))
+        case = self._open(act)
+        if item != "unexplained" and not act.note.strip():
+            raise Refusal("no_reason", "note")
+        if outcome == "reopened":
+            return self._write(case, act, *settling.reopening(case, item, subject))
+        return self._write(case, act, settling.settlement(case, item, subject, outcome, study, prior))
+
+    def take_back(self, act: Act, records: Sequence[str]) -> Case:
+        """Undo the actions in these records.
+
+        An action often starts a review, which is no reason to refuse its undoing: only what a person has
+        done since ``act.seen`` is a conflict.
+        """
+        with suppress(Conflict):  # that review may end at this very moment
+            return self._take_back(act, records)
+        return self._take_back(act, records)
 
     def request_images(self, act: Act, prior: str, text: str) -> Case:
         """Approve the request for a missing prior, which writes its ``Task``."""
@@ -166,7 +182,7 @@ class Actions:
         if not active.missing:
             raise BadInput("only a relevant prior that is not in PACS can be requested")
         if not text.strip():
-            raise BadInput("the request has no text")
+            raise Refusal("no_request_text", "text")
         return self._write(
             case, act, ImageRequest(prior=active.candidate, facility=active.candidate.facility, text=text)
         )
@@ -191,7 +207,7 @@ class Actions:
         if case.active.document is None:
             raise BadInput("this is not a document's case")
         draft, versions = self._documents().rejudge(case, act.who, act.note)
-        return self._append(case, draft, read=versions)
+        return self._append(case, [draft], read=versions)
 
     def restore_document(self, act: Act, record: str) -> Case:
         case = self._open(act)
@@ -202,11 +218,32 @@ class Actions:
             raise BadInput("that review was of an earlier text of the document")
         return self._write(case, act, DocumentRestoration(record=record))
 
-    def _open(self, act: Act, *, why: str | None = None) -> Case:
+    def _take_back(self, act: Act, records: Sequence[str]) -> Case:
+        case = self._case_records.load(act.case)
+        ids = [entry.id for entry in case.chain.entries]
+        if act.seen in ids:
+            since = case.chain.entries[ids.index(act.seen) + 1 :]
+            act = (
+                act
+                if any(one.record.author.kind == "person" for one in since)
+                else replace(act, seen=case.head)
+            )
+        self._open(act, case)
+        entries = {entry.id: entry for entry in map(case.entry, records)}
+        if not entries:
+            raise BadInput("there is nothing to take back")
+        for entry in entries.values():
+            if entry.record.body.kind not in CAN_TAKE_BACK:
+                raise BadInput(f"only these records can be taken back: {', '.join(CAN_TAKE_BACK)}")
+            if entry.id in case.active.taken_back:
+                raise BadInput("that has been taken back already")
+        return self._write(case, act, Withdrawal(records=tuple(entries)))
+
+    def _open(self, act: Act, case: Case | None = None, *, why: str | None = None) -> Case:
         _within_limit(act.note, "the note")
         if why and not act.note.strip():
             raise BadInput(f"this needs {why}")
-        case = self._case_records.load(act.case)
+        case = case or self._case_records.load(act.case)
         if act.seen != case.head:
             raise Conflict("the case has changed since you last saw it")
         if case.active.standing is None:
@@ -225,17 +262,35 @@ class Actions:
 
     def _require_facility(self, ae_title: str | None) -> None:
         if ae_title is not None and load_directory(self._settings).get(ae_title) is None:
-            raise BadInput("that AE title is not in the facility directory")
+            raise Refusal("no_facility", "facility")
 
-    def _write(self, case: Case, act: Act, body: Body, *, review: bool = False) -> Case:
-        return self._append(case, Draft(body, act.who, ("llm-override",), note=act.note), review=review)
+    def _write(self, case: Case, act: Act, *bodies: Body) -> Case:
+        return self._append(case, [Draft(body, act.who, ("llm-override",), note=act.note) for body in bodies])
 
-    def _append(self, case: Case, draft: Draft, *, read: Sequence[str] = (), review: bool = False) -> Case:
-        case = self._case_records.append(
-            case, [draft], read=read, change=queued if review else lambda row: row
+    def _append(self, case: Case, drafts: Sequence[Draft], *, read: Sequence[str] = ()) -> Case:
+        amended = fold(case.chain, drafts).amendments != case.active.amendments
+        after = self._case_records.append(
+            case, drafts, read=read, change=queued if amended else lambda row: row
         )
-        self._requests.reconcile(case)
-        return case
+        self._requests.reconcile(after)
+        if own_dismissals(after).keys() != own_dismissals(case).keys():
+            self._review_other_cases(after)
+        return after
+
+    def _review_other_cases(self, case: Case) -> None:
+        """Their reviews take over this case's dismissals."""
+        patients: Sequence[str] = [case.row.patient or ""]
+        with suppress(OverreadError):  # the action is saved, whether or not merged records can be read now
+            patients = read_patient(self._case_records.ledger.store, patients[0]).references
+        for row in filter(self._case_records.is_open, other_cases(self._case_records, case, patients)):
+            self._case_records.request_review(row.id)
+
+
+def last_action(case: Case) -> list[str]:
+    """The records of the newest action by a person, if it can be taken back."""
+    own = [entry for entry in case.chain.entries if entry.record.author.kind == "person"]
+    together = [entry for entry in own if entry.record.created == own[-1].record.created]
+    return [entry.id for entry in together if entry.record.body.kind in CAN_TAKE_BACK]
 
 
 def _within_limit(text: str, what: str) -> None:

@@ -40,7 +40,11 @@ class ImageRequests:
     def prepare(
         self, case: Case, prior: ActivePrior, patient: Patient, language: Language | None = None
     ) -> PreparedRequest:
-        """The contact and a text for it, in the site's language unless another is asked for."""
+        """The contact and a text for it, in the site's language unless another is asked for.
+
+        Once a request to that facility is approved, its text is the one offered.
+        """
+        approved = prior.request.text if prior.request and prior.requested and language is None else None
         language = language or self._settings.language
         directory, own = load_directory(self._settings), self._settings.own_facility
         ours = directory.get(own) if own else None
@@ -54,9 +58,8 @@ class ImageRequests:
         ]
         facility = directory.get(prior.candidate.facility) if prior.candidate.facility else None
         # The subject line names no patient: it shows in every mailbox and log on the way.
-        return PreparedRequest(
-            facility, _phrases.say(language, "subject", exam=exam), "\n\n".join(filter(None, paragraphs))
-        )
+        subject = _phrases.say(language, "subject", exam=exam)
+        return PreparedRequest(facility, subject, approved or "\n\n".join(filter(None, paragraphs)))
 
     def is_overdue(self, row: CaseRow) -> bool:
         """Whether the exam is so near that a request which is still open is late."""
@@ -89,7 +92,7 @@ class ImageRequests:
     def _write_tasks(self, case: Case) -> None:
         store, priors = self._case_records.ledger.store, case.active.priors
         standing = (
-            {record: priors.prior(name) for name, (record, _) in priors.requests.items()} if priors else {}
+            {record: priors.prior(name) for record, name in priors.request_records.items()} if priors else {}
         )
         for entry, request in image_requests(case.chain):
             prior = standing.get(entry.id)

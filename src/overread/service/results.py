@@ -4,7 +4,9 @@ from typing import Any
 
 from overread.domain.values import Language
 from overread.ledger.basic import Entry
+from overread.ledger.fold_priors import ActivePriors
 from overread.priors.result import priors_result
+from overread.service.actions import last_action
 from overread.service.case_records import Case
 from overread.service.worklist import CaseRow
 
@@ -40,6 +42,7 @@ def case_result(case: Case, language: Language) -> dict[str, Any]:
             patient, priors.review, priors.priors, priors.standing, language=language, cached=False
         )
         del review["cached"]
+        review |= _corrections(case, priors)
     elif document:
         review = document.reviewed.review.public(language)
         review |= {"document": document.reviewed.case.document, "rulings": document.rulings}
@@ -47,7 +50,34 @@ def case_result(case: Case, language: Language) -> dict[str, Any]:
         {"kind": item.kind, "subject": item.subject, "text": item.text[language]}
         for item in (standing.open if standing else ())
     ]
-    return review | row_result(case.row, language) | {"open": still_open, "head": case.head}
+    return (
+        review
+        | row_result(case.row, language)
+        | {"open": still_open, "head": case.head, "last_action": last_action(case)}
+    )
+
+
+def _corrections(case: Case, priors: ActivePriors) -> dict[str, Any]:
+    """What Collectors have added, each with the record by which it is edited or taken back."""
+    return {
+        "added_priors": [
+            {"record": record, **one.prior.model_dump(exclude={"key"})}
+            for record, one in case.active.additions.items()
+        ],
+        "statements": [
+            {
+                "record": record,
+                "lines": [claim.model_dump() for claim in one.claims],
+                "unread": list(one.unread),
+            }
+            for record, one in case.active.statements.items()
+        ],
+        "passages": [
+            one.passage.model_dump(include={"id", "report", "sentence"})
+            | {"outcome": one.outcome, "record": one.record, "prior": one.prior and one.prior.id}
+            for one in priors.passages.values()
+        ],
+    }
 
 
 def record_result(entry: Entry) -> dict[str, Any]:

@@ -20,6 +20,8 @@ from overread.domain.errors import (
     StoreRefused,
     Unavailable,
 )
+from overread.domain.values import Wording
+from overread.service.refusals import Refusal
 from overread.store.port import UnsupportedSearch
 from overread.web import signin
 from overread.web.oauth import NotVerified
@@ -60,6 +62,11 @@ class Problem(BaseModel):
     message: str = Field(description="The cause, in English.")
 
 
+class BadEntry(Problem):
+    field: str = Field(description="The one at fault.")
+    wording: Wording = Field(description="The cause, in Czech and English.")
+
+
 class Refused(Exception):
     """An answer that says more than its message."""
 
@@ -71,6 +78,8 @@ def explain(error: Exception) -> tuple[int, Problem]:
     """The status and the words for a failure. An unforeseen one is logged, and its text is not shown."""
     if isinstance(error, Refused):
         return error.status, error.problem
+    if isinstance(error, Refusal):
+        return 400, BadEntry(error="bad-input", message=str(error), field=error.field, wording=error.wording)
     status, message = next((code for kind, code in _STATUSES if isinstance(error, kind)), 500), str(error)
     if isinstance(error, HTTPException):
         status, message = error.status_code, str(error.detail)

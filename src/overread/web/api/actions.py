@@ -7,8 +7,10 @@ from fastapi import Form, UploadFile
 from pydantic import Field
 
 from overread.domain.actions import WHOLE_DOCUMENT, DecidedLabel, Outcome
-from overread.domain.dates import PartialDate
+from overread.domain.errors import BadInput
 from overread.domain.priors import AddedPrior
+from overread.service.additions import typed_date
+from overread.service.refusals import Refusal
 from overread.service.results import row_result
 from overread.web.access import TheInbox
 from overread.web.api.acting import Action, TheActing
@@ -22,6 +24,7 @@ _action = partial(router.post, responses={409: {"model": Stale}}, response_model
 class Decide(Action):
     prior: str
     label: DecidedLabel | None = Field(description="Null withdraws the decision.")
+    facility: str | None = Field(None, description="If given, the prior's facility is corrected as well.")
 
 
 class Restore(Action):
@@ -30,11 +33,13 @@ class Restore(Action):
 
 
 class AddPrior(Action):
-    description: str
+    description: str = Field("", description="Needed, unless `passage` or `replaces` gives it.")
     modality: str | None = Field(None, description="A DICOM code.")
-    date: PartialDate | None = Field(None, description="`2024`, `2024-03` or `2024-03-12`.")
+    date: str | None = Field(None, description="`2024`, `2024-03`, `2024-03-12` or `12. 3. 2024`.")
     place: str | None = Field(None, description="Words, if the facility is not in the directory.")
     facility: str | None = Field(None, description="An AE title.")
+    passage: str | None = Field(None, description="The unexplained passage that fills in what is left out.")
+    replaces: str | None = Field(None, description="To edit an added prior, its `record`.")
 
 
 class CorrectFacility(Action):
@@ -47,6 +52,11 @@ class Settle(Action):
     subject: str = Field(description="Of that item.")
     outcome: Outcome
     study: str | None = Field(None, description="For `same-as`, the study that we hold.")
+    prior: str | None = Field(None, description="For `same-as`, in place of `study`: that prior's id.")
+
+
+class TakeBack(Action):
+    records: list[str] = Field(max_length=100, description="Such as the case's `last_action`.")
 
 
 class RequestImages(Action):
@@ -66,7 +76,8 @@ class Rule(Action):
 @_action("/decide")
 def decide(acting: TheActing, body: Decide) -> CaseDetail:
     """Give a prior its label. A Collector's decision always wins."""
-    return acting.do(body, lambda act: acting.service.actions.decide(act, body.prior, body.label))
+    actions, facility = acting.service.actions, body.facility if "facility" in body.model_fields_set else ...
+    return acting.do(body, lambda act: actions.decide(act, body.prior, body.label, facility=facility))
 
 
 @_action("/restore")
@@ -80,20 +91,37 @@ def restore(acting: TheActing, body: Restore) -> CaseDetail:
 
 @_action("/statement")
 def add_statement(
-    acting: TheActing, file: UploadFile, seen: Annotated[str, Form()], note: Annotated[str, Form()] = ""
+    acting: TheActing,
+    seen: Annotated[str, Form()],
+    file: UploadFile | None = None,
+    note: Annotated[str, Form()] = "",
+    replaces: Annotated[str | None, Form(description="To edit a statement, its `record`.")] = None,
+    omit: Annotated[
+        list[int] | None, Form(description="With `replaces`: lines to leave out, from 1.")
+    ] = None,
 ) -> CaseDetail:
-    """Add the insurer's statement (CSV or xlsx). The case is reviewed again."""
+    """Add the insurer's statement (CSV or xlsx), or edit one. The case is reviewed again."""
+    actions, action = acting.service.actions, Action(seen=seen, note=note)
+    if file is None:
+        if replaces is None:
+            raise BadInput("the statement's file is missing")
+        return acting.do(action, lambda act: actions.omit_lines(act, replaces, omit or ()))
+    if omit:
+        raise Refusal("file_or_lines", "file")
     data, name = file.file.read(), (file.filename or "statement")[-100:]
-    return acting.do(
-        Action(seen=seen, note=note), lambda act: acting.service.actions.add_statement(act, data, name)
-    )
+    return acting.do(action, lambda act: actions.add_statement(act, data, name, replaces=replaces))
 
 
 @_action("/priors")
 def add_prior(acting: TheActing, body: AddPrior) -> CaseDetail:
-    """Add a prior that nobody found. The case is reviewed again."""
-    prior = AddedPrior.model_validate(body, from_attributes=True)
-    return acting.do(body, lambda act: acting.service.actions.add_prior(act, prior))
+    """Add a prior that nobody found, make one of a passage, or edit one. The case is reviewed again."""
+    given = body.model_dump(include={"modality", "place", "facility"}, exclude_unset=True)
+    if "date" in body.model_fields_set:
+        given["date"] = typed_date(body.date)
+    actions, prior = acting.service.actions, AddedPrior(description=body.description, **given)
+    return acting.do(
+        body, lambda act: actions.add_prior(act, prior, passage=body.passage, replaces=body.replaces)
+    )
 
 
 @_action("/facility")
@@ -106,9 +134,17 @@ def correct_facility(acting: TheActing, body: CorrectFacility) -> CaseDetail:
 
 @_action("/settle")
 def settle(acting: TheActing, body: Settle) -> CaseDetail:
-    """Settle an open item, with a reason in `note`. The outcome `reopened` undoes that."""
+    """Settle an open item, with a reason in `note` unless it is a passage. The outcome `reopened` undoes that."""
     actions = acting.service.actions
-    return acting.do(body, lambda act: actions.settle(act, body.kind, body.subject, body.outcome, body.study))
+    return acting.do(
+        body, lambda act: actions.settle(act, body.kind, body.subject, body.outcome, body.study, body.prior)
+    )
+
+
+@_action("/take-back")
+def take_back(acting: TheActing, body: TakeBack) -> CaseDetail:
+    """Undo earlier actions; their records stay. A review since `seen` is no conflict here."""
+    return acting.do(body, lambda act: acting.service.actions.take_back(act, body.records))
 
 
 @_action("/request")

@@ -63,6 +63,11 @@ class SecondOpinion(Shape):
     reason: str
 
 
+class ApprovedRequest(Shape):
+    facility: str | None = Field(description="Whom it asked. The prior's facility may since be another.")
+    text: str
+
+
 class Prior(Shape):
     id: str
     sources: list[str]
@@ -81,6 +86,9 @@ class Prior(Shape):
     source_sentence: str | None
     guideline: Citation | None
     settled: str | None
+    request: ApprovedRequest | None
+    dropped: bool = Field(description="No source names it any longer; it stays because it was requested.")
+    new_evidence: list[str] = Field(description="The new words that contest its dismissal.")
     second_opinion: SecondOpinion | None
 
 
@@ -88,6 +96,18 @@ class OpenItem(Shape):
     kind: str
     subject: str
     text: str
+
+
+class Passage(Shape):
+    id: str
+    report: str = Field(description="A reference, or `order` for the order's own text.")
+    sentence: str
+
+
+class ResolvedPassage(Passage):
+    outcome: str = Field(description="`added`, `same-as`, `dismissed` or `acknowledged`.")
+    record: str
+    prior: str | None
 
 
 class Finding(Shape):
@@ -123,6 +143,13 @@ class CaseDetail(DocumentFields, CaseSummary):
     open: list[OpenItem] = Field(description="What keeps the case from being cleared.")
     priors: list[Prior] = []
     mentions: list[Mention] = []
+    unexplained: list[Passage] = Field([], description="Passages about imaging that no exam explains.")
+    passages: list[ResolvedPassage] = Field([], description="Those that a Collector has dealt with.")
+    read_text: str | None = Field(None, description="What the review read, in words.")
+    not_read: list[OpenItem] = Field([], description="What it could not, acknowledged or not.")
+    added_priors: list[dict[str, Any]] = Field([], description="Each with the `record` that first added it.")
+    statements: list[dict[str, Any]] = Field([], description="Each with its `record`, `lines` and `unread`.")
+    last_action: list[str] = Field([], description="The records to take back to undo the newest action.")
     index_date: str | None = None
     judge: str | None = None
     document: str | None = None

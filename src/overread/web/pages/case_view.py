@@ -7,18 +7,22 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from overread.domain.actions import Settlement
+from overread.domain.actions import Addition, Statement
+from overread.domain.priors import ORDER_TEXT, Passage
 from overread.domain.standing import OpenItem
+from overread.domain.values import Wording
 from overread.ledger.basic import Entry
+from overread.ledger.fold_passages import ResolvedPassage
 from overread.ledger.records import Record
 from overread.priors.directory import Directory, load_directory
-from overread.priors.state import ActivePrior
-from overread.service.case_records import Case
+from overread.priors.state import ActivePrior, not_read, what_was_read
+from overread.service.case_records import Case, image_requests
 from overread.service.runtime import Service
+from overread.service.settling import DOUBTS
 from overread.web.access import Principal, TheService, Viewer, VisibleCase
 from overread.web.pages.rendering import render
 
-_ABOUT_A_PRIOR = ("missing", "repeat", "uncertain", "objection", "contested")
+_ABOUT_A_PRIOR = ("missing", "repeat", *DOUBTS)
 # Steps on the way to a review, which the AI log shows.
 _WORKINGS = ("mentions", "place")
 
@@ -43,6 +47,8 @@ class CaseView:
             can_act=self.can_act,
             directory=self.directory,
             is_overdue=self.service.requests.is_overdue,
+            ORDER_TEXT=ORDER_TEXT,
+            DOUBTS=DOUBTS,
             **values,
         )
 
@@ -80,11 +86,43 @@ class CaseView:
 
     @property
     def other_items(self) -> list[OpenItem]:
-        return [item for item in self.open_items if item.subject not in self.issues]
+        return [
+            item for item in self.open_items if item.subject not in self.issues and item.kind != "unexplained"
+        ]
+
+    @cached_property
+    def unexplained(self) -> list[Passage]:
+        still_open = {item.subject for item in self.open_items if item.kind == "unexplained"}
+        passages = self.case.active.priors.review.unexplained if self.case.active.priors else ()
+        return [passage for passage in passages if passage.id in still_open]
+
+    @property
+    def resolved(self) -> list[ResolvedPassage]:
+        return list(self.case.active.priors.passages.values()) if self.case.active.priors else []
+
+    @property
+    def set_aside(self) -> list[ResolvedPassage]:
+        return [one for one in self.resolved if one.outcome in ("dismissed", "acknowledged")]
+
+    def joined_passages(self, prior: ActivePrior) -> list[ResolvedPassage]:
+        return [one for one in self.resolved if one.outcome == "same-as" and one.passage in prior.passages]
+
+    @cached_property
+    def read(self) -> Wording | None:
+        return what_was_read(self.case.active.priors.review) if self.case.active.priors else None
+
+    @cached_property
+    def not_read(self) -> list[OpenItem]:
+        return not_read(self.case.active.priors.review) if self.case.active.priors else []
 
     @property
     def priors(self) -> tuple[ActivePrior, ...]:
         return self.case.active.priors.priors if self.case.active.priors else ()
+
+    @cached_property
+    def studies(self) -> list[ActivePrior]:
+        """Those in PACS, to which another prior can be joined."""
+        return [prior for prior in self.priors if prior.in_pacs and prior.candidate.study]
 
     @property
     def urgent(self) -> list[ActivePrior]:
@@ -103,25 +141,37 @@ class CaseView:
         assert self.case.active.priors is not None
         return self.records[self.case.active.priors.label_records[prior.candidate.id]]
 
-    def request_record(self, prior: ActivePrior) -> Record | None:
+    def request_records(self, prior: ActivePrior) -> list[str]:
+        """Every request for it that has not been taken back, so that none revives when the newest is."""
         assert self.case.active.priors is not None
-        request = self.case.active.priors.requests.get(prior.candidate.id)
-        return self.records[request[0]] if request else None
-
-    @property
-    def acknowledged(self) -> list[Record]:
-        """The settlements that stand and can be reopened, but for those shown on a missing prior."""
-        newest = {
-            (record.body.item, record.body.subject): (record, record.body)
-            for record in self.records.values()
-            if isinstance(record.body, Settlement)
+        standing = self.case.active.priors.request_records
+        keys = {
+            key for one, name in standing.items() if name == prior.candidate.id for key in self._asked[one]
         }
-        present = {prior.candidate.id for prior in self.priors}
-        return [
-            record
-            for record, body in newest.values()
-            if body.outcome == "acknowledged" and (body.prior is None or body.subject in present)
+        return [record for record, asked in self._asked.items() if asked & keys]
+
+    @cached_property
+    def _asked(self) -> dict[str, frozenset[str]]:
+        gone = self.case.active.taken_back
+        return {
+            one.id: body.prior.keys for one, body in image_requests(self.case.chain) if one.id not in gone
+        }
+
+    def additions_behind(self, prior: ActivePrior) -> list[str]:
+        """The records that first added this prior."""
+        additions = self.case.active.additions.items()
+        return [record for record, one in additions if one.prior.source.key in prior.candidate.keys]
+
+    def newest_version(self, record: str) -> Record:
+        """The last edit that stands of what a record added, or else that record."""
+        edits = [
+            one
+            for name, one in self.records.items()
+            if isinstance(one.body, Addition | Statement)
+            and one.body.replaces == record
+            and name not in self.case.active.taken_back
         ]
+        return edits[-1] if edits else self.records[record]
 
     def history(self, since: str | None = None) -> list[Entry]:
         """Newest first. ``since`` is the last record that the person had seen."""

@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 
 from overread.domain.chart import Report
 from overread.domain.errors import NotFound, OverreadError, StoreRefused
+from overread.domain.priors import ORDER_TEXT
 from overread.language.quotes import locate
 from overread.store import fields
 from overread.store.patients import read_patient
@@ -42,10 +43,13 @@ class Quoted(NamedTuple):
 @router.get("/cases/{case_id}/priors/{prior_id}")
 def evidence(view: TheCaseView, prior_id: str) -> Response:
     prior = view.case.prior(prior_id)
-    named = [(one.reference, one.text) for one in prior.candidate.sources if one.kind == "mention"]
+    sources = (*(prior.contested.sources if prior.contested else ()), *prior.candidate.sources)
+    named = [(one.reference, one.text) for one in sources if one.kind in ("mention", "collector")]
+    named += [(passage.report, passage.sentence) for passage in prior.passages]
+    cited_sentence = (prior.verdict.source_report, prior.verdict.source_sentence)
     sentences: dict[str, list[str]] = {}
     for reference, sentence in dict.fromkeys(
-        [(prior.verdict.source_report, prior.verdict.source_sentence), *named]
+        [*named, cited_sentence] if prior.contested else [cited_sentence, *named]
     ):
         if reference and sentence:
             sentences.setdefault(reference, []).append(sentence)
@@ -53,7 +57,7 @@ def evidence(view: TheCaseView, prior_id: str) -> Response:
     return view.show(
         "panels/evidence",
         prior=prior,
-        reports=[_quoted(view, reference, quotes) for reference, quotes in sentences.items()],
+        reports=[quoted(view, reference, quotes) for reference, quotes in sentences.items()],
         guideline=next((one for one in view.service.library.guidelines.list() if one.id == cited), None),
     )
 
@@ -81,6 +85,8 @@ def log(view: TheCaseView, record: str = "") -> Response:
 
 @router.get("/cases/{case_id}/report")
 def report(view: TheCaseView, reference: str) -> Response:
+    if reference == ORDER_TEXT:
+        return view.show("panels/report", report=_read(view, reference), originals=0)
     resource, reader = _fetch(view, reference)
     return view.show("panels/report", report=reader.read(resource), originals=len(reader.originals(resource)))
 
@@ -110,14 +116,21 @@ def guideline(_who: Viewer, service: TheService, guideline_id: str) -> Response:
     return FileResponse(path, media_type="application/pdf" if path.suffix == ".pdf" else "text/plain")
 
 
-def _quoted(view: CaseView, reference: str, sentences: list[str]) -> Quoted:
+def quoted(view: CaseView, reference: str, sentences: list[str]) -> Quoted:
     try:
-        resource, reader = _fetch(view, reference)
-        report = reader.read(resource)
+        report = _read(view, reference)
     except OverreadError:  # the ledger still has the sentences, and the page says that the report is away
         return Quoted(reference, sentences)
     spans = [locate(sentence, report.text) for sentence in sentences]
     return Quoted(reference, sentences, report, tuple(runs(report.text, spans)) if all(spans) else ())
+
+
+def _read(view: CaseView, reference: str) -> Report:
+    if reference == ORDER_TEXT and view.case.active.priors:
+        trigger = view.case.active.priors.review.trigger
+        return Report(reference=ORDER_TEXT, date=trigger.written, text=trigger.note)
+    resource, reader = _fetch(view, reference)
+    return reader.read(resource)
 
 
 def _fetch(view: CaseView, reference: str) -> tuple[Resource, ReportReader]:
@@ -127,6 +140,8 @@ def _fetch(view: CaseView, reference: str) -> tuple[Resource, ReportReader]:
     if priors:
         known.update(mention.report for mention in priors.review.mentions)
         known.update(problem.report for problem in priors.review.problems)
+        known.update(passage.report for passage in priors.review.unexplained)
+        known.update(one.passage.report for one in priors.passages.values())
         known.update(filter(None, (prior.verdict.source_report for prior in priors.priors)))
     resource = store.read(reference) if reference in known else None
     if resource is None:

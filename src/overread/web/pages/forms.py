@@ -6,12 +6,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Response
 
 from overread.domain.errors import NotFound
+from overread.domain.priors import Candidate, Passage
+from overread.language.phrases import spell_date
 from overread.ledger.fold_priors import PastVerdict
 from overread.priors.state import ActivePrior
-from overread.service.actions import OUTCOMES
+from overread.service import settling
 from overread.store.patients import read_patient
 from overread.web.access import require
 from overread.web.pages.case_view import TheCaseView
+from overread.web.pages.evidence import quoted
 from overread.web.pages.timeline import MODALITIES
 
 router = APIRouter(prefix="/cases/{case_id}")
@@ -52,22 +55,53 @@ def request_images(view: TheCaseView, prior_id: str) -> Response:
 
 @router.get("/settle", dependencies=_COLLECTOR)
 def settle(view: TheCaseView, item: str, subject: str) -> Response:
-    found = next((one for one in view.open_items if (one.kind, one.subject) == (item, subject)), None)
-    if found is None or item not in OUTCOMES:
-        raise NotFound("this case has no such open item")
-    studies = _likeliest(view.case.prior(subject), view.priors) if item == "missing" else []
-    outcomes = [outcome for outcome in OUTCOMES[item] if studies or outcome != "same-as"]
-    return view.show("panels/settle", item=found, outcomes=outcomes, studies=studies)
+    found, outcomes = settling.open_item(view.case, item, subject), settling.outcomes(view.case, item)
+    joinable = item in ("missing", *settling.DOUBTS)
+    studies = _likeliest(view.case.prior(subject).candidate, view.studies) if joinable else []
+    offered = [outcome for outcome in outcomes if studies or outcome != "same-as"]
+    if not offered:
+        raise NotFound("this open item is not one to settle")
+    return view.show("panels/settle", item=found, outcomes=offered, studies=studies)
+
+
+@router.get("/passages/{passage_id}")
+def passage(view: TheCaseView, passage_id: str, join: bool = False) -> Response:
+    """An unexplained passage in its report. A reader sees the same, without the buttons."""
+    found = settling.open_passage(view.case, passage_id)
+    return view.show(
+        "panels/passage",
+        passage=found,
+        quoted=quoted(view, found.report, [found.sentence]),
+        likeliest=_likeliest(found, view.priors),
+        join=join,
+    )
 
 
 @router.get("/add-prior", dependencies=_COLLECTOR)
-def add_prior(view: TheCaseView) -> Response:
-    return view.show("panels/add_prior", modalities=MODALITIES)
+def add_prior(view: TheCaseView, replaces: str = "") -> Response:
+    added = view.case.active.additions.get(replaces)
+    if replaces and added is None:
+        raise NotFound("this prior has been taken back")
+    old = added.prior if added else None
+    corrected = [
+        at for one, at in view.case.active.amendments.facilities if old and old.source.key in one.keys
+    ]
+    return view.show(
+        "panels/add_prior",
+        modalities=dict.fromkeys([*MODALITIES, *filter(None, [old and old.modality])]),
+        replaces=replaces,
+        old=old,
+        facility=corrected[-1] if corrected else old and old.facility,
+        spell_date=spell_date,
+    )
 
 
 @router.get("/statement", dependencies=_COLLECTOR)
-def statement(view: TheCaseView) -> Response:
-    return view.show("panels/statement")
+def statement(view: TheCaseView, replaces: str = "") -> Response:
+    old = view.case.active.statements.get(replaces)
+    if replaces and old is None:
+        raise NotFound("this statement has been taken back")
+    return view.show("panels/statement", replaces=replaces, old=old)
 
 
 def _active(past: Sequence[PastVerdict]) -> PastVerdict | None:
@@ -75,13 +109,12 @@ def _active(past: Sequence[PastVerdict]) -> PastVerdict | None:
     return next((one for one in reversed(past) if one.kind != "priors-review"), past[-1] if past else None)
 
 
-def _likeliest(missing: ActivePrior, priors: Sequence[ActivePrior]) -> list[ActivePrior]:
-    """The studies in PACS: those of the missing prior's modality first, the nearest in time on top."""
-    wanted = missing.candidate
+def _likeliest(wanted: Candidate | Passage, priors: Sequence[ActivePrior]) -> list[ActivePrior]:
+    """Those of the wanted modality first, the nearest in time on top."""
 
     def distance(prior: ActivePrior) -> tuple[bool, int]:
         day = prior.candidate.date
         days = abs((day.earliest - wanted.date.earliest).days) if day and wanted.date else 0
         return prior.candidate.modality != wanted.modality, days
 
-    return sorted((prior for prior in priors if prior.in_pacs and prior.candidate.study), key=distance)
+    return sorted(priors, key=distance)

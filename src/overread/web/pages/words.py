@@ -47,6 +47,10 @@ class Words:
         key = f"{prefix}_{name}"
         return self(key) if key in _phrases() else name
 
+    def known(self, key: str, otherwise: str) -> str:
+        """The key of the phrase for one of an open set of kinds, or that of the general one."""
+        return key if key in _phrases() else otherwise
+
     def reason(self, wording: Wording) -> str:
         """Without the FHIR reference after a report's title, which tells a Collector nothing."""
         return _REPORT_REFERENCE.sub("", wording[self.language])

@@ -6,6 +6,7 @@ import { closePanel, forgetDrafts, openPanel, panelAddress, panelCard } from "./
 import { AS_HTML, call, fragment, post, said } from "./session.js";
 
 const POLL_MS = 400;
+const REVIEW_WAIT_MS = 3000;
 let running = null;
 
 /** Resolves once the action under way has been answered, so that "next case" never outruns a decision. */
@@ -14,21 +15,16 @@ export const isActing = () => running !== null;
 export const clearToast = () => byId("toast").replaceChildren();
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
-/** "14. 5. 2025", "5/2025" and "2025-5" as FHIR writes them, with the precision that they came with. */
-function isoDate(typed) {
-  const parts = typed.match(/\d+/g).map((part) => part.padStart(2, "0"));
-  return (parts[0].length === 4 ? parts : parts.reverse()).join("-");
-}
-
 function bodyOf(source, button, seen) {
   const given = { ...JSON.parse(source.dataset.body ?? "{}"), ...JSON.parse(button?.dataset.body ?? "{}") };
   if (seen) given.seen = seen;
   const fields = source.matches("form") ? new FormData(source) : new FormData();
   if (source.enctype === "multipart/form-data") {
     for (const [name, value] of Object.entries(given)) fields.set(name, value);
+    if (!fields.get("file")?.name) fields.delete("file");
     return fields;
   }
-  for (const [name, value] of fields) if (value) given[name] = name === "date" ? isoDate(value) : value;
+  for (const [name, value] of fields) if (value) given[name] = value;
   return given;
 }
 
@@ -78,8 +74,20 @@ async function explain({ status, answer }, source, seen) {
   if (status === 401) return [said("signed-out")];
   const message = said(status >= 500 ? "unsure" : "refused");
   if (status < 500 && source.dataset.refused) message.querySelector("b").textContent = source.dataset.refused;
-  message.querySelector("[lang]").textContent = answer.message ?? "";
+  const [cause, worded] = [message.querySelector("[lang]"), answer.wording?.[document.documentElement.lang]];
+  const text = worded ?? answer.message ?? "";
+  if (worded) cause.lang = document.documentElement.lang;
+  cause.textContent = worded ? `${text[0].toUpperCase()}${text.slice(1)}.` : text;
+  source.elements?.[answer.field]?.focus();
   return [message];
+}
+
+/** Most reviews end at once. Showing the case before that would only make the next key press a conflict. */
+async function reviewed() {
+  const revision = `${byId("main").dataset.case}/revision`;
+  for (const end = Date.now() + REVIEW_WAIT_MS; Date.now() < end; await sleep(POLL_MS / 4)) {
+    if (!(await (await call(revision)).text()).startsWith("queued")) return;
+  }
 }
 
 function refocus(card) {
@@ -90,11 +98,10 @@ function refocus(card) {
 }
 
 async function perform(source, button) {
-  const { post: url, done, then, undo } = { ...source.dataset, ...button?.dataset };
+  const { post: url, done, then } = { ...source.dataset, ...button?.dataset };
   const [page, panel] = [here(), panelAddress()];
   const seen = source.dataset.seen ?? byId("main").dataset.head;
   const card = panel ? panelCard() : (source.closest(".item") ?? byId(source.dataset.card));
-  const final = source.querySelector("[data-final]:checked");
   const slow = Boolean(source.querySelector("[data-progress]"));
   const tell = (nodes) => {
     const own = source.isConnected && source.closest("dialog")?.querySelector(".feedback");
@@ -111,6 +118,8 @@ async function perform(source, button) {
     if (here() !== page) return result.ok || report(said("left-behind"));
     clearToast();
     if (!result.ok) return tell(await explain(result, source, seen));
+    if (result.answer.state === "queued" && result.answer.last_action) await reviewed();
+    if (here() !== page) return;
     await refresh();
   } catch {
     return tell([said(result?.ok ? "saved-unseen" : "unsure")]);
@@ -119,7 +128,9 @@ async function perform(source, button) {
   if (panel && panelAddress() === panel) closePanel();
   if (card && !panelAddress()) refocus(card);
   else if (document.activeElement === document.body) focusStart();
-  const way = undo && !final && { post: url, body: undo, seen: result.answer.head, card: card?.id ?? "" };
+  const { last_action: records, head, id } = result.answer;
+  const undoable = records?.length && source.id !== "undo";
+  const way = undoable && { post: `/api/cases/${id}/take-back`, body: JSON.stringify({ records }), seen: head, card: card?.id ?? "" };
   if (done) toast(done, way);
 }
 

@@ -15,7 +15,8 @@ function move(step) {
 }
 
 function press(key) {
-  const named = [...document.querySelectorAll(`[aria-keyshortcuts="${CSS.escape(key.toUpperCase())}"]`)];
+  const scope = document.querySelector("dialog[open]") ?? document;
+  const named = [...scope.querySelectorAll(`[aria-keyshortcuts="${CSS.escape(key.toUpperCase())}"]`)];
   const card = document.activeElement.closest(".item");
   const control = named.find((one) => one.closest(".item") === card) ?? named.find((one) => !one.closest(".item"));
   if (control?.matches("input")) control.focus();
@@ -27,7 +28,13 @@ document.addEventListener("keydown", (event) => {
   const { target } = event;
   const key = event.key?.toLowerCase() ?? "";
   if (key === "enter" && (event.ctrlKey || event.metaKey)) return target.form?.querySelector(".primary:not([type=button])")?.click();
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (document.querySelector("dialog[open]")) {
+    // A panel's own keys work over a list, but not where one types.
+    const typing = target.matches(TYPING) && !target.matches("select");
+    if (!typing && key.length === 1 && !event.repeat && press(key)) event.preventDefault();
+    return;
+  }
   if (target.matches(TYPING) && !(key === "arrowdown" && target.type === "search")) return;
   if (key.startsWith("arrow") && !target.matches(".item, .open, [type=search]")) return;
   if (key in STEPS ? move(STEPS[key]) : key.length === 1 && !event.repeat && press(key)) event.preventDefault();

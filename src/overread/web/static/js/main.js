@@ -8,6 +8,8 @@ import { closePanel, openPanel } from "./panel.js";
 import { call, embedded, post, remember, said, signedIn, startPath } from "./session.js";
 
 const FILE_KEPT_MS = 10 * 60 * 1000;
+const DOUBLE_CLICK_MS = 700;
+const DOUBLE_CLICK_PX = 5;
 
 /** A new tab cannot send the frame's token, so the frame fetches the file and hands the tab a copy. */
 async function openFile(link) {
@@ -74,8 +76,25 @@ async function follow(link, event) {
   go(link.matches("[data-worklist]") ? worklistPath() : address, { keep: link.matches("[data-stay]") });
 }
 
+// By the second click of a double click the page has changed, and another prior's button is under the pointer.
+let clicked;
+document.addEventListener(
+  "click",
+  (event) => {
+    if (!event.detail) return; // a key, not a pointer
+    const { target, clientX: x, clientY: y, timeStamp: at } = event;
+    const again = clicked && at - clicked.at < DOUBLE_CLICK_MS && Math.hypot(x - clicked.x, y - clicked.y) < DOUBLE_CLICK_PX;
+    const repeated = event.detail > 1 || (again && !clicked.target.isConnected);
+    if (repeated && target.closest("button, a[href]")) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else clicked = { target, x, y, at };
+  },
+  true,
+);
+
 document.addEventListener("click", (event) => {
-  const control = event.target.closest("a[href], button[data-post], [data-panel], [data-command]");
+  const control = event.target.closest("a[href], button[type=button][data-post], [data-panel], [data-command]");
   if (!control) return;
   const { command, panel } = control.dataset;
   if (command) COMMANDS[command](control);
@@ -95,7 +114,7 @@ document.addEventListener("submit", (event) => {
 // Only "the same as a study we hold" names a study.
 document.addEventListener("change", ({ target }) => {
   const study = target.name === "outcome" && target.form.elements.study;
-  if (study) study.closest("label").hidden = study.disabled = !target.matches("[data-final]");
+  if (study) study.closest("label").hidden = study.disabled = target.value !== "same-as";
 });
 
 addEventListener("popstate", () => embedded || go(location.pathname + location.search, { push: false }));

@@ -12,7 +12,7 @@ let opens = 0;
 export const panelAddress = () => (panel.open ? address : null);
 /** The card that the panel was opened from. */
 export const panelCard = () => opener;
-const draftKey = (field) => `${field.form.dataset.post} ${field.form.dataset.body} ${field.name}`;
+const draftKey = (field) => `${field.form.dataset.post} ${field.form.dataset.body} ${field.form.dataset.draft} ${field.name}`;
 
 async function fetched(url) {
   try {
@@ -34,8 +34,11 @@ export async function openPanel(url, card) {
     frame.querySelector(".panel-body").append(...content);
     panel.replaceChildren(frame);
   }
-  for (const field of panel.querySelectorAll("textarea, input[type=text]")) {
-    field.value = drafts.get(draftKey(field)) ?? field.value;
+  for (const field of panel.querySelectorAll("textarea, select, input[type=text], input[type=radio]")) {
+    const draft = drafts.get(draftKey(field));
+    if (draft === undefined) continue;
+    if (field.type !== "radio") field.value = draft;
+    else if (field.value === draft) field.click();
   }
   if (!panel.open) panel.showModal();
   panel.scrollTop = 0;
