@@ -147,7 +147,7 @@ def readers() -> Iterator[tuple[str, Run, list[tuple[str, str]]]]:
     from overread.language.mentions.report import find_mentions
     from overread.language.quantities import find_quantities
     from overread.language.quotes import locate
-    from overread.priors.statement import read_statement
+    from overread.priors.statement import read_claims
     from tests.support import documents, hl7
 
     mask = Mask(
@@ -175,7 +175,7 @@ def readers() -> Iterator[tuple[str, Run, list[tuple[str, str]]]]:
         "HL7": message,
         "HTML": lambda text: attachment_text(f"<html>{next(fresh)}{text}".encode(), "text/html"),
         "RTF": lambda text: attachment_text(f"{{\\rtf1 {next(fresh)}{text}".encode(), "text/rtf"),
-        "statement": lambda text: read_statement(f"datum;výkon;poskytovatel\n{text}".encode(), "a.csv"),
+        "statement": lambda text: read_claims(f"datum;výkon;poskytovatel\n{text}".encode(), "a.csv"),
         "clinical-note": partial(check, "clinical-note", None),
         "lab-summary": partial(check, "lab-summary", panel),
         "core": partial(check, "core", {"drug": "warfarin", "dose": "5 mg"}),

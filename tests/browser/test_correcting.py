@@ -23,7 +23,7 @@ def undo(page, done):
 
 
 def test_an_uncertain_prior_is_joined_and_the_join_undone_and_reopened(site, sign_in):
-    page = sign_in(new_case(site, HELD, report("d1", "Vyšetření 12.9.2025 v Lipově, snímky na CD.")).path)
+    page = sign_in(new_case(site, HELD, study("s2", "", "2025-09-12", status="registered")).path)
     for way_back in (lambda: undo(page, "Settled"), button(page, "Reopen").click):
         expect(state(page)).to_have_text("Needs a person")
         button(page, "We hold it").click()
@@ -31,7 +31,7 @@ def test_an_uncertain_prior_is_joined_and_the_join_undone_and_reopened(site, sig
         button(page, "Checked in PACS").click()
         button(page, "Save").click()
         expect(state(page)).to_have_text("Cleared")
-        expect(page.locator(".item")).to_contain_text("Joined to it")
+        expect(page.locator(".done-by")).to_contain_text("Joined to it")
         way_back()
     expect(state(page)).to_have_text("Needs a person")
 
@@ -88,7 +88,7 @@ def test_a_request_keeps_its_text_and_says_whom_it_asked(site, sign_in):
     expect(card).to_contain_text("Nobody has asked this facility yet. The request went to: Nemocnice Lipov")
     expect(card).not_to_contain_text("Requested")
     button(card, "Withdraw the request").click()
-    expect(card).not_to_contain_text("Lipov ")
+    expect(card).not_to_contain_text("The request went to")
 
 
 def test_an_added_prior_is_refused_in_words_then_edited_and_taken_back(site, sign_in):
@@ -123,7 +123,7 @@ def test_an_added_prior_is_refused_in_words_then_edited_and_taken_back(site, sig
 def test_a_statement_shows_its_bad_row_loses_a_line_and_is_taken_back(site, sign_in):
     page = sign_in(new_case(site, HELD).path)
     rows = (
-        "Datum;Poskytovatel;Výkon\n3.6.2025;Nemocnice Bukov;CT hrudníku\n3.6.2027;Nemocnice Bukov;MR mozku\n"
+        "Datum;Poskytovatel;Výkon\n3.6.2025;Nemocnice Bukov;CT hrudníku\n3.6.2027;Nemocnice Bukov;RTG kolene\n"
     )
     button(page, "Upload insurer's statement").click()
     file = {"name": "a.csv", "mimeType": "text/csv", "buffer": rows.encode()}
@@ -131,7 +131,7 @@ def test_a_statement_shows_its_bad_row_loses_a_line_and_is_taken_back(site, sign
     button(page, "Upload").click()
     expect(page.locator(".item.urgent")).to_contain_text(["3 Jun 2025", "the date is in the future"])
     button(page.locator("#added"), "Edit").click()
-    panel(page).get_by_role("checkbox").check()
+    panel(page).get_by_label("CT hrudníku").check()
     button(page, "Save").click()
     expect(state(page)).to_have_text("Needs a person")
     button(page.locator("#added"), "Take back").click()

@@ -144,10 +144,10 @@ def test_a_statement_loses_a_line_is_replaced_and_is_taken_back(service):
     assert reviewed(service, do.take_back(act(case), [added])).row.state == "cleared"
 
 
-@pytest.mark.parametrize("day", ["1. 5. 2026"])
+@pytest.mark.parametrize("day", ["1. 5. 2026", "31. 2. 2025"])
 def test_a_bad_row_is_shown_and_keeps_the_case_open_while_the_rest_is_read(service, day):
     case = open_case(service, order(), patient(), HELD)
-    table = f"{HEADER}{IN_BUKOV}{day};Nemocnice Lipov;CT hrudníku\n"
+    table = f"{HEADER}{IN_BUKOV}{day};Nemocnice Lipov;RTG kolene\n"
     case = reviewed(service, service.actions.add_statement(act(case), table.encode(), "a.csv"))
     assert (missing(case), kinds(case)) == (["2025-06-03"], ["missing", "unread-rows"])
     case = service.actions.settle(

@@ -166,7 +166,7 @@ def _print_prior(console: Console, prior: ActivePrior, *, in_full: bool) -> None
         candidate.facility or candidate.place,
         "baseline" if verdict.baseline else None,
         f"settled: {prior.settled}" if prior.settled else None,
-        prior.request and f"requested from {prior.request.facility or 'an unknown place'}",
+        f"requested from {prior.request.facility or 'an unknown place'}" if prior.request else None,
         f"by {prior.given_by}" if prior.given_by != "judge" else None,
         "+".join(dict.fromkeys(source.kind for source in candidate.sources)),
         candidate.id,

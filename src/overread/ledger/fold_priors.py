@@ -106,7 +106,9 @@ def fold_priors(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActiveP
     passages = resolved_passages(steps, candidates)
 
     priors, settled_items = [], acknowledged(steps) | {("unexplained", name) for name in passages}
-    labels, verdicts, requests, settlements = {}, {}, {}, {}
+    labels, verdicts = {}, {}
+    requests: dict[str, str] = {}
+    settlements: dict[str, tuple[str, Settlement]] = {}
     for reviewed, record in judged:
         name, own = reviewed.candidate.id, by_prior[reviewed.candidate.id]
         asked, settled = _requests(own), _settlements(own, joined)

@@ -48,14 +48,6 @@ def read_claims(data: bytes, name: str) -> Reading:
     return Reading(claims, unread)
 
 
-def read_statement(data: bytes, name: str) -> list[Claim]:
-    """For a caller that cannot show a bad row: one refuses the whole file."""
-    claims, unread = read_claims(data, name)
-    if unread:
-        raise BadInput(f"{name}: {unread[0]}")
-    return claims
-
-
 def _table(data: bytes, name: str) -> list[Row]:
     columns = terminology("tables")["statement"]
     try:

@@ -71,7 +71,7 @@ class Actions:
         self._requests = requests
 
     def decide(
-        self, act: Act, prior: str, label: DecidedLabel | None, *, facility: str | None | EllipsisType = ...
+        self, act: Act, prior: str, label: DecidedLabel | None, *, facility: str | EllipsisType | None = ...
     ) -> Case:
         """Give a prior its label, or with ``None`` withdraw the decision. ``facility`` corrects that too."""
         case = self._open(act)

@@ -11,7 +11,7 @@ from overread.domain.priors import AddedPrior, Passage
 from overread.language.date_cells import parse_date_cell
 from overread.language.exams import modality_code
 from overread.priors.billing import billed_exam
-from overread.priors.statement import read_statement
+from overread.priors.statement import read_claims
 from overread.service.case_records import Case
 from overread.service.refusals import Refusal
 from overread.service.settling import open_passage
@@ -58,12 +58,14 @@ def addition(
 def statement(case: Case, data: bytes, name: str, today: date, replaces: str | None = None) -> Statement:
     """Only its imaging lines are kept: the rest is none of our business."""
     origin = _first_added(case, replaces) if replaces else None
-    claims, unread = [], []
-    for claim in filter(billed_exam, read_statement(data, name)):
-        if claim.date and claim.date.earliest > today:
+    reading = read_claims(data, name)
+    claims, unread = [], list(reading.unread)
+    for claim in filter(billed_exam, reading.claims):
+        future = claim.date and claim.date.earliest > today
+        if future:
             unread.append(f"{claim.procedure}, {claim.date}: the date is in the future")
-        else:
-            claims.append(claim)
+        # The exam was billed, so it is the date that is wrong.
+        claims.append(claim.model_copy(update={"date": None}) if future else claim)
     return Statement(claims=tuple(claims), unread=tuple(unread), replaces=origin)
 
 

@@ -134,7 +134,7 @@ def correct_facility(acting: TheActing, body: CorrectFacility) -> CaseDetail:
 
 @_action("/settle")
 def settle(acting: TheActing, body: Settle) -> CaseDetail:
-    """Settle an open item, with a reason in `note` unless it is a passage. The outcome `reopened` undoes that."""
+    """Settle an open item, with a reason in `note` unless it is a passage. `reopened` undoes that."""
     actions = acting.service.actions
     return acting.do(
         body, lambda act: actions.settle(act, body.kind, body.subject, body.outcome, body.study, body.prior)
