@@ -57,7 +57,7 @@ def test_a_case_is_settled_and_unsettled_by_keyboard_alone(site, sign_in):
     page.keyboard.press("u")
     expect(page.locator("#toast")).to_contain_text("Undone")
     expect(page.locator(".item.urgent")).to_be_focused()
-    assert (last_record(site, case).body.label, stored(site, case).row.state) == (None, "flagged")
+    assert (last_record(site, case).body.kind, stored(site, case).row.state) == ("withdrawal", "flagged")
 
     # Pressed without waiting: the decision lands on this case, and then the next one opens.
     page.keyboard.press("n")

@@ -23,17 +23,13 @@ class OneMissingPrior(RuleBasedStateMachine):
         self.service = service_in(Path(self.folder.name))
         self.case = missing_ct(self.service)
         self.key = outside(self.case)
-        self.evidence, self.in_pacs = 0, False
-        self.decision = self.override = None  # each a label, with the evidence that it was given on
+        self.reports, self.in_pacs = 0, False
+        self.decision = self.override = None  # each a label, and whether the study was there to be seen
         self.written = {}
 
     @property
     def prior(self):
         return next(prior for prior in self.case.active.priors.priors if self.key in prior.candidate.keys)
-
-    @property
-    def known(self):
-        return self.evidence, self.in_pacs
 
     @rule()
     def review_unchanged(self):
@@ -41,9 +37,9 @@ class OneMissingPrior(RuleBasedStateMachine):
         assert (reviewed.cached, reviewed.case.head) == (True, self.case.head)
 
     @rule()
-    def a_report_arrives(self):
-        self.evidence += 1
-        self.service.store.load([report(f"n{self.evidence}", "Bez obtíží.")])
+    def an_unrelated_report_arrives(self):
+        self.reports += 1
+        self.service.store.load([report(f"n{self.reports}", "Bez obtíží.")])
         self.case = self.service.review(self.case.id).case
 
     @rule()
@@ -56,7 +52,7 @@ class OneMissingPrior(RuleBasedStateMachine):
     @rule(label=st.sampled_from(["relevant", "not-relevant"]))
     def decide(self, label):
         self.case = self.service.actions.decide(act(self.case), self.prior.candidate.id, label)
-        self.decision = (label, self.known)
+        self.decision = (label, self.in_pacs)
 
     @precondition(lambda self: self.decision)
     @rule()
@@ -68,14 +64,14 @@ class OneMissingPrior(RuleBasedStateMachine):
     def rejudge(self, knee):
         note = "Šlo o CT kolene." if knee else "Prosím znovu."
         self.case = self.service.actions.rejudge(act(self.case, note), self.prior.candidate.id)
-        self.override = ("not-relevant" if knee else "relevant", self.known)
+        self.override = ("not-relevant" if knee else "relevant", self.in_pacs)
 
     @rule(data=st.data())
     def restore(self, data):
         history = self.case.past_verdicts(self.prior.candidate.id)
         past = history[data.draw(st.integers(0, 50)) % len(history)]
         self.case = self.service.actions.restore(act(self.case), self.prior.candidate.id, past.record)
-        self.override = (past.verdict.label, self.known)
+        self.override = (past.verdict.label, self.in_pacs)
 
     @rule()
     def act_on_a_stale_view(self):
@@ -85,8 +81,8 @@ class OneMissingPrior(RuleBasedStateMachine):
 
     @invariant()
     def the_label_and_the_state_follow_the_rules(self):
-        label, given_on = self.decision or self.override or ("relevant", self.known)
-        contested = label == "not-relevant" and given_on != self.known
+        label, study_seen = self.decision or self.override or ("relevant", self.in_pacs)
+        contested = label == "not-relevant" and self.in_pacs and not study_seen
         state = (
             "flagged" if label == "relevant" and not self.in_pacs else "escalated" if contested else "cleared"
         )

@@ -324,7 +324,7 @@ def test_a_dismissal_and_its_undoing_reach_the_same_patient_s_other_cases(servic
         service, order(id="t9", subject="p2"), patient("p2"), report("d9", SENTENCE, subject="p2")
     )
     case = service.actions.settle(act(puzzled), "unexplained", PASSAGE, "dismissed")
-    assert service.worklist.get(earlier.id).state == "queued"
+    assert service.worklist.get(earlier.id).progress.due
     later = open_case(service, order(id="t3"))
     assert [kinds(reviewed(service, one)) for one in (earlier, later, stranger)] == [[], [], ["unexplained"]]
 
@@ -332,7 +332,7 @@ def test_a_dismissal_and_its_undoing_reach_the_same_patient_s_other_cases(servic
     later = service.actions.settle(act(later), "unexplained", PASSAGE, "reopened")
     assert kinds(reviewed(service, later)) == ["unexplained"]
     undo(service, case)
-    assert service.worklist.get(earlier.id).state == "queued"
+    assert service.worklist.get(earlier.id).progress.due
     assert kinds(reviewed(service, earlier)) == ["unexplained"]
 
 

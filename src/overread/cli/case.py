@@ -75,9 +75,8 @@ class _Acting:
             seen = case.entry(self.seen).id if self.seen else case.head
             case = action(service.actions, Act(case.id, seen, collector(self.by), self.note), case)
             # No service need be running, and a dismissed passage reaches the patient's other cases.
-            for row in list(
-                service.worklist.all(Filter(patients=[case.row.patient or ""], states=["queued"]))
-            ):
+            rows = service.worklist.all(Filter(patients=[case.row.patient or ""]))
+            for row in [row for row in rows if row.progress.due]:
                 reviewed = service.review(row.id).case
                 case = reviewed if row.id == case.id else case
             print_case(service, case, as_json=self.as_json)

@@ -8,6 +8,8 @@ from overread.domain.standing import OpenItem, Standing
 from overread.domain.values import Language
 from overread.priors.state import ActivePrior, not_read, what_was_read
 
+_OF_A_MENTION = {"report", "sentence", "exam", "modality", "date", "status", "place", "facility"}
+
 
 def priors_result(
     patient: str,
@@ -29,7 +31,7 @@ def priors_result(
         "cached": cached,
         "fallback": review.fallback,
         "priors": [prior_result(prior) for prior in priors],
-        "mentions": [mention.model_dump(mode="json") for mention in review.mentions],
+        "mentions": [mention.model_dump(mode="json", include=_OF_A_MENTION) for mention in review.mentions],
         "unexplained": [
             passage.model_dump(mode="json", include={"id", "report", "sentence"})
             for passage in review.unexplained

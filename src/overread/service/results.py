@@ -18,6 +18,7 @@ def row_result(row: CaseRow, language: Language) -> dict[str, Any]:
         "exam": row.title,
         "patient": row.patient,
         "state": row.state,
+        "reviewing": row.progress.due is not None,
         "kind": row.kind,
         "trigger": row.reference,
         "date": row.day,

@@ -31,6 +31,7 @@ class CaseSummary(Shape):
     exam: str = Field(description="The order's text, the board's name or the document's title.")
     patient: str | None = Field(description="Null while the patient is not in the store.")
     state: CaseState
+    reviewing: bool = Field(description="Another review is due; `state` may be the last one's result.")
     kind: Kind
     trigger: str | None = Field(description="The order, booking or document in the store.")
     date: str | None

@@ -6,7 +6,6 @@ import { closePanel, forgetDrafts, openPanel, panelAddress, panelCard } from "./
 import { AS_HTML, call, fragment, post, said } from "./session.js";
 
 const POLL_MS = 400;
-const REVIEW_WAIT_MS = 3000;
 let running = null;
 
 /** Resolves once the action under way has been answered, so that "next case" never outruns a decision. */
@@ -82,14 +81,6 @@ async function explain({ status, answer }, source, seen) {
   return [message];
 }
 
-/** Most reviews end at once. Showing the case before that would only make the next key press a conflict. */
-async function reviewed() {
-  const revision = `${byId("main").dataset.case}/revision`;
-  for (const end = Date.now() + REVIEW_WAIT_MS; Date.now() < end; await sleep(POLL_MS / 4)) {
-    if (!(await (await call(revision)).text()).startsWith("queued")) return;
-  }
-}
-
 function refocus(card) {
   const now = byId(card.id);
   const leftTheTop = card.matches(".urgent") && !now?.matches(".urgent");
@@ -118,8 +109,6 @@ async function perform(source, button) {
     if (here() !== page) return result.ok || report(said("left-behind"));
     clearToast();
     if (!result.ok) return tell(await explain(result, source, seen));
-    if (result.answer.state === "queued" && result.answer.last_action) await reviewed();
-    if (here() !== page) return;
     await refresh();
   } catch {
     return tell([said(result?.ok ? "saved-unseen" : "unsure")]);
