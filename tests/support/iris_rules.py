@@ -25,6 +25,8 @@ PARAMETERS = {
     },
     "Basic": CLINICAL | CODE | {"author": "reference author", "created": "date created"},
     "Binary": {},
+    "Composition": CLINICAL | STATUS | {"date": "date date"},
+    "Procedure": CLINICAL | STATUS | CODE | {"date": "date performedDateTime"},
     "Condition": CLINICAL | CODE | {"recorded-date": "date recordedDate"},
     "DiagnosticReport": CLINICAL | STATUS | CODE | BASED_ON | {"date": "date effectiveDateTime"},
     "DocumentReference": CLINICAL | STATUS | {

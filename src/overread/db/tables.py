@@ -18,6 +18,7 @@ heads = sa.Table(
     sa.Column("case_id", sa.String, primary_key=True),
     sa.Column("sequence", sa.Integer, nullable=False),
     sa.Column("record", sa.String, nullable=False),
+    sa.Column("written", sa.Float, nullable=False, server_default="0", index=True),
 )
 # How the machines that share a database learn each other's keys.
 public_keys = sa.Table(
@@ -34,6 +35,9 @@ outbox = sa.Table(
     sa.Column("case_id", sa.String, nullable=False, index=True),
     sa.Column("posted", sa.Float, nullable=False),
     sa.Column("parcel", sa.Text, nullable=False),
+    sa.Column("refusals", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("due", sa.Float),  # with the cause, only once the store has refused it
+    sa.Column("cause", sa.Text),
     sqlite_autoincrement=True,
 )
 

@@ -41,7 +41,8 @@ class Metrics(Collector):
         yield CounterMetricFamily("overread_model_calls", "Requests to models.", used.calls)
         yield CounterMetricFamily("overread_model_tokens", "Tokens in and out.", used.tokens)
         with suppress(Unavailable):  # the counters matter most when the database is away
-            yield _gauge("overread_queue_depth", "Work that is not finished.", "kind", self._depth())
+            depth = {**self._depth(), "outbox_refused": self._service.ledger.outbox.count(refused=True)}
+            yield _gauge("overread_queue_depth", "Work that is not finished.", "kind", depth)
             states = self._service.worklist.counts(Filter(open_on=self._service.case_records.open_since()))
             yield _gauge("overread_cases", "Cases that have not closed.", "state", states)
 

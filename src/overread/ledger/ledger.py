@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from overread.db.database import Database
 from overread.db.tables import heads as _heads
+from overread.db.tables import outbox as _outbox
 from overread.db.tables import public_keys as _public_keys
 from overread.domain.actions import Author
 from overread.domain.errors import Conflict
@@ -34,6 +35,7 @@ from overread.store.port import FhirStore, Resource, escape
 
 # Keys in one search: twenty keep its URL well under the usual 8 kB.
 _KEYS_AT_ONCE = 20
+_LAST_HEADS = 3
 
 
 def case_records(store: FhirStore, case: str) -> Iterator[Resource]:
@@ -68,15 +70,13 @@ class Ledger:
 
     def reusable(self, keys: Sequence[str], patients: Collection[str]) -> Iterator[Entry]:
         """The verified ``llm-cache`` records of these patients, in any case, that have one of the keys."""
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            wanted = ",".join(f"{vocabulary.CACHE_KEYS}|{key}" for key in keys[start : start + _KEYS_AT_ONCE])
-            for resource in self.store.search("Basic", {"identifier": wanted}):
-                try:
-                    entry = verify(resource, self._trusted, {})
-                except BadRecord:
-                    continue  # its own case shows the damage, or it is a review that builds on another
-                if entry.record.patient in patients and "llm-cache" in entry.record.tags:
-                    yield entry
+        for resource in self._with_identifiers(vocabulary.CACHE_KEYS, keys):
+            try:
+                entry = verify(resource, self._trusted, {})
+            except BadRecord:
+                continue  # its own case shows the damage, or it is a review that builds on another
+            if entry.record.patient in patients and "llm-cache" in entry.record.tags:
+                yield entry
 
     def append(
         self,
@@ -127,7 +127,7 @@ class Ledger:
         )
         longer = Chain(chain.case, (*chain.entries, *entries), chain.damage, head)
         with self._database.write() as connection:
-            self._move_head(connection, chain, head)
+            self._move_head(connection, chain, head, now)
             number = self.outbox.post(connection, chain.case, parcel)
             if alongside:
                 alongside(connection, longer)
@@ -151,11 +151,33 @@ class Ledger:
         heads = self.heads() if newest else {}
         return {case for case, last in newest.items() if case not in heads or heads[case].sequence < last}
 
+    def lost_heads(self, checked: float | None) -> set[str]:
+        """Of the last records that were delivered, now and by that time, the cases of those that are gone.
+
+        A store that was restored from a backup lacks the newest first, so these few tell.
+        """
+        delivered = ~sa.exists().where(_outbox.c.case_id == _heads.c.case_id)
+        last = sa.select(_heads.c.record, _heads.c.case_id).where(delivered).order_by(_heads.c.written.desc())
+        with self._database.read() as connection:
+            rows = [
+                *connection.execute(last.limit(_LAST_HEADS)),
+                *connection.execute(last.where(_heads.c.written <= (checked or 0)).limit(_LAST_HEADS)),
+            ]
+        cases = {row.record: row.case_id for row in rows}
+        for resource in self._with_identifiers(vocabulary.RECORD_IDS, list(cases)):
+            cases.pop(identifier_of(resource, vocabulary.RECORD_IDS), None)
+        return set(cases.values())
+
+    def unverified(self, case: str) -> Chain:
+        """What a case's records say, whoever signed them. It may bring a case to a person, and no more."""
+        resources = list(case_records(self.store, case))
+        return link(case, [one for one in resources if claimed_sequence(one) <= len(resources)], None, None)
+
     def adopt_head(self, chain: Chain) -> None:
         """Note the head of a chain that the store has and our database lacks."""
         if chain.head and chain.head != chain.recorded:
             with self._database.write() as connection:
-                self._move_head(connection, chain, chain.head)
+                self._move_head(connection, chain, chain.head, chain.entries[-1].record.created)
 
     def heads(self) -> dict[str, Head]:
         with self._database.read() as connection:
@@ -171,22 +193,24 @@ class Ledger:
             ]
         return shared + (read_public_keys(self._keys) if self._keys.is_dir() else [])
 
+    def _with_identifiers(self, system: str, values: Sequence[str]) -> Iterator[Resource]:
+        for start in range(0, len(values), _KEYS_AT_ONCE):
+            wanted = ",".join(f"{system}|{value}" for value in values[start : start + _KEYS_AT_ONCE])
+            yield from self.store.search("Basic", {"identifier": wanted})
+
     def _publish(self, key: Ed25519PublicKey) -> None:
         insert = self._database.insert(_public_keys).values(id=key_id(key), pem=public_pem(key).decode())
         with self._database.write() as connection:
             connection.execute(insert.on_conflict_do_nothing())
 
-    def _move_head(self, connection: sa.Connection, chain: Chain, head: Head) -> None:
+    def _move_head(self, connection: sa.Connection, chain: Chain, head: Head, written: datetime) -> None:
         move: sa.Insert | sa.Update
+        values = head._asdict() | {"case_id": chain.case, "written": written.timestamp()}
         if chain.recorded is None:
-            move = (
-                self._database.insert(_heads)
-                .values(case_id=chain.case, **head._asdict())
-                .on_conflict_do_nothing()
-            )
+            move = self._database.insert(_heads).values(values).on_conflict_do_nothing()
         else:
             unmoved = (_heads.c.case_id == chain.case) & (_heads.c.record == chain.recorded.record)
-            move = _heads.update().where(unmoved).values(**head._asdict())
+            move = _heads.update().where(unmoved).values(values)
         if connection.execute(move.returning(_heads.c.case_id)).first() is None:
             raise Conflict("the case has changed since it was read")
 

@@ -1,4 +1,4 @@
-"""Trying everything that the service depends on, and saying what to fix. No patient is read."""
+"""Trying everything that the service depends on, and saying what to fix. It shows no patient's data."""
 
 import os
 import shutil
@@ -84,13 +84,14 @@ def _data(settings: Settings) -> Iterator[Check]:
             yield Check(False, f"Only {free // 2**20} MB are free.", "Make room: a full disk refuses orders.")
         yield from _keys(service)
         yield from _backlog(service)
+        yield _ledger(service)
 
 
 def _keys(service: Service) -> Iterator[Check]:
     assert service.settings.data is not None
     private = service.settings.data / "keys" / "signing.pem"
     if not private.exists():
-        yield Check(True, "There is no signing key yet; the first record makes one.")
+        yield Check(True, "There is no signing key; the next record makes one.")
         return
     service.ledger.signing_key.current()
     yield Check(
@@ -100,9 +101,24 @@ def _keys(service: Service) -> Iterator[Check]:
         yield Check(False, f"Other users may read {private}.", f"Run `chmod 600 {private}`.")
 
 
+def _ledger(service: Service) -> Check:
+    service.backup_recovery.ensure()
+    if damaged := service.backup_recovery.verify_open_cases():
+        return Check(
+            False,
+            f"{damaged:,} open cases have records that the store has lost, or that no known key has signed.",
+            "Restore the newest backup of the store, or keys/*.pub.pem; `overread ledger verify` names the "
+            "records. Failing that, a Collector must go through those cases.",
+        )
+    return Check(True, "The records of every open case verify.")
+
+
 def _backlog(service: Service) -> Iterator[Check]:
     depth = Inbox(service).depth()
-    if stuck := depth["outbox"]:
+    if refused := service.ledger.outbox.refused(1):
+        what = f"The store refuses {service.ledger.outbox.count(refused=True):,} writes: {refused[0].cause}."
+        yield Check(False, what, "Mend the cause. They are kept, and tried again within ten minutes.")
+    elif stuck := depth["outbox"]:
         fix = "A running service delivers them once the store takes them; its log gives the cause."
         yield Check(False, f"{stuck:,} writes have not reached the store.", fix)
     else:

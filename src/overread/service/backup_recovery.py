@@ -1,6 +1,7 @@
-"""Noticing that our database is older than the FHIR store, as it is once a backup has been restored.
+"""Noticing that our database and the FHIR store disagree, as they do once either is restored from a backup.
 
-Without this, an order whose case only the store remembers would get a second one.
+With an older database, an order whose case only the store remembers would get a second one. With an older
+store, a case would stay cleared on a decision that is gone.
 """
 
 import logging
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from overread.db.database import Database
 from overread.db.tables import level_with_store as _level
 from overread.service.case_records import CaseRecords
+from overread.service.worklist import CaseRow, Filter
 
 logger = logging.getLogger(__name__)
 
@@ -25,29 +27,60 @@ class BackupRecovery:
         self._case_records = case_records
         self._lock = threading.Lock()
         self._level = False
+        self._known_lost: set[str] = set()
 
     def ensure(self) -> None:
         """Take in what only the store knows. A process asks the store once; ``Unavailable`` until it can."""
         with self._lock:
             if self._level:
                 return
-            with self._database.read() as connection:
-                at = connection.scalar(sa.select(_level.c.at))
+            book, at = self._case_records, self._last_level()
             since = None if at is None else datetime.fromtimestamp(at - _CLOCK_SKEW_SECONDS, UTC)
-            if adopted := sum(
-                map(self._case_records.adopt, sorted(self._case_records.ledger.ahead_of_us(since)))
-            ):
-                logger.warning("the store was ahead of the database in %d cases, now taken in", adopted)
+            if adopted := [case for case in sorted(book.ledger.ahead_of_us(since)) if book.adopt(case)]:
+                logger.warning("the store was ahead of the database in %d cases, now taken in", len(adopted))
+            if damaged := sum(is_damaged(book.worklist.get(case)) for case in adopted):
+                logger.error(
+                    "%d cases need a person: their records do not verify. Were the keys lost?", damaged
+                )
+            self._look_for_losses(at)
             self._note()
             self._level = True
 
     def keep_level(self) -> None:
-        """For a process that runs long, so that the next start has little to look at."""
+        """For a process that runs long: the store may be restored under it."""
         self.ensure()
+        self._look_for_losses(self._last_level())
         self._note()
+
+    def verify_open_cases(self) -> int:
+        """Read each one's records, which brings damage to the worklist, and give how many have any."""
+        book = self._case_records
+        rows = list(book.worklist.all(Filter(open_on=book.open_since())))
+        return sum(is_damaged(book.load(row.id).row) for row in rows if row.head)
+
+    def _look_for_losses(self, at: float | None) -> None:
+        lost = self._case_records.ledger.lost_heads(at)
+        if not lost <= self._known_lost:
+            logger.error(
+                "the store has lost records. Was an older backup restored? %d open cases need a person",
+                self.verify_open_cases(),
+            )
+            self._known_lost |= lost
+
+    def _last_level(self) -> float | None:
+        with self._database.read() as connection:
+            at: float | None = connection.scalar(sa.select(_level.c.at))
+        return at
 
     def _note(self) -> None:
         at = {"at": time.time()}
         upsert = self._database.insert(_level).values(id=1, **at)
         with self._database.write() as connection:
             connection.execute(upsert.on_conflict_do_update(index_elements=["id"], set_=at))
+
+
+def is_damaged(row: CaseRow) -> bool:
+    """Whether it has a missing or unverified record that nobody has acknowledged."""
+    return row.state != "cancelled" and any(
+        item.kind == "ledger" for item in (row.standing.open if row.standing else ())
+    )

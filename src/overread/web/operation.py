@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from overread.web.access import ROLES, TheInbox, require
+from overread.web.access import ROLES, TheInbox, TheService, require
 
 router = APIRouter(tags=["Operation"])
 
@@ -28,18 +28,26 @@ async def health(
 ) -> Health:
     """Whether the service is alive. It needs no credentials, and so gives no details."""
     # Liveness takes no worker thread: all of them may be waiting for the store.
-    return Health(status=(await run_in_threadpool(readiness, request, response)).status if ready else "ok")
+    parts = await run_in_threadpool(request.app.state.ready) if ready else {}
+    return Health(status=_status(parts, response))
 
 
 @router.get("/ready", responses={503: {"model": Readiness}}, dependencies=[Depends(require(*ROLES))])
-def readiness(request: Request, response: Response) -> Readiness:
-    """Whether each part can work. Any role may ask."""
+def readiness(request: Request, response: Response, service: TheService) -> Readiness:
+    """Whether each part can work, and the store takes what we write. Any role may ask."""
     parts = request.app.state.ready()
-    response.status_code = 200 if all(parts.values()) else 503
-    return Readiness(status="ok" if all(parts.values()) else "not-ready", parts=parts)
+    # Not in /health: a load balancer would take every machine out for the sake of one record.
+    if parts.get("database") and service.ledger.outbox.count(refused=True):
+        parts |= {"outbox": False}
+    return Readiness(status=_status(parts, response), parts=parts)
 
 
 @router.get("/metrics", response_class=Response, dependencies=[Depends(require(*ROLES))])
 def metrics(inbox: TheInbox) -> Response:
     """Counters and gauges in Prometheus's text format. Any role may ask."""
     return Response(inbox.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
+
+def _status(parts: dict[str, bool], response: Response) -> Literal["ok", "not-ready"]:
+    response.status_code = 200 if all(parts.values()) else 503
+    return "ok" if all(parts.values()) else "not-ready"

@@ -84,6 +84,7 @@ def worklist(
         directory=load_directory(service.settings),
         is_overdue=service.requests.is_overdue,
         unhandled=0 if who.embedded else _unhandled(inbox),
+        unwritten=0 if who.embedded else service.ledger.outbox.count(refused=True),
     )
 
 
@@ -114,10 +115,13 @@ def next_case(row: VisibleCase, who: Viewer, service: TheService) -> Response:
 
 
 @router.get("/problems")
-def problems(request: Request, _who: Unconfined, inbox: TheInbox, before: int | None = None) -> Response:
+def problems(
+    request: Request, _who: Unconfined, service: TheService, inbox: TheInbox, before: int | None = None
+) -> Response:
     events = inbox.problems(limit=PAGE + 1, before=before)
+    unwritten = [] if before else service.ledger.outbox.refused(PAGE)
     older = events[PAGE - 1].id if len(events) > PAGE else None
-    return render(request, "problems", events=events[:PAGE], older=older, before=before)
+    return render(request, "problems", events=events[:PAGE], older=older, before=before, unwritten=unwritten)
 
 
 def _unhandled(inbox: Inbox) -> int:
