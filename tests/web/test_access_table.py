@@ -49,6 +49,8 @@ TABLE = {
         POST,PUT,PATCH,DELETE /fhir
         POST,PUT,PATCH,DELETE /fhir/{_path:path}
         GET /cds-services
+    """,
+    (VIEWERS + AUDITOR, LAUNCH): """
         POST /cds-services/{service_id}
         POST /cds-services/{service_id}/feedback
     """,
@@ -79,6 +81,7 @@ TABLE = {
         GET /cases/{case_id}/source
         GET /cases/{case_id}/reviews
         GET /cases/{case_id}/ruling
+        GET /cases/{case_id}/passages/{passage_id}
         GET /cases/{case_id}/priors/{prior_id}
         GET /cases/{case_id}/priors/{prior_id}/log
         GET /cases/{case_id}/priors/{prior_id}/verdicts
@@ -100,6 +103,7 @@ TABLE = {
         POST /api/cases/{case_id}/settle
         POST /api/cases/{case_id}/request
         POST /api/cases/{case_id}/take
+        POST /api/cases/{case_id}/take-back
         POST /api/cases/{case_id}/rule
         POST /api/cases/{case_id}/retry
         GET /cases/{case_id}/priors/{prior_id}/change

@@ -15,7 +15,7 @@ from tests.support.authority import authority, new_key
 from tests.support.command import overread
 from tests.support.hospital import TODAY, settings_in
 from tests.support.serving import InProcess
-from tests.support.web import bearer, client
+from tests.support.web import bearer, client, flagged_case
 
 ROLES = {"coordinators": "collector", "doctors": "reader", "engines": "system"}
 
@@ -216,6 +216,31 @@ def test_a_sign_in_ends_only_in_the_browser_where_it_began(site, browser, provid
 
 def test_a_person_in_no_mapped_group_is_not_signed_in(browser):
     assert (browser.get(callback_url(browser)).status_code, browser.get("/api/me").status_code) == (403, 401)
+
+
+def test_two_accounts_with_one_name_are_two_people(site, provider):
+    case = flagged_case(site)
+
+    def account(subject):
+        claims = {"sub": subject, "preferred_username": "novak", "groups": ["coordinators"]}
+        return client(site, provider.sign(aud="overread-api", **claims))
+
+    with account("first") as first, account("second") as second:
+        head = case["head"]
+        for person in (second, first):
+            head = person.post(f"/api/cases/{case['id']}/take", json={"seen": head}).json()["head"]
+        assert [case["id"] in one.get("/?mine=1").text for one in (first, second)] == [True, False]
+        pages = [one.get(f"/cases/{case['id']}").text for one in (first, second)]
+        assert ["With you" in page for page in pages] == [True, False]
+        assert len(second.get("/api/cases?assignee=novak").json()["cases"]) == 1
+    signed = site.service.case_records.load(case["id"]).entry(head).record.author
+    assert (signed.name, signed.issuer, signed.subject) == ("novak", provider.url, "first")
+    for named, subjects in (("novak", ["second", "first"]), (f"{provider.url}|first", ["first"])):
+        entries = site.http("auditor").get("/fhir/Basic", params={"author": named}).json()["entry"]
+        assert [entry["resource"]["author"] for entry in entries] == [
+            {"identifier": {"system": provider.url, "value": subject}, "display": "novak"}
+            for subject in subjects
+        ]
 
 
 def test_every_failure_names_its_cause_on_the_sign_in_page(site, browser, provider):

@@ -1,11 +1,15 @@
 """SMART App Launch from an EHR of the test's own."""
 
+from base64 import b64decode
+
 import httpx
 import pytest
 
+from tests.support import conformance
 from tests.support.authority import authority, new_key
+from tests.support.hl7 import orm
 from tests.support.hospital import TODAY, patient, settings_in
-from tests.support.serving import InProcess
+from tests.support.serving import InProcess, eventually
 from tests.support.web import bearer, client, flagged_case, missing_prior, patient_id
 
 
@@ -167,3 +171,27 @@ def test_a_launchs_session_is_no_cookie(world):
     site, ehr, case, _ = world
     cookie = f"overread_session_{site.server.port}={ehr.session(site.url, patient_id(case))}"
     assert site.http().get("/api/me", headers={"Cookie": cookie}).status_code == 401
+
+
+def test_a_launch_on_two_cases_and_a_search_are_looks_on_record(world):
+    site, ehr, *_ = world
+    case = flagged_case(site, "Hledaná")
+    who = patient_id(case)
+    site.hl7(orm(f"second-{who}", patient=who, when="202603111030"))
+    second = site.wait_for(f"second-{who}")
+
+    def looks(agent):
+        query = {"patient": who, "subtype": "look", "agent": agent}
+        return site.http("auditor").get("/fhir/AuditEvent", params=query).json().get("entry", [])
+
+    with client(site, ehr.session(site.url, who)) as frame:
+        assert second["id"] in frame.get("/patient", follow_redirects=True).text
+    (launched,) = eventually(lambda: looks("Practitioner/u1"))
+    assert all(one["id"] in str(launched) for one in (case, second))
+
+    for path in ("/", "/api/cases"):
+        assert case["id"] in site.http("collector").get(path, params={"q": "hledana"}).text
+    name = site.http("collector").get("/api/me").json()["name"]
+    searched = eventually(lambda: looks(name)[1:])[0]["resource"]
+    assert b64decode(searched["entity"][-1]["query"]) == b"hledana"
+    assert conformance.faults([searched]) == [[]]

@@ -2,7 +2,7 @@
 
 from tests.support.authority import authority
 from tests.support.hospital import TODAY, patient, settings_in
-from tests.support.serving import InProcess
+from tests.support.serving import InProcess, eventually
 from tests.support.web import bearer, client, flagged_case, missing_prior, patient_id
 
 
@@ -49,3 +49,14 @@ def test_a_smart_1_ehrs_user_is_one_person_in_the_launch_in_cds_hooks_and_in_the
             call = {"hook": "patient-view", "hookInstance": "h", "prefetch": {"patient": ehr.patients["e1"]}}
             call["context"] = {"userId": "Practitioner/u1", "patientId": "e1"}
             assert site.http("reader").post("/cds-services/patient-view", json=call).json()["cards"]
+
+            def found(kind, **query):
+                bundle = site.http("auditor").get(f"/fhir/{kind}", params=query).raise_for_status().json()
+                return [entry["resource"] for entry in bundle.get("entry", ())]
+
+            for named in ("Practitioner/u1", f"{ehr.url}/Practitioner/u1", "u1", "Vzorná\\, Eva"):
+                (decision,) = found("Basic", author=named)
+                (look,) = eventually(lambda named=named: found("AuditEvent", agent=named, subtype="look"))
+                assert look["agent"][1]["who"] == decision["author"]
+                assert len(found("AuditEvent", agent=named, subtype="decision")) == 1
+            assert found("Basic", author="Practitioner/u2") == []

@@ -66,15 +66,19 @@ def demo(
 def _print_reviews(running: "Demo") -> None:
     from overread.cli.printing import print_cases
     from overread.cli.show import print_case
+    from overread.demo.running import COLLECTOR
+    from overread.service.caller import Caller
+    from overread.service.queries import Queries
     from overread.service.worklist import Filter
 
     service = running.service
-    rows = list(service.worklist.all(Filter()))
+    queries, who = Queries(service), Caller(COLLECTOR)
+    rows = list(queries.rows(who, Filter()))
     print_cases(console(), rows, service.settings.language)
     _say("")
     first = running.sample.visits[0].trigger.order
     for row in (row for row in rows if row.order == first):
-        print_case(service, service.case_records.load(row.id))
+        print_case(service, queries.inspect(who, row.id))
 
 
 def _say(text: str) -> None:

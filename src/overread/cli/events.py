@@ -85,14 +85,17 @@ def retry(
 ) -> None:
     """Try failed events or cases again. The running service does the work."""
     from overread.jobs.inbox import Inbox
+    from overread.service.caller import Caller
+    from overread.service.queries import Queries
     from overread.service.worklist import Filter
 
     if not (events or cases or everything):
         raise BadInput("name an event, or give --case or --all")
     with open_service(data) as service:
         inbox = Inbox(service)
-        rows = [service.worklist.resolve(name) for name in cases or ()]
-        rows += service.worklist.all(Filter(states=["failed"])) if everything else []
+        queries = Queries(service)
+        rows = [queries.resolve(name) for name in cases or ()]
+        rows += queries.rows(Caller(collector(by)), Filter(states=["failed"])) if everything else []
         for row in rows:
             print(f"Case {inbox.retry_case(row.id, collector(by)).id} is queued.")
         failed = inbox.events(["failed"], limit=100_000) if everything else []

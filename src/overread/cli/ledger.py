@@ -1,15 +1,12 @@
 """``overread ledger``: verify the chains, export their heads, rotate the key, rebuild the worklist."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from overread.cli.common import DataOption, JsonOption, open_service, print_json, settings_with_data
 from overread.domain.errors import BadInput
-
-if TYPE_CHECKING:
-    from overread.ledger.verification import Verification
 
 
 def register(app: typer.Typer) -> None:
@@ -28,15 +25,18 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Find edited, deleted, forked and forged records. Exits 1 if any chain is broken."""
-    from overread.ledger.verification import verify_ledger
+    from overread.service import ledger_care
+    from overread.settings import load_settings
 
     if public_key and heads:
-        result = _verify_from_outside(data, public_key, heads)
+        settings = load_settings(data=data)  # an auditor who reads a FHIR server has no data folder
+        settings = settings if settings.fhir_url else settings_with_data(data)
+        result = ledger_care.verify_from_outside(settings, public_key, heads)
     elif public_key or heads:
         raise BadInput("give --public-key and --heads together")
     else:
         with open_service(data) as service:
-            result = verify_ledger(service.ledger)
+            result = ledger_care.verify(service)
     if as_json:
         damage = [{"case": case, **one._asdict()} for case, one in result.damage]
         print_json({"ok": not damage, "cases": result.cases, "records": result.records, "damage": damage})
@@ -51,34 +51,23 @@ def verify(
 
 def heads(data: DataOption = None) -> None:
     """Print each case's newest record as JSON, for an auditor to keep elsewhere."""
-    from overread.ledger.verification import export_heads
+    from overread.service import ledger_care
 
     with open_service(data) as service:
-        print_json(export_heads(service.ledger.heads()))
+        print_json(ledger_care.heads(service))
 
 
 def rotate_key(data: DataOption = None) -> None:
     """Sign with a new key from now on. Old records still verify, and a running service follows."""
+    from overread.service import ledger_care
+
     with open_service(data) as service:
-        typer.echo(f"New records are signed with the key {service.ledger.signing_key.rotate()}.")
+        typer.echo(f"New records are signed with the key {ledger_care.rotate_key(service)}.")
 
 
 def rebuild(data: DataOption = None) -> None:
     """Make the worklist and the recorded heads anew from the FHIR store."""
+    from overread.service import ledger_care
+
     with open_service(data) as service:
-        typer.echo(f"The worklist has {service.case_records.rebuild()} cases from the store.")
-
-
-def _verify_from_outside(data: Path | None, public_keys: list[Path], heads: Path) -> "Verification":
-    from contextlib import closing
-
-    from overread.ledger.keys import read_public_keys
-    from overread.ledger.verification import read_heads, verify_store
-    from overread.settings import load_settings
-    from overread.store.opening import open_store
-
-    keys = [key for path in public_keys for key in read_public_keys(path)]
-    recorded = read_heads(heads)
-    settings = load_settings(data=data)  # an auditor who reads a FHIR server has no data folder
-    with closing(open_store(settings if settings.fhir_url else settings_with_data(data))) as store:
-        return verify_store(store, keys, recorded)
+        typer.echo(f"The worklist has {ledger_care.rebuild(service)} cases from the store.")

@@ -31,6 +31,8 @@ def replay(
 ) -> None:
     """Validate and check stored traces again, with no model call. Exit 1 if an outcome changes."""
     from overread.evaluation import replay as replaying
+    from overread.service.caller import Caller
+    from overread.service.queries import Queries
     from overread.service.worklist import Filter
 
     if record and len(cases or ()) != 1:
@@ -39,9 +41,10 @@ def replay(
     with open_service(data) as service:
         if pack:
             service.documents.reviewer.catalogue.pack(pack)
-        rows = map(service.worklist.resolve, cases) if cases else service.worklist.all(Filter())
+        queries, who = Queries(service), Caller(collector(None))
+        rows = map(queries.resolve, cases) if cases else queries.rows(who, Filter())
         for id in [row.id for row in rows if cases or row.head]:
-            case = service.look(id, collector(None))
+            case = queries.read_case(who, id)
             entries = [case.entry(record)] if record else replaying.standing_records(case)
             if case.chain.damage:
                 complain(BadInput(f"case {id}: its chain is damaged; run `overread ledger verify`"))

@@ -1,7 +1,6 @@
 """``overread token``: make, list and revoke bearer tokens."""
 
 import sys
-from contextlib import closing
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -36,8 +35,7 @@ def token(
     data: DataOption = None,
 ) -> None:
     """Print a new bearer token. It cannot be shown again."""
-    from overread.db.database import Database
-    from overread.service.tokens import Tokens
+    from overread.service.tokens import open_tokens
 
     if [name is not None, listing, revoke is not None].count(True) != 1:
         raise BadInput("give NAME with --role, or --list, or --revoke")
@@ -45,11 +43,7 @@ def token(
         raise BadInput("say what the token may do: --role collector, reader, auditor or system")
     if days is not None and not 0 < days <= MAX_DAYS:
         raise BadInput(f"--days must be above 0 and at most {MAX_DAYS:,}")
-    settings = settings_with_data(data, may_start=name is not None)
-    assert settings.data is not None
-    url = settings.database_url and settings.database_url.get_secret_value()
-    with closing(Database(settings.data, url or None)) as database:
-        tokens = Tokens(database)
+    with open_tokens(settings_with_data(data, may_start=name is not None)) as tokens:
         if name is not None and role is not None:
             print(tokens.create(name, role, lifetime=timedelta(days=days) if days else None))
             if sys.stdout.isatty():

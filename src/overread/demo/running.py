@@ -19,6 +19,8 @@ from overread.server.logs import log_as_json
 from overread.server.process import running
 from overread.server.server import Server
 from overread.server.sockets import listen
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from overread.service.sessions import Session
 from overread.service.worklist import Filter
 from overread.settings import Settings
@@ -56,10 +58,13 @@ class Demo:
         return self.service.library.mode() if self._wait_until(lambda: not trying.is_alive()) else None
 
     def _reviewed(self, expected: int) -> bool:
-        states, events = self.service.worklist.counts(Filter()), self.server.inbox.depth()
+        states, events = (
+            Queries(self.service).count_cases(Caller(COLLECTOR), Filter()),
+            self.server.inbox.depth(),
+        )
         # An event that went wrong opens no case, and must not keep us waiting for one.
         seen = sum(states.values()) + events["failed"] + events["waiting"]
-        return seen >= expected and not events["pending"] and not states.get("queued")
+        return seen >= expected and not events["pending"] and not events["reviews"]
 
     def _wait_until(self, done: Callable[[], bool]) -> bool:
         while self._serving.is_alive() and not done():

@@ -10,7 +10,6 @@ from overread.evaluation.cases import Defect, DocumentsCase, Kind, LabelledSet, 
 from overread.evaluation.importing import name_some
 from overread.judges.masking import Mask
 from overread.language.exams import repeats
-from overread.ledger.audit import LOOK
 from overread.ledger.fold_document import ActiveDocument
 from overread.ledger.fold_priors import ActivePriors
 from overread.priors.builtin.comparing import compare
@@ -20,10 +19,11 @@ from overread.priors.checked_judge import patient_mask
 from overread.priors.learning.cases import LabelledCase
 from overread.priors.policy import SHIPPED, Policy, load_policy
 from overread.priors.state import ActivePrior
+from overread.service.caller import Caller
 from overread.service.case_records import Case
+from overread.service.queries import Queries
 from overread.service.runtime import Service
 from overread.service.worklist import Filter
-from overread.store.patients import read_patient
 
 OnError = Callable[[BadInput], None]
 
@@ -110,8 +110,9 @@ def _by_name(prior: Candidate, mask: Mask) -> Candidate:
 
 
 def _decided(service: Service, who: Author, on_error: OnError) -> Iterator[tuple[Case, Chart]]:
-    for id in sorted(row.id for row in service.worklist.all(Filter()) if row.head):
-        case = service.case_records.load(id)
+    queries, caller = Queries(service), Caller(who)
+    for id in sorted(row.id for row in queries.rows(caller, Filter()) if row.head):
+        case = queries.inspect(caller, id)
         priors, document = case.active.priors, case.active.document
         if not (priors and _decisions(priors)) and not (document and _ruled(document)):
             continue
@@ -119,14 +120,11 @@ def _decided(service: Service, who: Author, on_error: OnError) -> Iterator[tuple
             on_error(BadInput(f"case {id} is left out: its chain is damaged; run `overread ledger verify`"))
             continue
         try:
-            patient = case.row.patient or ""
-            chart = (
-                service.priors.chart(case) if priors else Chart(patient=read_patient(service.store, patient))
-            )
+            chart = queries.chart(case)
         except (BadInput, NotFound, StoreRefused) as error:
             on_error(BadInput(f"case {id} is left out: {error}"))
             continue
-        service.ledger.audit(LOOK, who, id, case.row.patient)
+        queries.note_look(caller, case)
         yield case, chart
 
 

@@ -20,7 +20,7 @@ from overread.jobs.events import Event, MergeEvent, OrderEvent, Person, Resource
 from overread.jobs.metrics import Metrics
 from overread.jobs.placeholders import placeholder_for, same_order
 from overread.ledger.audit import LOOK
-from overread.service.audit_trail import case_event, post
+from overread.service.audit_trail import case_event, record
 from overread.service.progress import BACKLOG, most_urgent, priority
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow
@@ -178,7 +178,7 @@ class Inbox:
         look = case_event(
             self.service, LOOK, who, next(iter(row.cases.split()), ""), None, {"event": str(row.number)}
         )
-        self.service.ledger.outbox.send(*post(self.service, [look]))
+        record(self.service, [look])()
         return bytes(row.message or (row.body or "").encode())
 
     def depth(self) -> dict[str, int]:

@@ -1,20 +1,25 @@
-"""``AuditEvent``s with more to say than one look at one case: an auditor's reads, and feedback on cards."""
+"""``AuditEvent``s with more to say than one look at one case: searches, an auditor's reads, cards."""
 
+import threading
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from overread.domain.actions import Author
-from overread.ledger.audit import audit_event
+from overread.ledger.audit import LOOK, audit_event
 from overread.ledger.extensions import fhir_string
 from overread.ledger.outbox import Parcel
 from overread.service.runtime import Service
+from overread.service.worklist import CaseRow
 from overread.store.port import Resource
 
 AUDIT_READ, AUDIT_SEARCH, VERIFY_LEDGER = "audit-read", "audit-search", "verify-ledger"
-CARD_FEEDBACK = "card-feedback"
+CARD_SHOWN, CARD_FEEDBACK = LOOK, "card-feedback"
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
+_PATIENCE_SECONDS = 0.5
+# A slow store must not take every thread of the server. The queue delivers what is left.
+_senders = threading.Semaphore(8)
 
 
 def read_event(
@@ -22,16 +27,11 @@ def read_event(
 ) -> Resource:
     """One request to the audit API, and the patients whose data it gave."""
     now = datetime.now(service.settings.timezone)
-    asked = {
-        "type": {"system": f"{_HL7}/audit-entity-type", "code": "2"},  # System Object
-        "role": {"system": f"{_HL7}/object-role", "code": "24"},  # Query
-        "query": b64encode(request.encode()).decode(),
-    }
     named = [audit_event(action, who, now, "", patient)["entity"][-1] for patient in sorted(set(patients))]
     return audit_event(action, who, now, "", None) | {
         "type": {"system": f"{_HL7}/audit-event-type", "code": "rest"},
         "action": "R" if action == AUDIT_READ else "E",
-        "entity": [asked, *named],
+        "entity": [_query(request), *named],
     }
 
 
@@ -51,8 +51,40 @@ def case_event(
     return event
 
 
-def post(service: Service, events: Sequence[Resource]) -> tuple[int, Parcel]:
-    """Make the events durable, and give what ``Outbox.send`` takes to get them to the store at once."""
+def list_event(service: Service, who: Author, asked: str, rows: Sequence[CaseRow]) -> Resource:
+    """A look at the rows that a search of the worklist gave."""
+    now = datetime.now(service.settings.timezone)
+    looks = [audit_event(LOOK, who, now, row.id, row.patient)["entity"] for row in rows]
+    named = {str(entity["what"]): entity for entities in looks for entity in entities}
+    return audit_event(LOOK, who, now, "", None) | {"entity": [*named.values(), _query(asked)]}
+
+
+def record(service: Service, events: Sequence[Resource]) -> Callable[[], None]:
+    """Make the events durable. Calling what comes back gets them to the store ahead of the queue."""
     parcel = Parcel(events=list(events))
     with service.database.write() as connection:
-        return service.ledger.outbox.post(connection, "", parcel), parcel
+        number = service.ledger.outbox.post(connection, "", parcel)
+
+    def send() -> None:
+        if _senders.acquire(blocking=False):
+            try:
+                service.ledger.outbox.send(number, parcel)
+            finally:
+                _senders.release()
+
+    return send
+
+
+def record_briefly(service: Service, events: Sequence[Resource]) -> None:
+    """For an answer that needs nothing of the store, and so must not wait long for it."""
+    sending = threading.Thread(target=record(service, events), name="audit", daemon=True)
+    sending.start()
+    sending.join(_PATIENCE_SECONDS)
+
+
+def _query(text: str) -> Resource:
+    return {
+        "type": {"system": f"{_HL7}/audit-entity-type", "code": "2"},  # System Object
+        "role": {"system": f"{_HL7}/object-role", "code": "24"},  # Query
+        "query": b64encode(text.encode(errors="replace")).decode(),
+    }

@@ -3,6 +3,8 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,6 +14,7 @@ from overread.db.database import Database
 from overread.db.tables import tokens as _tokens
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
 from overread.domain.values import Value
+from overread.settings import Settings
 from overread.settings.access import Role
 
 PREFIX = "ovr_"
@@ -37,6 +40,15 @@ class Token(Value):
 def hashed(secret: str) -> str:
     """256 random bits cannot be guessed, so they need no slow hash."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@contextmanager
+def open_tokens(settings: Settings) -> Iterator["Tokens"]:
+    """Without the rest of the service, which is slow to start."""
+    assert settings.data is not None
+    url = settings.database_url and settings.database_url.get_secret_value()
+    with closing(Database(settings.data, url or None)) as database:
+        yield Tokens(database)
 
 
 class Tokens:

@@ -5,22 +5,22 @@ with ``require``, and is closed to a SMART launch unless it says that it keeps t
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
 from fastapi import Depends, Request
 from starlette.exceptions import HTTPException
 
 from overread.domain.actions import Author
-from overread.domain.errors import NotFound
 from overread.domain.values import digest
 from overread.jobs.inbox import Inbox
 from overread.service import sessions, tokens
+from overread.service.accounts import Accounts
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from overread.service.runtime import Service
-from overread.service.sessions import Session, Sessions
-from overread.service.tokens import Tokens
-from overread.service.worklist import CaseRow, Filter
+from overread.service.sessions import Session
+from overread.service.worklist import CaseRow
 from overread.settings.access import Role
 from overread.web.oauth import Claims, Documents, NotVerified, Provider, discover, groups, text_claim
 from overread.web.rates import Rate
@@ -33,12 +33,9 @@ SHOWN_PERSON_HEADER = "X-Overread-Person"
 FAILED_SIGNINS_PER_MINUTE = 600
 
 
-@dataclass(frozen=True)
-class Principal:
-    author: Author
+@dataclass(frozen=True, kw_only=True)
+class Principal(Caller):
     roles: frozenset[Role]
-    patients: tuple[str, ...] | None = None
-    """A SMART launch's patient first, then the records merged into it. None: not confined."""
     by_cookie: bool = False
 
     @property
@@ -49,24 +46,13 @@ class Principal:
     def key(self) -> str:
         return digest(self.author.id)
 
-    def confine(self, where: Filter) -> Filter:
-        """Every list and count must go through this."""
-        if self.patients is None:
-            return where
-        wanted = self.patients if where.patients is None else where.patients
-        return replace(where, patients=[patient for patient in wanted if patient in self.patients])
 
-    def may_see(self, row: CaseRow) -> bool:
-        return self.patients is None or row.patient in self.patients
-
-
-class Access:
+class Access(Accounts):
     """Turns credentials into a ``Principal``."""
 
     def __init__(self, service: Service) -> None:
+        super().__init__(service)
         self.settings = settings = service.settings
-        self.tokens = Tokens(service.database)
-        self.sessions = Sessions(service.database, self.tokens, timedelta(hours=settings.session_hours))
         self.documents = Documents(settings.signin_ca)
         self.requests = Rate("requests", settings.requests_per_minute)
         self.failures = Rate("failed sign-ins", FAILED_SIGNINS_PER_MINUTE)
@@ -87,9 +73,10 @@ class Access:
             if request.method not in ("GET", "HEAD") and SAME_ORIGIN_HEADER not in request.headers:
                 raise HTTPException(403, f"a change made with a cookie needs the {SAME_ORIGIN_HEADER} header")
         self.requests.spend(session.token or session.author.id)
-        principal = Principal(session.author, session.roles, session.patients, by_cookie=header is None)
+        principal = Principal(session.author, session.patients, roles=session.roles, by_cookie=header is None)
         if request.headers.get(SHOWN_PERSON_HEADER, principal.key) != principal.key:
             raise _unknown("somebody else has signed in in this browser since this page was opened")
+        self.people.note(principal.author)
         return principal
 
     def oidc(self) -> Provider:
@@ -181,6 +168,10 @@ async def _service(request: Request) -> Service:
     return service
 
 
+async def _queries(request: Request) -> Queries:
+    return Queries(request.app.state.service)
+
+
 async def _inbox(request: Request) -> Inbox:
     inbox: Inbox = request.app.state.inbox
     return inbox
@@ -192,19 +183,17 @@ async def _access(request: Request) -> Access:
 
 
 TheService = Annotated[Service, Depends(_service)]
+TheQueries = Annotated[Queries, Depends(_queries)]
 TheInbox = Annotated[Inbox, Depends(_inbox)]
 TheAccess = Annotated[Access, Depends(_access)]
 
 Viewer = Annotated[Principal, Depends(require("collector", "reader", confined=True))]
-"""May come from a launch: use ``confine`` for lists and ``VisibleCase`` for one case."""
+"""May come from a launch: hand it to ``Queries``, or use ``VisibleCase``."""
 Collector = Annotated[Principal, Depends(require("collector", confined=True))]
 
 
-def _visible_case(case_id: str, who: Viewer, service: TheService) -> CaseRow:
-    row = service.worklist.find(case_id)
-    if row is None or not who.may_see(row):  # one answer for both, so a launch learns nothing
-        raise NotFound("there is no such case")
-    return row
+def _visible_case(case_id: str, who: Viewer, queries: TheQueries) -> CaseRow:
+    return queries.row(who, case_id)
 
 
 VisibleCase = Annotated[CaseRow, Depends(_visible_case)]

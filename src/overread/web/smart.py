@@ -6,17 +6,18 @@ goes to the page that the callback answers with, and lives in that frame alone.
 
 import re
 import secrets
+from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound, Unavailable
-from overread.service.runtime import Service
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from overread.service.sessions import Session
 from overread.settings.access import AccessSettings, Role
 from overread.store import fields
-from overread.store.patients import find_patient, read_patient
-from overread.web.access import Access, TheAccess, TheService, account
+from overread.web.access import Access, TheAccess, TheQueries, account
 from overread.web.ehrs import shares_ids, user_reference
 from overread.web.oauth import Claims, NotVerified, Provider, groups, text_claim
 from overread.web.pages import boot_page, relay_page
@@ -51,7 +52,7 @@ def launch(request: Request, access: TheAccess, iss: str, launch: str) -> Respon
 
 
 @router.get("/callback")
-def callback(request: Request, access: TheAccess, service: TheService, frame: str | None = None) -> Response:
+def callback(request: Request, access: TheAccess, queries: TheQueries, frame: str | None = None) -> Response:
     """The redirect URI to register with the EHR. A frame comes a second time, with its secret."""
     if frame is None and _in_frame(request) and request.query_params:
         return relay_page(request)
@@ -63,12 +64,12 @@ def callback(request: Request, access: TheAccess, service: TheService, frame: st
     user = text_claim(claims, "fhirUser", "profile").removeprefix(f"{issuer}/")
     if not _STAFF.fullmatch(user):
         raise NotVerified("the id_token names no member of staff as its fhirUser")
-    roles, patients = _roles(settings, issuer, user, claims), _patients(access, service, issuer, granted)
+    roles, patients = _roles(settings, issuer, user, claims), _patients(access, queries, issuer, granted)
     name = text_claim(claims, "name") or user
     author = account(name, claims, reference=user_reference(settings, issuer, user))
-    # A CDS Hooks card names its case in appContext, which the EHR hands on.
-    named = service.worklist.find(text_claim(granted, "appContext"))
-    path = f"/cases/{named.id}" if named and named.patient in patients else "/patient"
+    path = "/patient"
+    with suppress(NotFound):  # a CDS Hooks card names its case in appContext, which the EHR hands on
+        path = f"/cases/{queries.row(Caller(author, patients), text_claim(granted, 'appContext')).id}"
     return boot_page(
         request, access.sessions.start(Session(author=author, roles=roles, patients=patients)), path
     )
@@ -111,14 +112,14 @@ def _roles(settings: AccessSettings, issuer: str, user: str, claims: Claims) -> 
     return frozenset({settings.smart_role})
 
 
-def _patients(access: Access, service: Service, issuer: str, granted: Claims) -> tuple[str, ...]:
+def _patients(access: Access, queries: Queries, issuer: str, granted: Claims) -> tuple[str, ...]:
     named = text_claim(granted, "patient").removeprefix("Patient/")
     if not re.fullmatch(fields.ID, named) or not named.strip("."):
         raise BadInput("the EHR launched Overread without a patient; open a patient's chart first")
     reference = f"Patient/{named}"
     if access.settings.smart_patients != "identifier":
         try:
-            patient = read_patient(service.store, reference)
+            patient = queries.patient(reference)
         except NotFound:
             return (reference,)  # not in the store yet, so the view says that there is no case
     else:
@@ -126,7 +127,7 @@ def _patients(access: Access, service: Service, issuer: str, granted: Claims) ->
         theirs = access.documents.fetch(f"{issuer}/{reference}", Authorization=bearer)
         if fields.reference_to(theirs) != reference:
             raise NotVerified("the EHR answered with another patient than the launch's")
-        found = find_patient(service.store, fields.identifiers(theirs))
+        found = queries.patient_numbered(fields.identifiers(theirs))
         if found is None:
             raise NotFound("none of this patient's identifiers is in the store")
         patient = found

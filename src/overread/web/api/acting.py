@@ -12,6 +12,7 @@ from overread.domain.values import Language
 from overread.jobs.workflows import Jobs
 from overread.service.actions import Act
 from overread.service.case_records import Case
+from overread.service.queries import Queries
 from overread.service.results import case_result, record_result
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow
@@ -42,13 +43,16 @@ class Acting:
         except Conflict as conflict:
             raise stale(self.service, self.row.id, self.who, action.seen, str(conflict)) from None
         if case.row.progress.due and self.jobs.ready:
-            self.service.case_records.await_reviews([case.id])
-            case = self.service.case_records.load(case.id)
+            Queries(self.service).await_reviews([case.id])
+            case = self.case()
         return CaseDetail.model_validate(case_result(case, self.language))
+
+    def case(self) -> Case:
+        return Queries(self.service).inspect(self.who, self.row.id)
 
     def require_current(self, action: Action) -> None:
         """For an action whose answer comes before it is done."""
-        if self.service.case_records.load(self.row.id).head != action.seen:
+        if self.case().head != action.seen:
             raise stale(
                 self.service, self.row.id, self.who, action.seen, "the case has changed since you last saw it"
             )
@@ -56,7 +60,7 @@ class Acting:
 
 def stale(service: Service, case_id: str, who: Principal, seen: str | None, message: str) -> Refused:
     """The 409, with all that was written after the record ``seen``."""
-    case = service.look(case_id, who.author)
+    case = Queries(service).read_case(who, case_id)
     ids = [entry.id for entry in case.chain.entries]
     since = case.chain.entries[ids.index(seen) + 1 if seen in ids else 0 :]
     records = [Record.model_validate(record_result(entry)) for entry in since]

@@ -11,9 +11,8 @@ from overread.domain.errors import BadInput
 from overread.domain.priors import Verdict
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.service.results import case_result, record_result, row_result
-from overread.service.worklist import CaseRow, CaseState, Filter, Kind
-from overread.store.patients import read_patient
-from overread.web.access import TheService, Viewer, VisibleCase
+from overread.service.worklist import CaseState, Filter, Kind
+from overread.web.access import TheQueries, TheService, Viewer, VisibleCase
 from overread.web.api.routing import TheLanguage, api_router
 from overread.web.api.shapes import CaseDetail, CaseList, Counts, Record
 
@@ -49,8 +48,7 @@ class PreparedRequest(BaseModel):
 
 
 async def _where(
-    who: Viewer,
-    service: TheService,
+    queries: TheQueries,
     state: Annotated[list[CaseState] | None, Query(description="May be repeated.")] = None,
     kind: Annotated[list[Kind] | None, Query(description="May be repeated.")] = None,
     patient: Annotated[str | None, Query(description="`Patient/12`, or only the id.")] = None,
@@ -61,8 +59,8 @@ async def _where(
     q: Annotated[str, Query(description="Words of the patient's name or numbers, or of the exam.")] = "",
     closed: Annotated[bool | None, Query(description="Only closed cases, or none of them.")] = None,
 ) -> Filter:
-    since = service.case_records.open_since()
-    wanted = Filter(
+    since = queries.open_since()
+    return Filter(
         states=sorted(set(state or ())),
         kinds=sorted(set(kind or ())),
         patients=[f"Patient/{patient.removeprefix('Patient/')}"] if patient else None,
@@ -74,7 +72,6 @@ async def _where(
         open_on=since if closed is False else None,
         closed_on=since if closed else None,
     )
-    return who.confine(wanted)
 
 
 Where = Annotated[Filter, Depends(_where)]
@@ -83,48 +80,43 @@ Where = Annotated[Filter, Depends(_where)]
 @router.get("/cases", response_model=CaseList)
 def list_cases(
     request: Request,
+    who: Viewer,
     where: Where,
-    service: TheService,
+    queries: TheQueries,
     language: TheLanguage,
     limit: Annotated[int, Query(ge=1, description=f"A page holds at most {MAX_LIMIT:,}.")] = 100,
     after: Annotated[str | None, Query(description="Set by `next`.")] = None,
 ) -> dict[str, Any]:
     """Every case, cancelled and closed ones too, soonest exam first."""
-    limit = min(limit, MAX_LIMIT)
-    rows: list[CaseRow] = []
-    while len(rows) < limit:
-        page = service.worklist.page(where, limit=limit - len(rows), after=after)
-        rows += page.rows
-        if (after := page.next) is None:
-            break
+    rows, after = queries.list_cases(who, where, limit=min(limit, MAX_LIMIT), after=after)
     kept = [pair for pair in request.query_params.multi_items() if pair[0] != "after"]
     following = after and f"/api/cases?{urlencode([*kept, ('after', after)])}"
     return {"cases": [row_result(row, language) for row in rows], "next": following}
 
 
 @router.get("/counts")
-def count_cases(where: Where, service: TheService) -> Counts:
+def count_cases(who: Viewer, where: Where, queries: TheQueries) -> Counts:
     """How many cases are in each state."""
-    return Counts(states=service.worklist.counts(where))
+    return Counts(states=queries.count_cases(who, where))
 
 
 @router.get("/cases/{case_id}", response_model=CaseDetail, response_model_exclude_unset=True)
-def read_case(row: VisibleCase, who: Viewer, service: TheService, language: TheLanguage) -> dict[str, Any]:
+def read_case(row: VisibleCase, who: Viewer, queries: TheQueries, language: TheLanguage) -> dict[str, Any]:
     """The active review, with every decision applied."""
-    return case_result(service.look(row.id, who.author), language)
+    return case_result(queries.read_case(who, row.id), language)
 
 
 @router.get("/cases/{case_id}/history", response_model=History)
-def read_history(row: VisibleCase, who: Viewer, service: TheService) -> dict[str, Any]:
+def read_history(row: VisibleCase, who: Viewer, queries: TheQueries) -> dict[str, Any]:
     """Every record of the case: who did what, when and why."""
-    case = service.look(row.id, who.author)
+    case = queries.read_case(who, row.id)
     return {"records": [record_result(entry) for entry in case.chain.entries], "head": case.head}
 
 
 @router.get("/cases/{case_id}/verdicts")
-def read_verdicts(row: VisibleCase, who: Viewer, service: TheService, prior: str) -> Verdicts:
+def read_verdicts(row: VisibleCase, who: Viewer, queries: TheQueries, prior: str) -> Verdicts:
     """Every verdict that one prior has had."""
-    past = service.look(row.id, who.author).past_verdicts(prior)
+    past = queries.read_case(who, row.id).past_verdicts(prior)
     return Verdicts(verdicts=[PastVerdict(**one._asdict()) for one in past])
 
 
@@ -132,26 +124,26 @@ def read_verdicts(row: VisibleCase, who: Viewer, service: TheService, prior: str
 def read_traces(
     row: VisibleCase,
     who: Viewer,
-    service: TheService,
+    queries: TheQueries,
     record: Annotated[str | None, Query(description="Of this record, not the active review.")] = None,
 ) -> Traces:
     """What the judges were given, what they searched and answered, and what validation rejected."""
-    case = service.look(row.id, who.author)
+    case = queries.read_case(who, row.id)
     if record:
         return Traces(traces=case.entry(record).traces())
     active = case.active.priors or case.active.document
     own = case.entry(active.record).traces() if active else []
-    return Traces(traces=service.case_records.traces_behind(case) + own)
+    return Traces(traces=queries.traces_behind(case) + own)
 
 
 @router.get("/cases/{case_id}/request")
 def prepare_request(
-    row: VisibleCase, who: Viewer, service: TheService, language: TheLanguage, prior: str
+    row: VisibleCase, who: Viewer, service: TheService, queries: TheQueries, language: TheLanguage, prior: str
 ) -> PreparedRequest:
     """The facility's contact and a text that asks it for a missing prior."""
-    case = service.look(row.id, who.author)
+    case = queries.read_case(who, row.id)
     wanted = case.prior(prior)
     if wanted.in_pacs or case.row.patient is None:
         raise BadInput("only a prior that is not in PACS can be requested")
-    prepared = service.requests.prepare(case, wanted, read_patient(service.store, case.row.patient), language)
+    prepared = service.requests.prepare(case, wanted, queries.patient_of(case), language)
     return PreparedRequest(facility=prepared.facility, subject=prepared.subject, text=prepared.text)

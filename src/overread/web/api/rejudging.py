@@ -64,7 +64,7 @@ def rejudge(
 
     def finished(_act: Act) -> Case:
         rejudges.wait(case, run.id)
-        return acting.service.case_records.load(case)
+        return acting.case()
 
     return acting.do(body, finished)
 

@@ -17,12 +17,11 @@ from overread.language.phrases import Phrases
 from overread.priors.candidates import reading_of
 from overread.priors.directory import Directory, load_directory
 from overread.priors.state import name_prior
+from overread.service.queries import Queries
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter
 from overread.settings import Settings
 from overread.store import fields
-from overread.store.patients import find_patient, read_patient
-from overread.store.triggers import read_triggers
 from overread.web.access import Principal
 from overread.web.cds.messages import HookCall
 from overread.web.ehrs import shares_ids
@@ -52,7 +51,7 @@ def has_own_ids(settings: Settings, call: HookCall) -> bool:
 
 class Adviser:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self._queries = service, Queries(service)
         # The store's client retries for much longer than a clinician waits, so it runs beside the request.
         self._threads = ThreadPoolExecutor(_STORE_THREADS, "cds")
         self._known_exams = lru_cache(_CACHED_REVIEWS)(self._read_exams)
@@ -62,7 +61,7 @@ class Adviser:
         rows = self._open_cases(call, who)
         advice = list(_stored_advice(rows, load_directory(self._service.settings)))
         if rows and call.hook == "order-select" and (drafts := list(self._drafts(call, rows))):
-            advice = self._soon(self._threads.submit(self._repeated, drafts, rows)) + advice
+            advice = self._soon(self._threads.submit(self._repeated, drafts, rows, who)) + advice
         return advice
 
     def _open_cases(self, call: HookCall, who: Principal) -> list[CaseRow]:
@@ -84,7 +83,7 @@ class Adviser:
 
     def _merged(self, reference: str) -> tuple[str, ...]:
         try:
-            return read_patient(self._service.store, reference).references
+            return self._queries.patient(reference).references
         except NotFound:
             return ()
 
@@ -97,17 +96,16 @@ class Adviser:
                 "this EHR is not Overread's FHIR store, so prefetch.patient must hold the Patient that "
                 "context.patientId names; if their ids are the same, see smart_patients",
             )
-        patient = find_patient(self._service.store, [one for one in fields.identifiers(given) if one.system])
+        patient = self._queries.patient_numbered([one for one in fields.identifiers(given) if one.system])
         return patient.references if patient else ()
 
     def _rows(self, patients: Sequence[str], who: Principal) -> list[CaseRow]:
-        book = self._service.case_records
-        where = who.confine(Filter(patients=patients, kinds=("exam", "mdt"), open_on=book.open_since()))
-        return [row for row in book.worklist.all(where) if book.is_open(row) and row.standing]
+        where = Filter(patients=patients, kinds=("exam", "mdt"), open_on=self._queries.open_since())
+        return [row for row in self._queries.rows(who, where) if self._queries.is_open(row) and row.standing]
 
     def _drafts(self, call: HookCall, rows: Sequence[CaseRow]) -> Iterator[Trigger]:
         """The selected imaging orders of this patient, but for those that have a case and so a verdict."""
-        context, service = call.context, self._service
+        context = call.context
         patient = f"Patient/{context.patient_id.removeprefix('Patient/')}"
         selected = None if context.selections is None else set(map(fields.tail, context.selections))
         reviewed = {(row.reference, row.title) for row in rows}
@@ -121,15 +119,15 @@ class Adviser:
                 continue
             # Without its reasons, reading it asks nothing of the store.
             plain = draft | {"status": "active", "subject": {"reference": patient}, "reasonReference": []}
-            for _, trigger, *_ in read_triggers(plain, service.store, service.settings.timezone):
+            for trigger in self._queries.orders_in(plain):
                 if not trigger.cancelled and (trigger.reference, trigger.description) not in reviewed:
                     yield trigger
 
-    def _repeated(self, drafts: Sequence[Trigger], rows: Sequence[CaseRow]) -> list[Advice]:
-        known = {exam.id: (exam, row) for row in rows for exam in self._known_exams(row.id, row.head)}
+    def _repeated(self, drafts: Sequence[Trigger], rows: Sequence[CaseRow], who: Principal) -> list[Advice]:
+        known = {exam.id: (exam, row) for row in rows for exam in self._known_exams(who, row.id, row.head)}
         advice = []
         for draft in drafts:
-            day = (draft.date or PartialDate(self._service.case_records.today().isoformat())).latest
+            day = (draft.date or PartialDate(self._queries.today().isoformat())).latest
             done = [
                 (exam, row)
                 for exam, row in known.values()
@@ -144,9 +142,9 @@ class Adviser:
                 advice.append(Advice("repeated-exam", done[0][1], summary, [order, *lines]))
         return advice
 
-    def _read_exams(self, case: str, _head: str | None) -> tuple[Candidate, ...]:
+    def _read_exams(self, who: Principal, case: str, _head: str | None) -> tuple[Candidate, ...]:
         """``_head`` is for the cache, which then never holds an older review."""
-        priors = self._service.case_records.load(case).active.priors
+        priors = self._queries.inspect(who, case).active.priors
         return priors.review.candidates if priors else ()
 
     def _soon(self, future: Future[_T]) -> _T:

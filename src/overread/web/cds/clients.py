@@ -10,7 +10,6 @@ from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Unavailable
 from overread.extract.json_values import parse_json
 from overread.extract.text import read_bytes
-from overread.service.shown_cards import ShownCards
 from overread.web.access import Access, Principal, address, base_url
 from overread.web.oauth import CLOCK_SKEW_SECONDS, Claims, NotVerified, claimed_issuer, verify
 
@@ -18,7 +17,7 @@ from overread.web.oauth import CLOCK_SKEW_SECONDS, Claims, NotVerified, claimed_
 MAX_LIFETIME_SECONDS = 3600
 
 
-def identify(request: Request, access: Access, shown: ShownCards) -> Principal:
+def identify(request: Request, access: Access) -> Principal:
     """A CDS client is a reader here, and nothing anywhere else."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     issuer = claimed_issuer(token := token.strip()) if scheme.lower() == "bearer" else ""
@@ -28,15 +27,15 @@ def identify(request: Request, access: Access, shown: ShownCards) -> Principal:
             raise HTTPException(403, "this needs a role")
         return principal
     try:
-        _verify(request, access, shown, issuer, token)
+        _verify(request, access, issuer, token)
     except NotVerified as error:
         access.failures.spend(address(request))
         raise HTTPException(401, str(error), {"WWW-Authenticate": 'Bearer error="invalid_token"'}) from None
     access.requests.spend(issuer)
-    return Principal(Author(name=issuer, kind="system"), frozenset({"reader"}))
+    return Principal(Author(name=issuer, kind="system"), roles=frozenset({"reader"}))
 
 
-def _verify(request: Request, access: Access, shown: ShownCards, issuer: str, token: str) -> None:
+def _verify(request: Request, access: Access, issuer: str, token: str) -> None:
     """The keys come from the settings alone: a ``jku`` in the token is never followed."""
     if not access.settings.public_url and request.url.hostname not in ("localhost", "127.0.0.1", "::1"):
         # The caller writes the Host header, and so could present a JWT that was meant for another service.
@@ -53,7 +52,9 @@ def _verify(request: Request, access: Access, shown: ShownCards, issuer: str, to
     claims = verify(token, keys, issuer, base_url(request) + request.scope["path"], "jti", "iat").claims
     if claims["exp"] > time.time() + MAX_LIFETIME_SECONDS + CLOCK_SKEW_SECONDS:
         raise NotVerified(f"the JWT must expire within {MAX_LIFETIME_SECONDS} seconds")
-    if not shown.spend_nonce(issuer, claims["jti"], until=claims["exp"] + 2 * CLOCK_SKEW_SECONDS):
+    if not access.shown_cards.spend_nonce(
+        issuer, claims["jti"], until=claims["exp"] + 2 * CLOCK_SKEW_SECONDS
+    ):
         raise NotVerified("the JWT has been used before")
 
 

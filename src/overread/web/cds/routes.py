@@ -1,9 +1,8 @@
 """Discovery, the two services and their feedback."""
 
-import threading
 import uuid
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -14,15 +13,14 @@ from overread.domain.actions import Author
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.values import digest
 from overread.language.phrases import Phrases
-from overread.ledger.audit import LOOK
 from overread.ledger.extensions import fhir_string
 from overread.service import audit_trail
 from overread.service.runtime import Service
-from overread.service.shown_cards import ShownCard, ShownCards
+from overread.service.shown_cards import ShownCard
 from overread.settings import Settings
 from overread.store import fields
 from overread.store.port import Resource
-from overread.web.access import Principal, TheAccess, TheService, base_url
+from overread.web.access import Access, Principal, TheAccess, TheService, base_url
 from overread.web.cds.advice import Adviser, has_own_ids
 from overread.web.cds.cards import card
 from overread.web.cds.clients import identify
@@ -36,7 +34,6 @@ HOOKS = ("patient-view", "order-select")
 LAUNCH_PATH = "/smart/launch"
 
 _phrases = Phrases("cds")
-_SENDERS = 4
 # No credentials are allowed, so a page of these origins still needs a JWT or a token.
 _CORS = {
     "Access-Control-Allow-Methods": "GET, POST",
@@ -67,26 +64,15 @@ class _CrossOriginRoute(APIRoute):
 router = APIRouter(prefix="/cds-services", include_in_schema=False, route_class=_CrossOriginRoute)
 
 
-class _Parts(NamedTuple):
-    adviser: Adviser
-    shown: ShownCards
-    sending: threading.Semaphore
+def _adviser(request: Request, service: TheService) -> Adviser:
+    if not hasattr(request.app.state, "adviser"):
+        request.app.state.adviser = Adviser(service)
+    adviser: Adviser = request.app.state.adviser
+    return adviser
 
 
-def _parts(request: Request, service: TheService, access: TheAccess) -> _Parts:
-    if not hasattr(request.app.state, "cds"):
-        request.app.state.cds = _Parts(
-            Adviser(service), ShownCards(service.database), threading.Semaphore(_SENDERS)
-        )
-    parts: _Parts = request.app.state.cds
-    return parts
-
-
-Parts = Annotated[_Parts, Depends(_parts)]
-
-
-def _caller(request: Request, access: TheAccess, parts: Parts) -> Principal:
-    return identify(request, access, parts.shown)
+def _caller(request: Request, access: TheAccess) -> Principal:
+    return identify(request, access)
 
 
 Caller = Annotated[Principal, Depends(_caller)]
@@ -132,7 +118,8 @@ def invoke(
     hook: Hook,
     who: Caller,
     service: TheService,
-    parts: Parts,
+    access: TheAccess,
+    adviser: Annotated[Adviser, Depends(_adviser)],
     request: Request,
     body: Body,
     later: BackgroundTasks,
@@ -140,38 +127,39 @@ def invoke(
     call = read_call(HookCall, body)
     if call.hook != hook:
         raise BadInput(f"this service answers the hook {hook}")
-    advice = {str(uuid.uuid4()): each for each in parts.adviser.advise(call, who)}
+    advice = {str(uuid.uuid4()): each for each in adviser.advise(call, who)}
     if advice:
         viewer = _viewer(service.settings, call)
         shown = [
             ShownCard(key, one.row.id, one.row.patient, one.topic, viewer) for key, one in advice.items()
         ]
-        parts.shown.add(shown)
+        access.shown_cards.add(shown)
         details = {"hook": hook, "hook-instance": call.hook_instance}
-        _record(service, parts, later, [_event(service, parts, LOOK, who, each, details) for each in shown])
+        looks = [_event(service, access, audit_trail.CARD_SHOWN, who, each, details) for each in shown]
+        later.add_task(audit_trail.record(service, looks))  # durable before the answer, sent after it
     launch = base_url(request) + LAUNCH_PATH
     return {"cards": [card(each, key, service.settings.language, launch) for key, each in advice.items()]}
 
 
 @router.post("/{service_id}/feedback")
 def feedback(
-    hook: Hook, who: Caller, service: TheService, parts: Parts, body: Body, later: BackgroundTasks
+    hook: Hook, who: Caller, service: TheService, access: TheAccess, body: Body, later: BackgroundTasks
 ) -> dict[str, Any]:
     """All of it is recorded. The answer lists the cards that could not be tied to a case."""
     events, unknown = [], []
     for each in read_call(FeedbackCall, body).feedback:
         key = fhir_string(each.card).lower()
-        shown = parts.shown.find(key)
+        shown = access.shown_cards.find(key)
         if shown is None or (who.patients is not None and shown.patient not in who.patients):
             unknown.append(each.card)
             shown = ShownCard(key, "", None, "", "")
         details = {"hook": hook} | _said(each)
-        event = _event(service, parts, audit_trail.CARD_FEEDBACK, who, shown, details)
+        event = _event(service, access, audit_trail.CARD_FEEDBACK, who, shown, details)
         # A client may send the same feedback again, and the store takes each key once.
         event["meta"]["tag"][0]["code"] = digest(who.author.id, key, details)[:32]
         events.append(event)
     if events:
-        _record(service, parts, later, events)
+        later.add_task(audit_trail.record(service, events))
     return {"recorded": len(events), "unknown": unknown}
 
 
@@ -197,12 +185,12 @@ def _viewer(settings: Settings, call: HookCall) -> str:
 
 
 def _event(
-    service: Service, parts: _Parts, action: str, who: Principal, shown: ShownCard, details: dict[str, str]
+    service: Service, access: Access, action: str, who: Principal, shown: ShownCard, details: dict[str, str]
 ) -> Resource:
     """A trusted EHR speaks for the user whom it names. Any other caller stands first, the user second."""
     agents = [who.author]
     if shown.viewer and shown.viewer != who.author.id:
-        user = Author(name=shown.viewer, reference=shown.viewer if fields.tail(shown.viewer) else None)
+        user = access.people.at_ehr(shown.viewer) if fields.tail(shown.viewer) else Author(name=shown.viewer)
         agents = [user] if who.author.kind == "system" else [who.author, user]
     details = {"card": shown.uuid, "topic": shown.topic, "client": who.author.name} | details
     event, *others = (
@@ -211,18 +199,3 @@ def _event(
     )
     event["agent"] += [other["agent"][0] | {"requestor": False} for other in others]
     return event
-
-
-def _record(service: Service, parts: _Parts, later: BackgroundTasks, events: list[Resource]) -> None:
-    """Durable before the answer, and sent to the store after it."""
-    number, parcel = audit_trail.post(service, events)
-
-    def send() -> None:
-        # A slow store must not take every thread of the server. The queue delivers what is left.
-        if parts.sending.acquire(blocking=False):
-            try:
-                service.ledger.outbox.send(number, parcel)
-            finally:
-                parts.sending.release()
-
-    later.add_task(send)

@@ -1,14 +1,18 @@
 """The profiles, terminology and operations that ship with Overread, and the CapabilityStatement."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
 
 from overread.assets import asset
+from overread.domain.errors import BadInput
 from overread.ledger import vocabulary
+from overread.service.audit_search.paging import NOT_OUR_CURSOR, Found
+from overread.service.audit_search.parameters import Search, parameter_named
+from overread.service.audit_search.served import SERVED, Parameter
 from overread.store.port import Resource
-from overread.web.fhir.served import SERVED, Parameter
 
 FHIR_JSON = "application/fhir+json"
 
@@ -29,6 +33,18 @@ def definitions() -> dict[str, dict[str, Resource]]:
 
 def definition_parameters(resource_type: str) -> dict[str, Parameter]:
     return _ID if resource_type == "NamingSystem" else _ID | _URL
+
+
+def search_definitions(resource_type: str, search: Search) -> Found:
+    matches = list(definitions()[resource_type].values())
+    for name, value in search.filters:
+        parameter_named(name, definition_parameters(resource_type))
+        matches = [each for each in matches if each[name.removeprefix("_")] in value.split(",")]
+    if not re.fullmatch("[0-9]{1,6}", search.cursor or "0"):
+        raise BadInput(NOT_OUR_CURSOR)
+    start = int(search.cursor or 0)
+    end = start + search.count
+    return Found(matches[start:end], str(end) if start < end < len(matches) else None, len(matches))
 
 
 def capability_statement(base: str) -> Resource:

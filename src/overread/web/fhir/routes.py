@@ -12,17 +12,16 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound
 from overread.extract.json_values import parse_json
-from overread.ledger.verification import Verification, verify_ledger
-from overread.service import audit_trail
+from overread.service import audit_trail, ledger_care
+from overread.service.audit_search.paging import Found, read_resource, search_store
+from overread.service.audit_search.parameters import Pairs, Search, read_search
+from overread.service.audit_search.served import SERVED
 from overread.service.runtime import Service
 from overread.store import fields
 from overread.store.port import Resource
 from overread.web.access import ROLES, Principal, TheService, base_url, require
 from overread.web.events import Body
-from overread.web.fhir.definitions import FHIR_JSON, capability_statement, definitions
-from overread.web.fhir.paging import Found, search_definitions, search_store
-from overread.web.fhir.queries import Pairs, Search, read_search
-from overread.web.fhir.served import SERVED
+from overread.web.fhir.definitions import FHIR_JSON, capability_statement, definitions, search_definitions
 
 _JSON = (FHIR_JSON, "application/json", "application/json+fhir", "json", "application/*", "*/*")
 _FORM = "application/x-www-form-urlencoded"
@@ -64,7 +63,7 @@ def verify(who: Auditor, service: TheService, pairs: Parameters, body: Body) -> 
         name != "case" or not fields.relative(f"Basic/{value}") for name, value in inputs
     ):
         raise BadInput("$verify-ledger takes nothing, or one `case` with a case's id")
-    result = _verify_case(service, inputs[0][1]) if inputs else verify_ledger(service.ledger)
+    result = ledger_care.verify(service, inputs[0][1] if inputs else None)
     _audit(service, audit_trail.VERIFY_LEDGER, who, "$verify-ledger", inputs)
     parameters: list[dict[str, Any]] = [
         {"name": "ok", "valueBoolean": not result.damage},
@@ -104,9 +103,7 @@ def read(who: Auditor, service: TheService, pairs: Parameters, resource_type: st
     if search.filters or not search.count:
         raise BadInput("a read takes only _elements, _format and _pretty")
     if served := SERVED.get(resource_type):
-        resource = service.store.read(reference)
-        # The store also holds other systems' resources, of which an auditor of ours learns nothing.
-        if resource and served.is_ours(resource):
+        if resource := read_resource(service, served, reference):
             _audit(service, audit_trail.AUDIT_READ, who, reference, (), served.patients(resource))
             return _answer(_subset(resource, search), pairs, _version_headers(resource))
     elif resource := definitions()[resource_type].get(path):
@@ -145,20 +142,13 @@ def _inputs(body: bytes) -> Pairs:
     ]
 
 
-def _verify_case(service: Service, case: str) -> Verification:
-    chain = service.ledger.read(case)
-    if not (chain.entries or chain.damage):
-        raise NotFound("the ledger has no such case")
-    return Verification(1, len(chain.entries), [(case, damage) for damage in chain.damage])
-
-
 def _audit(
     service: Service, action: str, who: Principal, path: str, pairs: Pairs, patients: Iterable[str] = ()
 ) -> None:
     """Before the answer leaves: a read that cannot be recorded is not made."""
     asked = f"{path}?{urlencode(pairs)}" if pairs else path
     event = audit_trail.read_event(service, action, who.author, asked, patients)
-    service.ledger.outbox.send(*audit_trail.post(service, [event]))
+    audit_trail.record(service, [event])()
 
 
 def _searchset(url: str, pairs: Pairs, search: Search, found: Found) -> Resource:

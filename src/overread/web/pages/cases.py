@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
+from overread.service.queries import Queries
 from overread.service.worklist import CaseRow
 from overread.web.access import VisibleCase
 from overread.web.pages.case_view import TheCaseView
@@ -20,7 +21,7 @@ def case(view: TheCaseView, whole: bool = False) -> Response:
         reading = Reading(reviewed.case.document, reviewed.review, active.document.rulings)
         return view.show("case/document", revision=_revision(row), reading=reading)
     if active.priors:
-        day = row.day.earliest if row.day else view.service.case_records.today()
+        day = row.day.earliest if row.day else Queries(view.service).today()
         timeline = draw(view.priors, day, active.priors.review.index_date) if view.priors else None
         return view.show(
             "case/priors",

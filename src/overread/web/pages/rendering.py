@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from overread.service.actions import MAX_NOTE
+from overread.service.queries import Queries
 from overread.web.access import principal_of
 from overread.web.pages.languages import language_of
 from overread.web.pages.words import Words
@@ -46,7 +47,7 @@ def render(
         "t": words,
         "who": who,
         "collector": bool(who and "collector" in who.roles),
-        "today": service.case_records.today(),
+        "today": Queries(service).today(),
         "site_language": service.settings.language,
         "sample_ehr": getattr(request.app.state, "sample_ehr", None),
         "switch": _in_language(request, "en" if words.language == "cs" else "cs"),

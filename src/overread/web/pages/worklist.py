@@ -11,7 +11,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from overread.jobs.inbox import Inbox
 from overread.priors.directory import load_directory
 from overread.service.worklist import Filter, cursor_after
-from overread.web.access import Principal, TheInbox, TheService, Viewer, VisibleCase, require
+from overread.web.access import Principal, TheInbox, TheQueries, TheService, Viewer, VisibleCase, require
 from overread.web.pages.rendering import render
 from overread.web.pages.timeline import MODALITIES
 
@@ -40,6 +40,7 @@ def worklist(
     request: Request,
     who: Viewer,
     service: TheService,
+    queries: TheQueries,
     inbox: TheInbox,
     show: Tab | None = None,
     q: str = "",
@@ -49,25 +50,23 @@ def worklist(
     closed: bool = False,
     after: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    revision = service.worklist.revision()  # first, so that a change made while we read is not missed
+    revision = queries.revision()  # first, so that a change made while we read is not missed
     show, trail, since = (
         show or ("all" if who.embedded else "todo"),
         after or [],
-        service.case_records.open_since(),
+        queries.open_since(),
     )
-    where = who.confine(
-        Filter(
-            kinds=[kind] if kind else (),
-            modality=modality,
-            assignee=who.author.name if mine else None,
-            text=q,
-            open_on=None if closed else since,
-            closed_on=since if closed else None,
-        )
+    where = Filter(
+        kinds=[kind] if kind else (),
+        modality=modality,
+        assignee_id=who.author.id if mine else None,
+        text=q,
+        open_on=None if closed else since,
+        closed_on=since if closed else None,
     )
-    counts = service.worklist.counts(where)
-    page = service.worklist.page(
-        replace(where, states=_TABS[show]), limit=PAGE, after=trail[-1] if trail else None
+    counts = queries.count_cases(who, where)
+    page = queries.list_cases(
+        who, replace(where, states=_TABS[show]), limit=PAGE, after=trail[-1] if trail else None
     )
     days = groupby(page.rows, lambda row: row.day)
     return render(
@@ -89,27 +88,28 @@ def worklist(
 
 
 @router.get("/revision")
-def revision(_who: Viewer, service: TheService) -> Response:
+def revision(_who: Viewer, queries: TheQueries) -> Response:
     """What an open worklist asks every few seconds."""
-    return PlainTextResponse(service.worklist.revision())
+    return PlainTextResponse(queries.revision())
 
 
 @router.get("/patient")
-def launched_patient(who: Viewer, service: TheService) -> Response:
+def launched_patient(who: Viewer, queries: TheQueries) -> Response:
     """Where a launch opens: the patient's one open case, or else their list."""
-    where = who.confine(Filter(open_on=service.case_records.open_since()))
-    rows = [row for row in service.worklist.page(where).rows if row.state != "cancelled"]
+    rows = [
+        row for row in queries.rows(who, Filter(open_on=queries.open_since())) if row.state != "cancelled"
+    ]
     return RedirectResponse(f"/cases/{rows[0].id}" if len(rows) == 1 else "/", 303)
 
 
 @router.get("/cases/{case_id}/next")
-def next_case(row: VisibleCase, who: Viewer, service: TheService) -> Response:
+def next_case(row: VisibleCase, who: Viewer, queries: TheQueries) -> Response:
     """The next that wants a person and that no colleague has taken; after the last, the worklist."""
-    where = who.confine(Filter(states=_WANT_A_PERSON, open_on=service.case_records.open_since()))
+    where = Filter(states=_WANT_A_PERSON, open_on=queries.open_since())
     cursor: str | None = cursor_after(row)
     while cursor:
-        rows, cursor = service.worklist.page(where, limit=PAGE, after=cursor)
-        if free := next((one for one in rows if one.assignee in (None, who.author.name)), None):
+        rows, cursor = queries.list_cases(who, where, limit=PAGE, after=cursor)
+        if free := next((one for one in rows if one.assignee_id in (None, who.author.id)), None):
             return RedirectResponse(f"/cases/{free.id}", 303)
     return RedirectResponse("/", 303)
 

@@ -50,7 +50,7 @@ _COMMON = {
     "_lastUpdated": Parameter("date", "When the store received it."),
 }
 _PATIENT = "`Patient/12` or `12`. `patient.identifier` finds the patient by a number, with merged records."
-_PERSON = "A user name, or a reference such as `Practitioner/7`."
+_PERSON = "A name, an account as `ISSUER|SUBJECT`, or an EHR's user such as `Practitioner/7`."
 
 SERVED = {
     each.name: each

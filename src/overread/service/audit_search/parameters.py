@@ -12,10 +12,12 @@ from datetime import datetime
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.ledger import vocabulary
+from overread.service.audit_search.served import Parameter, Served
+from overread.service.people import People
+from overread.service.runtime import Service
 from overread.store import fields
 from overread.store.patients import read_patient
 from overread.store.port import FhirStore, Query
-from overread.web.fhir.served import Parameter, Served
 
 DEFAULT_COUNT, MAX_COUNT = 100, 1000
 # The store gets the search in a URL, which servers hold to about 8 kB.
@@ -83,19 +85,19 @@ def parameter_named(name: str, known: Mapping[str, Parameter]) -> Parameter:
     return known[name]
 
 
-def store_query(served: Served, filters: Pairs, store: FhirStore) -> dict[str, list[str]] | None:
+def store_query(served: Served, filters: Pairs, service: Service) -> dict[str, list[str]] | None:
     """Only for our own resources. None where nothing can match."""
     query: dict[str, list[str]] = defaultdict(list)
     query[served.mark.parameter].append(f"{served.mark.system}|{served.mark.code}")
     matches_nothing = False
     for name, value in filters:
-        stored_name, choices = _translate(served, name, value, store)
+        stored_name, choices = _translate(served, name, value, service)
         query[stored_name].append(",".join(choices))
         matches_nothing |= not choices
     return None if matches_nothing else query
 
 
-def _translate(served: Served, full_name: str, value: str, store: FhirStore) -> tuple[str, list[str]]:
+def _translate(served: Served, full_name: str, value: str, service: Service) -> tuple[str, list[str]]:
     path, _, chained = full_name.partition(".")
     name, _, modifier = path.partition(":")
     parameter = parameter_named(name, served.parameters)
@@ -111,9 +113,9 @@ def _translate(served: Served, full_name: str, value: str, store: FhirStore) -> 
         case _, "patient", "" | "Patient", "":
             return stored, [choice if "/" in choice else f"Patient/{choice}" for choice in choices]
         case (_, "patient", "" | "Patient", "identifier") | (_, "patient", "identifier", ""):
-            return stored, _patients_numbered(value, store)
-        case _, "person", "", "":
-            return _people(served, name, choices, store)
+            return stored, _patients_numbered(value, service.store)
+        case _, "person", "" | "identifier", "":
+            return _people(served, name, choices, service)
         case "reference", _, "" | "identifier", "":
             return full_name, choices
         case "reference", _, _, "" if re.fullmatch(fields.TYPE, modifier):
@@ -141,18 +143,25 @@ def _patients_numbered(identifier: str, store: FhirStore) -> list[str]:
     return sorted({reference for patient in patients for reference in patient.references})
 
 
-def _people(served: Served, name: str, choices: list[str], store: FhirStore) -> tuple[str, list[str]]:
-    """Most people sign in with only a user name. A bare word that is nobody's name is an id, as in FHIR."""
-    referenced = [any(kind in choice for kind in _PEOPLE) for choice in choices]
-    if all(referenced):
+def _people(served: Served, name: str, choices: list[str], service: Service) -> tuple[str, list[str]]:
+    """A name finds every account that has had it. A bare word that is nobody's name is an id, as in FHIR."""
+    people = People(service.database)
+    words = [re.sub(r"\\(.)", r"\1", choice.removeprefix(f"{vocabulary.USERS}|")) for choice in choices]
+    ids = list(dict.fromkeys(each for word in words for each in (word, *people.ids(word))))
+    referenced = [word.startswith(_PEOPLE) for word in words]
+    if all(referenced) and not any("://" in each for each in ids):
         return name, choices
-    if any(referenced):
+    if any(referenced) and not all(referenced):
         raise BadInput(f"{name} takes user names or references, but not both in one list")
-    users = [
-        choice if re.search(r"(?<!\\)\|", choice) else f"{vocabulary.USERS}|{choice}" for choice in choices
-    ]
+    users = [_user_identifier(each) for each in ids]
     by_name: Query = {f"{name}:identifier": ",".join(users)}
     could_be_ids = all(re.fullmatch(fields.ID, choice) for choice in choices)
-    if could_be_ids and not store.page(served.name, by_name, count=1).resources:
+    if could_be_ids and not service.store.page(served.name, by_name, count=1).resources:
         return name, choices
     return f"{name}:identifier", users
+
+
+def _user_identifier(person: str) -> str:
+    """An ``Author.id`` as a search value: an account's system is its issuer."""
+    parts = person.split("|", 1) if re.match(r"https?://[^|]+\|", person) else (vocabulary.USERS, person)
+    return "|".join(re.sub(r"[\\|,$]", r"\\\g<0>", part) for part in parts)

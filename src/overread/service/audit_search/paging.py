@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from overread.domain.errors import BadInput
 from overread.domain.values import digest
+from overread.service.audit_search.parameters import Search, store_query
+from overread.service.audit_search.served import Served
 from overread.service.runtime import Service
 from overread.store import fields
 from overread.store.port import Resource
-from overread.web.fhir.definitions import definition_parameters, definitions
-from overread.web.fhir.queries import Search, parameter_named, store_query
-from overread.web.fhir.served import Served
 
 # A page ends early once its attachments pass this, since one record's trace can be a megabyte.
 MAX_PAGE_BYTES = 16 * 1024 * 1024
@@ -22,7 +21,7 @@ _MAX_BATCHES = 30
 _REMEMBERED = 6
 _FINGERPRINT = 20
 _CURSOR = re.compile(r"([0-9]{1,11}\.[0-9]{3})_([0-9a-f]*)_(.+)")
-_NOT_OUR_CURSOR = "_cursor is not one that this server gave; follow the bundle's next link"
+NOT_OUR_CURSOR = "_cursor is not one that this server gave; follow the bundle's next link"
 
 
 class Found(NamedTuple):
@@ -34,7 +33,7 @@ class Found(NamedTuple):
 def search_store(service: Service, served: Served, search: Search) -> Found:
     """Oldest first."""
     store, (began, seen, after) = service.store, _position(search.cursor, service)
-    query = store_query(served, search.filters, store)
+    query = store_query(served, search.filters, service)
     if query is None:
         return Found([], total=0)
     if served.name == "AuditEvent":
@@ -54,16 +53,10 @@ def search_store(service: Service, served: Served, search: Search) -> Found:
     return Found(found, following if after and search.count else None, total)
 
 
-def search_definitions(resource_type: str, search: Search) -> Found:
-    matches = list(definitions()[resource_type].values())
-    for name, value in search.filters:
-        parameter_named(name, definition_parameters(resource_type))
-        matches = [each for each in matches if each[name.removeprefix("_")] in value.split(",")]
-    if not re.fullmatch("[0-9]{1,6}", search.cursor or "0"):
-        raise BadInput(_NOT_OUR_CURSOR)
-    start = int(search.cursor or 0)
-    end = start + search.count
-    return Found(matches[start:end], str(end) if start < end < len(matches) else None, len(matches))
+def read_resource(service: Service, served: Served, reference: str) -> Resource | None:
+    """The store also holds other systems' resources, of which an auditor of ours learns nothing."""
+    resource = service.store.read(reference)
+    return resource if resource and served.is_ours(resource) else None
 
 
 def _position(cursor: str | None, service: Service) -> tuple[datetime, dict[str, None], str | None]:
@@ -72,7 +65,7 @@ def _position(cursor: str | None, service: Service) -> tuple[datetime, dict[str,
     if cursor is None:
         return datetime.now(zone), {}, None
     if not (parts := _CURSOR.fullmatch(cursor)):
-        raise BadInput(_NOT_OUR_CURSOR)
+        raise BadInput(NOT_OUR_CURSOR)
     seen = dict.fromkeys(re.findall(f".{{{_FINGERPRINT}}}", parts[2]))
     return datetime.fromtimestamp(float(parts[1]), zone), seen, parts[3]
 

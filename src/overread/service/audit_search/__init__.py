@@ -1,0 +1,1 @@
+"""FHIR searches and reads over what Overread has written, for an auditor."""

@@ -1,0 +1,125 @@
+"""What the pages, the API, the command line and any other edge may read.
+
+Whatever takes a ``Caller`` keeps to that caller's patients. Whatever takes a ``Case`` relies on
+``read_case`` having let it through, and put the look on record.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from overread.domain.chart import Chart, Identifier, Patient, Trigger
+from overread.domain.errors import NotFound
+from overread.domain.trace import Hit, Trace
+from overread.ledger.audit import LOOK
+from overread.service import audit_trail
+from overread.service.caller import Caller
+from overread.service.case_records import Case
+from overread.service.runtime import Service
+from overread.service.worklist import CaseRow, Filter, Page
+from overread.store.patients import find_patient, read_patient
+from overread.store.port import Resource
+from overread.store.triggers import read_triggers
+
+
+class Queries:
+    def __init__(self, service: Service) -> None:
+        self._service, self._records = service, service.case_records
+
+    def today(self) -> date:
+        return self._records.today()
+
+    def open_since(self) -> date:
+        """A case whose ``last_day`` is earlier has closed."""
+        return self._records.open_since()
+
+    def is_open(self, row: CaseRow) -> bool:
+        return self._records.is_open(row)
+
+    def revision(self) -> str:
+        """Differs whenever any row has changed."""
+        return self._service.worklist.revision()
+
+    def list_cases(self, who: Caller, where: Filter, *, limit: int = 50, after: str | None = None) -> Page:
+        """Rows to show, soonest first. A search, or one patient's list, leaves an ``AuditEvent``."""
+        where, rows = who.confine(where), list[CaseRow]()
+        while len(rows) < limit:
+            found, after = self._service.worklist.page(where, limit=limit - len(rows), after=after)
+            rows += found
+            if after is None:
+                break
+        if asked := where.text.strip() or where.order or where.reference or " ".join(where.patients or ()):
+            event = audit_trail.list_event(self._service, who.author, asked, rows)
+            audit_trail.record_briefly(self._service, [event])
+        return Page(rows, after)
+
+    def rows(self, who: Caller, where: Filter) -> Iterator[CaseRow]:
+        """Every match, to choose or count from. To show a search's result, use ``list_cases``."""
+        return self._service.worklist.all(who.confine(where))
+
+    def count_cases(self, who: Caller, where: Filter) -> dict[str, int]:
+        """How many are in each state."""
+        return self._service.worklist.counts(who.confine(where))
+
+    def row(self, who: Caller, case_id: str) -> CaseRow:
+        row = self._service.worklist.find(case_id)
+        if row is None or not who.may_see(row):  # one answer for both, so a launch learns nothing
+            raise NotFound("there is no such case")
+        return row
+
+    def resolve(self, name: str) -> CaseRow:
+        """The one case that an operator means by the start of its id, its order number or its reference."""
+        return self._service.worklist.resolve(name)
+
+    def read_case(self, who: Caller, case_id: str) -> Case:
+        """A case for somebody to see, which leaves an ``AuditEvent``."""
+        case = self.inspect(who, case_id)
+        self.note_look(who, case)
+        return case
+
+    def inspect(self, who: Caller, case_id: str) -> Case:
+        """A case for code to check. If any of it is then shown, call ``note_look``."""
+        case = self._records.load(self.row(who, case_id).id)
+        if not who.may_see(case.row):  # a merge has moved it meanwhile
+            raise NotFound("there is no such case")
+        return case
+
+    def await_reviews(self, cases: Sequence[str]) -> None:
+        """Give the reviews that are due a moment, so that whoever asked is usually told their result."""
+        self._records.await_reviews(cases)
+
+    def note_look(self, who: Caller, case: Case) -> None:
+        self._records.ledger.audit(LOOK, who.author, case.id, case.row.patient)
+
+    def traces_behind(self, case: Case) -> list[Trace]:
+        """The mention and place calls that the active review used, whichever case first made them."""
+        return self._records.traces_behind(case)
+
+    def patient_of(self, case: Case) -> Patient:
+        return self.patient(case.row.patient or "")
+
+    def patient(self, reference: str) -> Patient:
+        """The record that survives any merges of ``reference``."""
+        return read_patient(self._service.store, reference)
+
+    def patient_numbered(self, identifiers: Sequence[Identifier]) -> Patient | None:
+        return find_patient(self._service.store, identifiers)
+
+    def orders_in(self, resource: Resource) -> list[Trigger]:
+        """The imaging orders in a resource that is not in the store, such as an EHR's draft."""
+        return [
+            one.trigger
+            for one in read_triggers(resource, self._service.store, self._service.settings.timezone)
+        ]
+
+    def chart(self, case: Case) -> Chart:
+        """The patient's record as it is now. A document's case needs only the patient."""
+        return (
+            self._service.priors.chart(case) if case.active.priors else Chart(patient=self.patient_of(case))
+        )
+
+    def search_reports(self, case: Case, words: str, *, limit: int = 5) -> list[Hit]:
+        """Passages of the case's patient, and of nobody else."""
+        chart = self._service.priors.chart(case)
+        return self._service.library.reports(chart.patient.reference, chart.reports).search(
+            words, limit=limit
+        )
