@@ -107,6 +107,20 @@ def _cost(folder: Path) -> Iterator[Row]:
     yield "Tokens, estimated", tokens, "", None
 
 
+def _retrieval(folder: Path) -> Iterator[Row]:
+    from benchmarks import retrieval  # it imports pydicom
+
+    if not retrieval.can_run():
+        yield "Retrieve", "not measured: needs Orthanc, its DICOMweb plug-in and DCMTK", "", None
+        return
+    found = retrieval.measure(folder)
+    for name, route in (("C-MOVE", "dimse"), ("DICOMweb", "dicomweb")):
+        took, direct, memory = found[f"{route}_s"], found["direct_s"], found[f"{route}_mb"]
+        times = f"{took:.1f} / {direct:.1f} s = {took / direct:.1f}×"
+        yield f"Retrieve by {name} / direct", times, "1.5×", took <= 1.5 * direct
+        yield "The same, more memory", f"{memory:.0f} MB", "300 MB", memory < 300
+
+
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "reviews": _reviews,
     "ledger": _ledger,
@@ -116,6 +130,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "cost": _cost,
     "pages": _pages,
     "guideline": _guideline,
+    "retrieval": _retrieval,
 }
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ import pytest
 from fhir.resources.R4B import get_fhir_model_class
 
 from overread.domain import documents, priors, standing
-from overread.domain.actions import WHOLE_DOCUMENT, Author
+from overread.domain.actions import WHOLE_DOCUMENT, Author, Retrieval
 from overread.domain.priors import AddedPrior
 from overread.ledger import vocabulary
-from overread.ledger.records import KINDS, Tag
+from overread.ledger.records import KINDS, Draft, Tag
 from overread.service import audit_trail
 from tests.support import conformance, needs
 from tests.support.hospital import (
@@ -56,7 +56,11 @@ def every_priors_action(service):
     case = actions.add_prior(act(case), AddedPrior(description="MR hrudníku", date="2024-05"))
     statement = "datum;poskytovatel;výkon\n3.2.2025;Nemocnice Bukov;CT břicha\n"
     case = actions.add_statement(act(case), statement.encode(), "výpis.csv")
-    service.review(case.id)
+    case = service.review(case.id).case
+    fetched = Retrieval(
+        prior=case.prior(prior).candidate, facility="T_BUKOV", study="2.25.1", outcome="fetched"
+    )
+    service.case_records.append(case, [Draft(fetched)])
     service.look(case.id, DOCTOR)
     service.ledger.audit("retry", ALENA, case.id, None)
     open_case(service, order(status="revoked"))

@@ -107,6 +107,19 @@ class ImageRequest(Value):
     text: str
 
 
+class Retrieval(Value):
+    """The request to fetch a partner's study into our PACS, or how that request ended."""
+
+    kind: Literal["retrieval"] = "retrieval"
+    prior: Candidate
+    facility: str
+    study: str
+    """Its Study Instance UID."""
+    outcome: Literal["requested", "fetched", "failed"] = "requested"
+    instances: int = 0
+    cause: str = ""
+
+
 class Withdrawal(Value):
     """Takes back earlier actions. They stay in the ledger, and the case stands as if they were not there."""
 

@@ -53,8 +53,10 @@ class CaseJob(Generic[_Request]):
         self._pauses = pauses
         engine.workflow(name, self._workflow, worker_concurrency=workers, partition_concurrency=1)
 
-    def start(self, case: str, request: _Request) -> Run[_Request]:
-        run = self._engine.enqueue(self._name, case, request.model_dump_json(), queue_partition_key=case)
+    def start(self, case: str, request: _Request, *, run: str | None = None) -> Run[_Request]:
+        """Where ``run`` names one that exists, nothing new is started."""
+        options = {"queue_partition_key": case} | ({"workflow_id": run} if run else {})
+        run = self._engine.enqueue(self._name, case, request.model_dump_json(), **options)
         return Run(run, request, "running", 0)
 
     def read(self, case: str, run: str) -> Run[_Request]:

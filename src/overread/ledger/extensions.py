@@ -16,6 +16,7 @@ from overread.domain.actions import (
     ImageRequest,
     Rejudgement,
     Restoration,
+    Retrieval,
     Ruling,
     Settlement,
     Statement,
@@ -147,6 +148,8 @@ def _action(body: Body) -> tuple[str | None, str | None] | None:
             return body.subject, f"{body.item}: {body.outcome} {body.study or ''}"
         case FacilityCorrection() | ImageRequest():
             return body.prior.id, body.facility
+        case Retrieval():
+            return body.prior.id, f"{body.outcome}: {body.study} from {body.facility}"
         case PlaceMatch():
             return body.place, body.facility
         case Pointer() | Restoration() | DocumentRestoration():

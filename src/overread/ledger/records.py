@@ -15,6 +15,7 @@ from overread.domain.actions import (
     ImageRequest,
     Rejudgement,
     Restoration,
+    Retrieval,
     Ruling,
     Settlement,
     Statement,
@@ -78,6 +79,7 @@ Body = (
     | FacilityCorrection
     | Settlement
     | ImageRequest
+    | Retrieval
     | Withdrawal
     | Assignment
     | Ruling

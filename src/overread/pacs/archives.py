@@ -24,6 +24,10 @@ class Holdings(NamedTuple):
     studies: Sequence[Attributes] = ()
     gaps: Sequence[Gap] = ()
 
+    @property
+    def away(self) -> Gap | None:
+        return next((gap for gap in self.gaps if gap.kind == "archive-away"), None)
+
 
 class Archives:
     """Safe to share between threads."""
@@ -49,8 +53,9 @@ class Archives:
 
     def holdings(self, patient: Patient, among: Sequence[Archive] | None = None) -> list[Holdings]:
         """An archive that fails gives a gap, never an empty list alone."""
-        asked = self.all if among is None else among
-        with ThreadPoolExecutor(len(asked) or 1, "pacs") as threads:
+        if not (asked := self.all if among is None else among):
+            return []
+        with ThreadPoolExecutor(len(asked), "pacs") as threads:
             found = list(threads.map(lambda archive: self._ask(archive, patient), asked))
         ours, theirs = (
             {study["StudyInstanceUID"] for each in found if each.archive.own == own for study in each.studies}

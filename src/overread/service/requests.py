@@ -121,10 +121,12 @@ def _status(prior: ActivePrior | None, case: Case) -> str:
 
 def _progress(status: str, prior: ActivePrior | None) -> Resource:
     study = prior.candidate.study if prior and status == "completed" else None
-    output = (
-        {"output": [{"type": {"text": "study"}, "valueReference": {"reference": study}}]} if study else {}
-    )
-    return {"status": status, **output}
+    if study is None:
+        return {"status": status}
+    # One that only our PACS lists is no resource of the store.
+    by_uid = {"type": "ImagingStudy", "identifier": {"system": "urn:dicom:uid", "value": study}}
+    named = by_uid if study.startswith("urn:oid:") else {"reference": study}
+    return {"status": status, "output": [{"type": {"text": "study"}, "valueReference": named}]}
 
 
 def _task(entry: Entry, request: ImageRequest, row: CaseRow) -> Resource:
