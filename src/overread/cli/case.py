@@ -68,14 +68,17 @@ class _Acting:
 
     def run(self, action: "Callable[[Actions, Act, Case], Case]") -> None:
         from overread.service.actions import Act
+        from overread.service.caller import Caller
+        from overread.service.queries import Queries
         from overread.service.worklist import Filter
 
         with open_service(self.data, judging=True) as service:
-            case = service.case_records.load(service.worklist.resolve(self.case).id)
+            queries, who = Queries(service), Caller(collector(self.by))
+            case = queries.inspect(who, queries.resolve(self.case).id)
             seen = case.entry(self.seen).id if self.seen else case.head
-            case = action(service.actions, Act(case.id, seen, collector(self.by), self.note), case)
+            case = action(service.actions, Act(case.id, seen, who.author, self.note), case)
             # No service need be running, and a dismissed passage reaches the patient's other cases.
-            rows = service.worklist.all(Filter(patients=[case.row.patient or ""]))
+            rows = queries.rows(who, Filter(patients=[case.row.patient or ""]))
             for row in [row for row in rows if row.progress.due]:
                 reviewed = service.review(row.id).case
                 case = reviewed if row.id == case.id else case

@@ -29,11 +29,15 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print the list of cases, one case in full, or its traces."""
+    from overread.service.caller import Caller
+    from overread.service.queries import Queries
+
     with open_service(data) as service:
         if case is None:
             _print_list(service, as_json)
             return
-        found = service.look(service.worklist.resolve(case).id, collector(None))
+        queries = Queries(service)
+        found = queries.read_case(Caller(collector(None)), queries.resolve(case).id)
         if trace or record:
             _print_traces(service, found, record, as_json)
         elif history:
@@ -65,10 +69,12 @@ def print_case(service: "Service", case: "Case", *, as_json: bool = False, in_fu
 
 def _print_list(service: "Service", as_json: bool) -> None:
     from overread.cli.printing import print_cases
+    from overread.service.caller import Caller
+    from overread.service.queries import Queries
     from overread.service.results import row_result
     from overread.service.worklist import Filter
 
-    rows = service.worklist.all(Filter())
+    rows = Queries(service).rows(Caller(collector(None)), Filter())
     if as_json:
         for row in rows:
             print_json(row_result(row, service.settings.language))
@@ -78,14 +84,13 @@ def _print_list(service: "Service", as_json: bool) -> None:
 
 def _print_traces(service: "Service", case: "Case", record: str | None, as_json: bool) -> None:
     from overread.cli.printing import print_trace
+    from overread.service.queries import Queries
 
     active = case.active.priors or case.active.document
     if record:
         traces = case.entry(record).traces()
     else:
-        traces = service.case_records.traces_behind(case) + (
-            case.entry(active.record).traces() if active else []
-        )
+        traces = Queries(service).traces_behind(case) + (case.entry(active.record).traces() if active else [])
     for trace in traces:
         if as_json:
             print_json(trace.model_dump(mode="json"))

@@ -7,17 +7,22 @@ Whatever takes a ``Caller`` keeps to that caller's patients. Whatever takes a ``
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from overread.domain.chart import Chart, Identifier, Patient, Trigger
+from overread.domain.chart import Chart, Identifier, Patient, Report, Trigger
 from overread.domain.errors import NotFound
+from overread.domain.priors import ORDER_TEXT, Mention, Passage, ReportProblem
 from overread.domain.trace import Hit, Trace
 from overread.ledger.audit import LOOK
+from overread.ledger.fold_priors import ActivePriors
+from overread.ledger.outbox import Refused
 from overread.service import audit_trail
 from overread.service.caller import Caller
 from overread.service.case_records import Case
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter, Page
+from overread.store import fields
 from overread.store.patients import find_patient, read_patient
 from overread.store.port import Resource
+from overread.store.reports import ReportReader
 from overread.store.triggers import read_triggers
 
 
@@ -38,6 +43,13 @@ class Queries:
     def revision(self) -> str:
         """Differs whenever any row has changed."""
         return self._service.worklist.revision()
+
+    def count_unwritten(self) -> int:
+        """How many writes the store has refused."""
+        return self._records.ledger.outbox.count(refused=True)
+
+    def unwritten(self, limit: int) -> list[Refused]:
+        return self._records.ledger.outbox.refused(limit)
 
     def list_cases(self, who: Caller, where: Filter, *, limit: int = 50, after: str | None = None) -> Page:
         """Rows to show, soonest first. A search, or one patient's list, leaves an ``AuditEvent``."""
@@ -117,9 +129,45 @@ class Queries:
             self._service.priors.chart(case) if case.active.priors else Chart(patient=self.patient_of(case))
         )
 
+    def report(self, case: Case, reference: str) -> Report:
+        """A report that the case's review names, or the order's own text."""
+        if reference == ORDER_TEXT and case.active.priors:
+            trigger = case.active.priors.review.trigger
+            return Report(reference=ORDER_TEXT, date=trigger.written, text=trigger.note)
+        resource, reader = self._named_report(case, reference)
+        return reader.read(resource)
+
+    def originals(self, case: Case, reference: str) -> list[str]:
+        """Such a report's attachments as they were filed, in base64."""
+        if reference == ORDER_TEXT:
+            return []
+        resource, reader = self._named_report(case, reference)
+        return reader.originals(resource)
+
     def search_reports(self, case: Case, words: str, *, limit: int = 5) -> list[Hit]:
         """Passages of the case's patient, and of nobody else."""
         chart = self._service.priors.chart(case)
         return self._service.library.reports(chart.patient.reference, chart.reports).search(
             words, limit=limit
         )
+
+    def _named_report(self, case: Case, reference: str) -> tuple[Resource, ReportReader]:
+        priors, store = case.active.priors, self._service.store
+        resource = store.read(reference) if priors and reference in _reports_named(priors) else None
+        if resource is None:
+            raise NotFound("this case has no such report")
+        patient = self.patient_of(case).references
+        if not set(fields.references(resource, "subject", "Patient")) <= set(patient):
+            raise NotFound("this report now belongs to another patient")
+        return resource, ReportReader(store, self._service.settings.timezone, patient)
+
+
+def _reports_named(priors: ActivePriors) -> set[str | None]:
+    review, passages = priors.review, (one.passage for one in priors.passages.values())
+    naming: list[Mention | ReportProblem | Passage] = [
+        *review.mentions,
+        *review.problems,
+        *review.unexplained,
+        *passages,
+    ]
+    return {one.report for one in naming} | {prior.verdict.source_report for prior in priors.priors}

@@ -17,6 +17,7 @@ from overread.ledger.records import Record
 from overread.priors.directory import Directory, load_directory
 from overread.priors.state import ActivePrior, not_read, what_was_read
 from overread.service.case_records import Case, image_requests
+from overread.service.queries import Queries
 from overread.service.runtime import Service
 from overread.service.settling import DOUBTS
 from overread.web.access import Principal, TheService, Viewer, VisibleCase
@@ -53,8 +54,12 @@ class CaseView:
         )
 
     @property
+    def queries(self) -> Queries:
+        return Queries(self.service)
+
+    @property
     def is_open(self) -> bool:
-        return self.service.case_records.is_open(self.case.row)
+        return self.queries.is_open(self.case.row)
 
     @property
     def can_act(self) -> bool:
@@ -66,7 +71,7 @@ class CaseView:
 
     @property
     def age(self) -> int | None:
-        born, today = self.case.row.birth_date, self.service.case_records.today()
+        born, today = self.case.row.birth_date, self.queries.today()
         if born is None or born.precision != "day":
             return None
         return today.year - born.earliest.year - (today.isoformat()[5:] < born[5:])
@@ -181,7 +186,7 @@ class CaseView:
 
 
 def _case_view(request: Request, row: VisibleCase, who: Viewer, service: TheService) -> CaseView:
-    return CaseView(request, service, who, service.look(row.id, who.author))
+    return CaseView(request, service, who, Queries(service).read_case(who, row.id))
 
 
 TheCaseView = Annotated[CaseView, Depends(_case_view)]

@@ -9,12 +9,7 @@ from fastapi.responses import FileResponse
 
 from overread.domain.chart import Report
 from overread.domain.errors import NotFound, OverreadError, StoreRefused
-from overread.domain.priors import ORDER_TEXT
 from overread.language.quotes import locate
-from overread.store import fields
-from overread.store.patients import read_patient
-from overread.store.port import Resource
-from overread.store.reports import ReportReader
 from overread.web.access import TheService, Viewer
 from overread.web.pages.case_view import CaseView, TheCaseView
 from overread.web.pages.marking import Run, runs
@@ -69,7 +64,7 @@ def prior_log(view: TheCaseView, prior_id: str) -> Response:
     assert case.active.priors is not None
     entry = case.entry(case.active.priors.verdict_records[prior_id])
     subjects = {candidate.place, *(source.reference for source in candidate.sources)}
-    behind = [trace for trace in view.service.case_records.traces_behind(case) if trace.subject in subjects]
+    behind = [trace for trace in view.queries.traces_behind(case) if trace.subject in subjects]
     return view.show("panels/traces", traces=[*entry.traces(), *behind])
 
 
@@ -79,23 +74,20 @@ def log(view: TheCaseView, record: str = "") -> Response:
     case = view.case
     active = case.active.priors or case.active.document
     entry = case.entry(record or (active.record if active else ""))
-    behind = [] if record else view.service.case_records.traces_behind(case)
+    behind = [] if record else view.queries.traces_behind(case)
     return view.show("panels/log", traces=[*entry.traces(), *behind], record=entry.record)
 
 
 @router.get("/cases/{case_id}/report")
 def report(view: TheCaseView, reference: str) -> Response:
-    if reference == ORDER_TEXT:
-        return view.show("panels/report", report=_read(view, reference), originals=0)
-    resource, reader = _fetch(view, reference)
-    return view.show("panels/report", report=reader.read(resource), originals=len(reader.originals(resource)))
+    found, files = view.queries.report(view.case, reference), view.queries.originals(view.case, reference)
+    return view.show("panels/report", report=found, originals=len(files))
 
 
 @router.get("/cases/{case_id}/original")
 def original(view: TheCaseView, reference: str, number: int = 1) -> Response:
     """A report's attachment as it was filed, for a person to read a scan."""
-    resource, reader = _fetch(view, reference)
-    files = reader.originals(resource)
+    files = view.queries.originals(view.case, reference)
     if not 1 <= number <= len(files):
         raise NotFound("the report has no such attachment")
     try:
@@ -118,35 +110,8 @@ def guideline(_who: Viewer, service: TheService, guideline_id: str) -> Response:
 
 def quoted(view: CaseView, reference: str, sentences: list[str]) -> Quoted:
     try:
-        report = _read(view, reference)
+        report = view.queries.report(view.case, reference)
     except OverreadError:  # the ledger still has the sentences, and the page says that the report is away
         return Quoted(reference, sentences)
     spans = [locate(sentence, report.text) for sentence in sentences]
     return Quoted(reference, sentences, report, tuple(runs(report.text, spans)) if all(spans) else ())
-
-
-def _read(view: CaseView, reference: str) -> Report:
-    if reference == ORDER_TEXT and view.case.active.priors:
-        trigger = view.case.active.priors.review.trigger
-        return Report(reference=ORDER_TEXT, date=trigger.written, text=trigger.note)
-    resource, reader = _fetch(view, reference)
-    return reader.read(resource)
-
-
-def _fetch(view: CaseView, reference: str) -> tuple[Resource, ReportReader]:
-    """Only a report that the case's review names, and only while it is still this patient's."""
-    priors, store = view.case.active.priors, view.service.store
-    known: set[str] = set()
-    if priors:
-        known.update(mention.report for mention in priors.review.mentions)
-        known.update(problem.report for problem in priors.review.problems)
-        known.update(passage.report for passage in priors.review.unexplained)
-        known.update(one.passage.report for one in priors.passages.values())
-        known.update(filter(None, (prior.verdict.source_report for prior in priors.priors)))
-    resource = store.read(reference) if reference in known else None
-    if resource is None:
-        raise NotFound("this case has no such report")
-    patient = read_patient(store, view.case.row.patient or "").references
-    if not set(fields.references(resource, "subject", "Patient")) <= set(patient):
-        raise NotFound("this report now belongs to another patient")
-    return resource, ReportReader(store, view.service.settings.timezone, patient)

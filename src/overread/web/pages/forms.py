@@ -11,7 +11,6 @@ from overread.language.phrases import spell_date
 from overread.ledger.fold_priors import PastVerdict
 from overread.priors.state import ActivePrior
 from overread.service import settling
-from overread.store.patients import read_patient
 from overread.web.access import require
 from overread.web.pages.case_view import TheCaseView
 from overread.web.pages.evidence import quoted
@@ -42,7 +41,7 @@ def change(view: TheCaseView, prior_id: str) -> Response:
 @router.get("/priors/{prior_id}/request", dependencies=_COLLECTOR)
 def request_images(view: TheCaseView, prior_id: str) -> Response:
     prior, service = view.case.prior(prior_id), view.service
-    patient = read_patient(service.store, view.case.row.patient or "")
+    patient = view.queries.patient_of(view.case)
     prepared = service.requests.prepare(view.case, prior, patient)
     address = prepared.facility and prepared.facility.email
     return view.show(

@@ -83,7 +83,7 @@ def worklist(
         directory=load_directory(service.settings),
         is_overdue=service.requests.is_overdue,
         unhandled=0 if who.embedded else _unhandled(inbox),
-        unwritten=0 if who.embedded else service.ledger.outbox.count(refused=True),
+        unwritten=0 if who.embedded else queries.count_unwritten(),
     )
 
 
@@ -116,10 +116,10 @@ def next_case(row: VisibleCase, who: Viewer, queries: TheQueries) -> Response:
 
 @router.get("/problems")
 def problems(
-    request: Request, _who: Unconfined, service: TheService, inbox: TheInbox, before: int | None = None
+    request: Request, _who: Unconfined, queries: TheQueries, inbox: TheInbox, before: int | None = None
 ) -> Response:
     events = inbox.problems(limit=PAGE + 1, before=before)
-    unwritten = [] if before else service.ledger.outbox.refused(PAGE)
+    unwritten = [] if before else queries.unwritten(PAGE)
     older = events[PAGE - 1].id if len(events) > PAGE else None
     return render(request, "problems", events=events[:PAGE], older=older, before=before, unwritten=unwritten)
 
