@@ -30,7 +30,7 @@ def test_an_uncertain_prior_is_joined_and_the_join_undone_and_reopened(site, sig
         button(page, "Checked in PACS").click()
         button(page, "Save").click()
         expect(state(page)).to_have_text("Cleared")
-        expect(page.locator(".done-by")).to_contain_text("Joined to it")
+        expect(page.locator(".done-by")).to_contain_text("Checked in PACS")
         way_back()
     expect(state(page)).to_have_text("Needs a person")
 
