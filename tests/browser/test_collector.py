@@ -199,7 +199,7 @@ def test_a_statement_reveals_a_prior_whose_facility_is_then_corrected(site, sign
         button(sheet, "Upload").click()
 
     upload("nothing;here\n1;2\n")
-    expect(sheet.get_by_role("alert")).to_contain_text("cannot be read as a statement")
+    expect(sheet.get_by_role("alert")).to_contain_text("No header row with all the columns")
     upload("Datum;Poskytovatel;Výkon\n12.11.2025;Nemocnice Lipov;CT hrudníku\n")
     expect(page.locator(".item.urgent")).to_contain_text("Nemocnice Lipov")
     expect(state(page)).to_have_text("Flagged")

@@ -7,8 +7,9 @@ from fastapi import Form, UploadFile
 from pydantic import Field
 
 from overread.domain.actions import WHOLE_DOCUMENT, DecidedLabel, Outcome
-from overread.domain.errors import BadInput
+from overread.domain.errors import BadInput, LimitExceeded
 from overread.domain.priors import AddedPrior
+from overread.domain.values import Wording
 from overread.service.additions import typed_date
 from overread.service.refusals import Refusal
 from overread.service.results import row_result
@@ -16,6 +17,8 @@ from overread.web.access import TheInbox
 from overread.web.api.acting import Action, TheActing
 from overread.web.api.routing import api_router
 from overread.web.api.shapes import CaseDetail, CaseSummary, Stale
+from overread.web.errors import BadEntry, Refused, explain
+from overread.web.pages.words import in_czech
 
 router = api_router("Actions", "/cases/{case_id}")
 _action = partial(router.post, responses={409: {"model": Stale}}, response_model_exclude_unset=True)
@@ -109,7 +112,17 @@ def add_statement(
     if omit:
         raise Refusal("file_or_lines", "file")
     data, name = file.file.read(), (file.filename or "statement")[-100:]
-    return acting.do(action, lambda act: actions.add_statement(act, data, name, replaces=replaces))
+    try:
+        return acting.do(action, lambda act: actions.add_statement(act, data, name, replaces=replaces))
+    except LimitExceeded:
+        raise
+    except BadInput as error:
+        message = explain(error)[1].message
+        cause = message.removeprefix(f"{name}: ")
+        wording = Wording(cs=in_czech(cause), en=cause)
+        raise Refused(
+            400, BadEntry(error="bad-input", message=message, field="file", wording=wording)
+        ) from None
 
 
 @_action("/priors")

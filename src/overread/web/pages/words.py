@@ -29,6 +29,13 @@ def _czech_causes() -> dict[str, str]:
     return others | unreadable
 
 
+def in_czech(cause: str) -> str:
+    """The service gives its causes in English. Those that a Collector often meets have a translation."""
+    for english, czech in _czech_causes().items():
+        cause = cause.replace(english, czech)
+    return cause
+
+
 @dataclass(frozen=True)
 class Words:
     language: Language
@@ -56,10 +63,8 @@ class Words:
         return _REPORT_REFERENCE.sub("", wording[self.language])
 
     def cause(self, text: str) -> str:
-        """The service gives its causes in English. Those that a Collector often meets have a translation."""
-        if self.language == "cs":
-            for english, czech in _czech_causes().items():
-                text = text.replace(english, czech)
+        """As a sentence."""
+        text = in_czech(text) if self.language == "cs" else text
         return text and f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
     def number(self, value: int) -> str:
