@@ -102,6 +102,20 @@ def test_the_fhir_user_is_the_author(world):
         head = frame.post(f"/api/cases/{case['id']}/decide", json=body).json()["head"]
     author = site.service.case_records.load(case["id"]).entry(head).resource["author"]
     assert (author["reference"], author["display"]) == ("Practitioner/u1", "MUDr. Vzorná")
+    elsewhere = {"hook": "patient-view", "hookInstance": "h", "fhirServer": "https://other.example/fhir"}
+    elsewhere["context"] = {"userId": "Practitioner/u1", "patientId": patient_id(case)}
+    elsewhere["prefetch"] = {"patient": patient(patient_id(case))}
+    assert site.http("reader").post("/cds-services/patient-view", json=elsewhere).json()["cards"]
+    for named, kinds in (
+        ("https://other.example/fhir/Practitioner/u1", ["look"]),
+        ("Practitioner/u1", ["decision"]),
+        ("MUDr. Vzorná", ["decision"]),
+    ):
+        query = {"agent": named, "patient": case["patient"]}
+        found = eventually(
+            lambda query=query: site.http("auditor").get("/fhir/AuditEvent", params=query).json().get("entry")
+        )
+        assert [entry["resource"]["subtype"][0]["code"] for entry in found] == kinds
 
 
 @pytest.mark.parametrize(("groups", "role"), [([], "reader"), (["coordinators"], "collector")])

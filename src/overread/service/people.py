@@ -29,11 +29,16 @@ class People:
         self._noted.add(person)
 
     def ids(self, word: str) -> list[str]:
-        """Of those whose name, subject or ``fhirUser`` it is."""
+        """Of those whose name, subject or ``fhirUser`` it is. Somebody's whole id means them alone."""
         endings = (_people.c.id.endswith(mark + word, autoescape=True) for mark in "|/")
-        query = sa.select(_people.c.id).distinct().where(sa.or_(_people.c.name == word, *endings))
+        query = (
+            sa.select(_people.c.id)
+            .distinct()
+            .where(sa.or_(_people.c.id == word, _people.c.name == word, *endings))
+        )
         with self._database.read() as connection:
-            return sorted(connection.scalars(query))
+            found = sorted(connection.scalars(query))
+        return [word] if word in found else found
 
     def at_ehr(self, reference: str) -> Author:
         """The person whom an EHR names by a reference alone, under the name of their last launch."""

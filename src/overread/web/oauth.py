@@ -11,11 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import httpx2
-from authlib.integrations.httpx_client import OAuth2Client, OAuthError
-from authlib.oidc.core import CodeIDToken
 from joserfc import jws, jwt
 from joserfc.errors import InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet, KeySetSerialization
@@ -24,6 +22,9 @@ from pydantic import SecretStr
 from overread.domain.errors import OverreadError, Unavailable
 from overread.service.sessions import Attempt
 from overread.settings.access import is_private_channel
+
+if TYPE_CHECKING:  # slow to import, and a site that uses only tokens never needs it
+    from authlib.integrations.httpx_client import OAuth2Client
 
 Claims = dict[str, Any]
 
@@ -66,8 +67,10 @@ class Documents:
         return context
 
     @contextmanager
-    def client(self, url: str, **oauth: Any) -> Iterator[OAuth2Client]:
+    def client(self, url: str, **oauth: Any) -> Iterator["OAuth2Client"]:
         """A client for ``url``, whose failures come out as ours."""
+        from authlib.integrations.httpx_client import OAuth2Client, OAuthError
+
         if not is_private_channel(url):
             raise Unavailable("the authorisation server names an address that is not https")
         try:
@@ -180,6 +183,8 @@ class Provider:
 
     def redeem(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[Claims, Claims]:
         """The token response for the callback's ``answer``, and the verified claims of its id_token."""
+        from authlib.oidc.core import CodeIDToken
+
         if "error" in answer or not answer.get("code"):
             raise NotVerified(f"the authorisation server refused: {answer.get('error', 'no code')[:40]!r}")
         if "iss" in answer and answer["iss"] != self.described.get("issuer", answer["iss"]):  # RFC 9207
