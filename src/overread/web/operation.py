@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
+from overread.service.queries import Queries
 from overread.web.access import ROLES, TheInbox, TheService, require
 
 router = APIRouter(tags=["Operation"])
@@ -37,7 +38,7 @@ def readiness(request: Request, response: Response, service: TheService) -> Read
     """Whether each part can work, and the store takes what we write. Any role may ask."""
     parts = request.app.state.ready()
     # Not in /health: a load balancer would take every machine out for the sake of one record.
-    if parts.get("database") and service.ledger.outbox.count(refused=True):
+    if parts.get("database") and Queries(service).count_unwritten():
         parts |= {"outbox": False}
     return Readiness(status=_status(parts, response), parts=parts)
 
