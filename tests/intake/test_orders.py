@@ -190,13 +190,31 @@ def test_a_report_is_known_by_its_text(feed):
     assert (feed.row().state, feed.inbox.depth()["waiting"]) == ("flagged", 0)
 
 
-def test_the_wait_for_a_report_ends(feed):
-    feed.send(orm())
-    feed.send(oru())
+def test_a_report_that_never_came_needs_a_person_until_it_comes(feed):
+    feed.load(report("old", "Bez obtíží."))
+    feed.send(orm(), oru("R1"))
+    assert feed.row().state == "waiting"
     with feed.service.database.write() as connection:
         connection.execute(sa.text("UPDATE events SET received = received - 601"))
     feed.later()
-    assert (feed.row().state, feed.inbox.depth()["waiting"]) == ("cleared", 0)
+    feed.load(report("other", "TK 130/80."))
+    feed.send(orm("O2"))
+    feed.later()
+    for row in feed.rows():
+        assert (row.state, [(one.kind, one.subject) for one in row.standing.open]) == (
+            "escalated",
+            [("never-came", "R1")],
+        )
+    feed.load(report("d1", "Bez obtíží.", identifier=[{"value": "R1"}]))
+    feed.later()
+    assert ({row.state for row in feed.rows()}, feed.inbox.depth()["waiting"]) == ({"cleared"}, 0)
+
+
+def test_another_report_does_not_pass_for_one_whose_text_is_known(feed):
+    feed.send(orm(), oru(text=f"{CHEST_IN_LIPOV} Jinak bez nálezu."))
+    feed.load(report("other", "TK 130/80."))
+    feed.later()
+    assert feed.row().state == "waiting"
 
 
 def test_a_blood_count_holds_no_case(feed):

@@ -1,7 +1,10 @@
 """The inbox with its handlers and reviews, turned by hand, so that a test says what happens when."""
 
+import threading
+
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
+from overread.jobs.rechecking import Rechecking
 from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
 
@@ -35,6 +38,12 @@ class Feed:
                 for item in queue.due(lanes[0][0]):
                     if again := queue.do(item):
                         self._timers.append((queue.retry, item, again.attempt))
+
+    def recheck(self):
+        rechecking = Rechecking(self.inbox, threading.Event())
+        rechecking.rules()
+        rechecking.resources()
+        self.work()
 
     def later(self):
         """As if every pause had run out."""

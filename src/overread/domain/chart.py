@@ -7,6 +7,8 @@ A ``reference`` is a relative FHIR reference such as ``ImagingStudy/s1``. A moda
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from overread.domain.dates import PartialDate
 from overread.domain.values import Value
 
@@ -26,6 +28,8 @@ class Patient(Value):
     reference: str
     merged: tuple[str, ...] = ()
     """The records that ``Patient.link`` says were merged into this one."""
+    named: str | None = Field(None, exclude=True)
+    """Which of those was asked for, if any. An order goes back to it when a merge is undone."""
     name: str = ""
     birth_date: PartialDate | None = None
     sex: str | None = None
@@ -34,6 +38,10 @@ class Patient(Value):
     """Every given and family name on any of the records, to keep out of prompts."""
     contacts: tuple[str, ...] = ()
     """Phone numbers, e-mail addresses and street lines, to keep out of prompts."""
+
+    @property
+    def asked_for(self) -> str:
+        return self.named or self.reference
 
     @property
     def references(self) -> tuple[str, ...]:

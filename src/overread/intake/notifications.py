@@ -36,6 +36,7 @@ def notify(inbox: Inbox, body: bytes, sender: str, about: str | None = None) -> 
         except BadInput as error:
             inbox.refuse(Origin("subscription", sender, about or "notification"), str(error), body)
             raise
+    inbox.service.case_records.evidence.check_wanted.set()
     if not notices:
         inbox.poll_wanted.set()
         return 0

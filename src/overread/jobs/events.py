@@ -61,8 +61,6 @@ class ReportEvent(Value):
     excerpt: str = ""
     seen: tuple[str, ...] | None = None
     """The versions of the patient's reports at the last look."""
-    holds: bool = True
-    """Whether the patient's cases still wait for it."""
 
 
 class MergeEvent(Value):

@@ -52,6 +52,8 @@ class Handling:
     def prune(self) -> None:
         self._inbox.prune()
         self._resources.prune()
+        book = self._inbox.service.case_records
+        book.evidence.prune(book.open_since())
 
     def _apply(self, due: Due) -> Outcome:
         self._inbox.service.backup_recovery.ensure()
@@ -75,8 +77,7 @@ class Handling:
         if isinstance(due.event, OrderEvent) and (row := self._orders.placeholder(due, due.event)):
             show(self._inbox.service.case_records, row, "waiting" if passing or lacking else "failed", cause)
             cases = (row.id,)
-        if passing or lacking:
+        # Cases may be waiting for the report, and only this event can free them.
+        if passing or lacking or (isinstance(due.event, ReportEvent) and due.waited):
             return Outcome("pending" if passing and not due.waited else "waiting", cause, cases, None)
-        if isinstance(due.event, ReportEvent):
-            self._chart.release(due.cases)
         return Outcome("failed", cause, cases)

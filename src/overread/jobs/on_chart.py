@@ -10,19 +10,19 @@ from overread.jobs.events import MergeEvent, ReportEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
 from overread.jobs.on_order import identify
 from overread.language.folding import fold
-from overread.service.progress import Progress
+from overread.service.priors import AWAITS_REPORT
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
-from overread.store.patients import AmbiguousPatient, patient_named, read_patient
+from overread.store.patients import AmbiguousPatient, patient_named
 from overread.store.port import Resource
 from overread.store.prose import has_prose
 from overread.store.reports import read_report
 
+_FOR_DOCUMENTS = ("AllergyIntolerance", "MedicationRequest", "MedicationStatement")
 CHART_TYPES = (
     "Patient", "Condition", "ImagingStudy", "DiagnosticReport", "DocumentReference", "ExplanationOfBenefit",
-    "Composition", "Procedure", "Observation",
+    "Composition", "Procedure", "Observation", *_FOR_DOCUMENTS,
 )  # fmt: skip
-AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 MERGE_WAIT_SECONDS = 3 * 86_400
 
 _NO_OPEN_CASE = "the patient has no open case"
@@ -36,6 +36,12 @@ def letters(text: str) -> str:
     return "".join(char for char in fold(text) if char.isalnum())
 
 
+def _may_name_priors(resource: Resource) -> bool:
+    """A vital sign or a prescription does not, but a document can be checked against it."""
+    kind = resource["resourceType"]
+    return has_prose(resource) if kind == "Observation" else kind not in _FOR_DOCUMENTS
+
+
 class OnChart:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
@@ -44,27 +50,30 @@ class OnChart:
 
     def changed(self, resources: Sequence[Resource]) -> list[str]:
         """Ask for a review of the open cases that these resources of the store bear on, and give them."""
-        cases: list[str] = []
-        # A vital sign names no prior.
-        resources = [one for one in resources if one["resourceType"] != "Observation" or has_prose(one)]
         if not resources:
-            return cases
+            return []
         people = [resource for resource in resources if resource["resourceType"] == "Patient"]
         arrivals = {name for one in people for name in fields.strings(one, "identifier.value")}
-        arrivals |= {fields.reference_to(resource) for resource in resources}
+        rows: dict[str, CaseRow] = {}
         any_open = self._book.worklist.page(Filter(open_on=self._book.open_since()), limit=1).rows
-        subjects = {name for one in resources for name in self._subjects(one)} if any_open else set()
-        for references in {self._records(subject) for subject in subjects}:
-            cases += self._review(self.open_cases(references))
-            arrivals.update(references)
+        for resource in resources:
+            names = [fields.reference_to(resource), *(self._subjects(resource) if any_open else ())]
+            arrivals.update(names)
+            # The store is not asked who these are: it may hang on one patient, and this holds up the poll.
+            resting = map(self._book.worklist.find, self._book.evidence.cases_on(names)) if any_open else ()
+            for row in filter(None, (*resting, *(self.open_cases(names) if any_open else ()))):
+                if self._book.is_open(row) and (row.kind == "document" or _may_name_priors(resource)):
+                    rows[row.id] = row
+        cases = self._review(list(rows.values()))
         self._inbox.arrived(arrivals)
         return cases
 
     def report(self, due: Due, event: ReportEvent) -> Outcome:
-        patient = identify(self._service, event.person)
+        """The patient's cases wait for the report, and then need a person until it comes."""
+        patient, evidence = identify(self._service, event.person), self._book.evidence
         rows = self.open_cases(patient.references) if patient else []
         if patient is None or not rows:
-            self.release(due.cases)
+            evidence.withdraw(due.id)
             return Outcome(cause=_NO_OPEN_CASE)
         subjects = {"patient": ",".join(patient.references)}
         searches = [(kind, subjects) for kind in ("DiagnosticReport", "DocumentReference")]
@@ -72,26 +81,21 @@ class OnChart:
             fields.versioned(one): one for found in self._service.store.search_many(searches) for one in found
         }
         new = [report for version, report in reports.items() if version not in (event.seen or ())]
-        if any(self._is_announced(report, event) for report in new):
+        late = time.time() - due.received >= self._service.settings.report_wait_seconds
+        came = any(self._is_announced(report, event) for report in new)
+        if not (came or late or event.excerpt):
+            # Many stores keep none of the message's numbers, so with no text to go by any new report counts.
+            came = bool(new) if event.seen is not None else self._came_lately(new, rows, due)
+        if came:
+            evidence.withdraw(due.id)
             return Outcome(cases=self._review(rows))
-        if time.time() - due.received >= self._service.settings.report_wait_seconds:
-            cases = self._review(rows) if event.holds else due.cases
-            return Outcome(cause="the report was not recognised in the store in time", cases=cases)
-        # Many stores keep none of the message's numbers. Any new report then frees the cases, and we go
-        # on watching in case it was another.
-        arrived = bool(new) if event.seen is not None else self._came_lately(new, rows, due)
-        holds = event.holds and not arrived
-        if arrived:
+        told = datetime.fromtimestamp(due.received, self._service.settings.timezone)
+        name = next(iter(event.numbers), f"{told:%Y-%m-%d %H:%M}")
+        if evidence.announce(due.id, patient.asked_for, name, overdue=late) or not due.waited:
             self._review(rows)
-        elif holds:
-            self._hold(rows)
-        event = event.model_copy(update={"seen": tuple(reports), "holds": holds})
-        return Outcome("waiting", AWAITS_REPORT, [row.id for row in rows], patient.references, event)
-
-    def release(self, cases: Sequence[str]) -> None:
-        """Free the cases that still wait for a report event which is over."""
-        rows = (self._book.worklist.find(case) for case in cases)
-        self._review([row for row in rows if row and row.cause == AWAITS_REPORT])
+        cause = "the announced report never came" if late else AWAITS_REPORT
+        event = event.model_copy(update={"seen": tuple(reports)})
+        return Outcome("waiting", cause, [row.id for row in rows], patient.references, event)
 
     def merge(self, due: Due, event: MergeEvent) -> Outcome:
         try:
@@ -127,18 +131,14 @@ class OnChart:
 
     def _subjects(self, resource: Resource) -> Iterator[str]:
         if resource["resourceType"] == "Patient":
-            yield fields.reference_to(resource)
+            yield from filter(
+                None, map(self._service.store.local, fields.strings(resource, "link.other.reference"))
+            )
         for subject in fields.objects(resource, "subject") + fields.objects(resource, "patient"):
             try:
                 yield from filter(None, [patient_named(self._service.store, resource, subject)])
             except (NotFound, BadInput):
                 continue  # nobody whom we know, so nobody with a case
-
-    def _records(self, reference: str) -> tuple[str, ...]:
-        try:
-            return read_patient(self._service.store, reference).references
-        except (NotFound, BadInput):
-            return (reference,)  # its review will say what is wrong
 
     def open_cases(self, references: Sequence[str]) -> list[CaseRow]:
         rows = self._book.worklist.all(Filter(patients=references, open_on=self._book.open_since()))
@@ -146,17 +146,6 @@ class OnChart:
 
     def _review(self, rows: Sequence[CaseRow]) -> list[str]:
         return [self._book.request_review(row.id).id for row in rows]
-
-    def _hold(self, rows: Sequence[CaseRow]) -> None:
-        """A queued case has its review first, and is held at the next look."""
-
-        def held(progress: Progress) -> Progress:
-            at_rest = progress.stage == "done" and not progress.due
-            return progress.stalled("waiting", AWAITS_REPORT) if at_rest else progress
-
-        for row in rows:
-            if row.progress.stage == "done" and row.kind != "document":
-                self._book.worklist.advance(row.id, held)
 
     def _is_announced(self, report: Resource, event: ReportEvent) -> bool:
         if any(

@@ -44,6 +44,13 @@ class OnResource:
         """``NotFound`` where something that the resource names has yet to reach the store."""
         kind = event.reference.partition("/")[0]
         resource = self._service.store.read(event.reference)
+        if resource is None and (cases := self._gone(event.reference)):
+            return Outcome(cause=f"{event.reference} has been deleted", cases=cases)
+        if resource is not None and kind in TRIGGER_TYPES:
+            outcome = self._trigger(resource, event)
+            for case in outcome.cases:  # one that only a payload has told of cannot be missed
+                self._book.evidence.amend(case, {event.reference: ""})
+            return outcome
         if resource is None and kind in TRIGGER_TYPES:
             resource = event.payload
         if resource is None:
@@ -65,6 +72,21 @@ class OnResource:
         old = time.time() - self._service.settings.keep_events_days * 86_400
         with self._service.database.write() as connection:
             connection.execute(_applied.delete().where(_applied.c.applied < old))
+
+    def _gone(self, reference: str) -> list[str]:
+        """End the cases that a deleted resource had opened, and review those that had read it."""
+        rows = [*filter(None, map(self._book.worklist.find, self._book.evidence.cases_on([reference])))]
+        for row in filter(self._book.is_open, rows):
+            # A store that has lost the case's records too was restored, and nobody withdrew the order.
+            if row.reference == reference and not self._book.load(row.id).chain.damage:
+                self._cancel(row)
+            else:
+                self._book.request_review(row.id)
+            self._book.evidence.amend(row.id, {}, forget=[reference])
+        if rows:
+            with self._service.database.write() as connection:
+                connection.execute(_applied.delete().where(_applied.c.reference == reference))
+        return [row.id for row in rows]
 
     def _document(self, resource: Resource, event: ResourceEvent) -> Outcome:
         row = self._service.documents.open(resource, backlog=event.backlog)
@@ -145,7 +167,10 @@ class OnResource:
                 if known.state == "cancelled" and known.reference is None:
                     # HL7 has cancelled it, and the store is only now catching up with the order.
                     return self._book.worklist.change(known.id, **self._book.trigger_fields(merged))
-                if known.state != "cancelled" and merged == known.trigger:
+                if known.state != "cancelled" and (merged, patient.asked_for) == (
+                    known.trigger,
+                    known.subject,
+                ):
                     return known
         if placeholder and trigger.cancelled and known is None:
             return self._cancel(placeholder)

@@ -17,6 +17,7 @@ from overread.jobs.case_jobs import CaseJob
 from overread.jobs.engine import Engine
 from overread.jobs.handling import Handling
 from overread.jobs.inbox import Inbox
+from overread.jobs.rechecking import Rechecking
 from overread.jobs.rejudging import RejudgeRequest, rejudge
 from overread.jobs.repeating import Repeating
 from overread.jobs.reviewing import Reviewing
@@ -27,6 +28,7 @@ OUTBOX_SECONDS = 3
 _TIMERS = "timers"
 _BUSY_TICK, _IDLE_TICK = 0.1, 0.5
 _SLOW_SECONDS = 1
+_NOTIFIED_SECONDS = 2
 _QUIET_SECONDS, _LONGEST_WAIT_FOR_QUIET = 0.02, 0.75
 
 
@@ -56,6 +58,7 @@ class Jobs:
         self.handling, self.reviewing = Handling(self.inbox), Reviewing(self.inbox)
         inbox, engine, reviewing, settings = self.inbox, self.engine, self.reviewing, service.settings
         self._service = service
+        self._notified = 0.0
         self._dispatcher = Repeating("dispatcher", self._dispatch)
 
         def reviews(name: str, kinds: Sequence[str], pace: int, slow: int = 0) -> Queue:
@@ -80,6 +83,9 @@ class Jobs:
         )
 
         engine.schedule("delivery", f"*/{OUTBOX_SECONDS} * * * * *", self._deliver)
+        self.rechecking = Rechecking(inbox, engine.stopping)
+        engine.schedule("rules", "*/10 * * * * *", self.rechecking.rules)
+        engine.schedule("evidence", "* * * * *", self.rechecking.resources)
         engine.schedule("fallbacks", "*/20 * * * * *", reviewing.retry_fallbacks)
         engine.schedule("store-level", "*/20 * * * * *", service.backup_recovery.keep_level)
         engine.schedule("prune", "17 * * * *", self.handling.prune)
@@ -95,6 +101,8 @@ class Jobs:
         self.engine.start()
         self.inbox.on_accepted = self._service.case_records.on_queued = self._dispatcher.wake
         self._dispatcher.start()
+        self.engine.check_now("rules")
+        self.engine.check_now("evidence")
 
     def stop(self) -> None:
         self._dispatcher.stop()
@@ -128,6 +136,11 @@ class Jobs:
             now = time.monotonic()
             if now - self.inbox.last_accepted >= _QUIET_SECONDS or now - began > _LONGEST_WAIT_FOR_QUIET:
                 break
+        wanted = self._service.case_records.evidence.check_wanted
+        if wanted.is_set() and began > self._notified + _NOTIFIED_SECONDS:
+            wanted.clear()
+            self._notified = began
+            self.engine.check_now("evidence")
         due = [(queue, queue.lanes(200)) for queue in self.queues]
         if not any(lanes for _, lanes in due):
             return _IDLE_TICK

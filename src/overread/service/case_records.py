@@ -23,6 +23,7 @@ from overread.ledger.records import Cancellation, Draft
 from overread.ledger.steps import Step
 from overread.priors.state import ActivePrior, name_prior
 from overread.service.due_tasks import DueTasks
+from overread.service.evidence import Evidence
 from overread.service.progress import Progress
 from overread.service.worklist import CaseRow, MissingPrior, Worklist
 from overread.settings.site import SiteSettings
@@ -89,6 +90,7 @@ class CaseRecords:
         self.ledger = ledger
         self.worklist = Worklist(database)
         self.due_tasks = DueTasks(database)
+        self.evidence = Evidence(database)
         self.on_queued: Callable[[], None] = lambda: None
         """Called when a review becomes due. The row is the durable request; this saves a wait."""
         self.closed = False
@@ -155,11 +157,19 @@ class CaseRecords:
             self.on_queued()
         return Case(rows[0], chain, fold(chain))
 
-    def conclude(self, case: Case, drafts: Sequence[Draft], *, asked: int, read: Sequence[str] = ()) -> Case:
+    def conclude(
+        self,
+        case: Case,
+        drafts: Sequence[Draft],
+        *,
+        asked: int,
+        read: Sequence[str] = (),
+        awaits: str | None = None,
+    ) -> Case:
         """End a review that began when the row's counter stood at ``asked``."""
 
         def done(row: CaseRow) -> CaseRow:
-            return row.advanced(lambda progress: progress.concluded(asked))
+            return row.advanced(lambda progress: progress.concluded(asked, awaits))
 
         if drafts:
             return self.append(case, drafts, read=read, change=done)
@@ -293,7 +303,12 @@ class CaseRecords:
             return None
         first, last = chain.entries[0].record, chain.entries[-1].record
         progress = Progress().concluded(0) if active.standing else Progress().requested()
-        known = {"id": chain.case, "opened": first.created.date(), "patient": last.patient}
+        known = {
+            "id": chain.case,
+            "opened": first.created.date(),
+            "patient": last.patient,
+            "subject": first.patient,
+        }
         progress = progress.cancelled() if active.cancelled else progress
         row = CaseRow.model_validate(fields | known | {"progress": progress})
         try:

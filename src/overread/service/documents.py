@@ -11,6 +11,7 @@ from overread.domain.errors import BadInput, NotFound, StoreRefused
 from overread.domain.values import digest
 from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag
 from overread.service.case_records import Case, CaseRecords, Reviewed
+from overread.service.evidence import RULES, versions_of
 from overread.service.worklist import CaseRow, Filter
 from overread.settings import Settings
 from overread.store import fields
@@ -72,9 +73,25 @@ class DocumentCases:
         book.on_queued()
         return row
 
+    def rules(self) -> str:
+        """A digest of all that decides a review, apart from its document and its sources."""
+        packs = sorted({_LAB_PACK, _NOTE_PACK, *self._settings.document_packs.values()})
+        return digest(
+            [self.reviewer.key(DocumentCase(id="", pack=pack, source="", document="")) for pack in packs]
+        )
+
     def review(self, case: Case) -> Reviewed:
         book, asked = self._case_records, case.row.progress.asked
+        resource = self._fetch(case.row.reference or "")
+        if case.row.patient not in self._patient_of(resource, case.row.reference or "").references:
+            self.open(resource)  # it was moved, or a merge was undone: its patient gets a case, and this ends
+            return Reviewed(book.load(case.id))
+        rules = self.rules()
         report, subject, versions = self._read(case)
+        records = dict.fromkeys(subject.patient.references if subject.patient else ())
+        for record in filter(None, map(self._store.read, records)):
+            records |= versions_of([fields.versioned(record)])
+        book.evidence.replace(case.id, records | versions_of(versions) | {RULES: rules})
         key = self.reviewer.key(subject)
         known = next(
             (e.id for e in case.chain.entries if e.record.key == key and "llm-cache" in e.record.tags), None

@@ -1,18 +1,30 @@
 """Priors cases: one for each order or place on a board, whichever way it reaches us."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
 
+from overread.assets import code_fingerprint
 from overread.domain.actions import Author
-from overread.domain.chart import Chart, Patient, Trigger
+from overread.domain.chart import Chart, Gap, Patient, Trigger
+from overread.domain.errors import BadInput, NotFound
 from overread.domain.priors import PlaceMatch, PriorsReview, ReportMentions
 from overread.domain.values import digest
 from overread.ledger.ledger import Ledger
 from overread.ledger.records import Draft, Pointer
+from overread.priors.directory import load_directory
+from overread.priors.policy import load_policy
 from overread.priors.review import Judged, PriorsOutcome, PriorsReviewer, Reusable
 from overread.service.case_records import Case, CaseRecords, Reviewed
+from overread.service.evidence import RULES, versions_of
 from overread.service.requests import ImageRequests
 from overread.service.worklist import CaseRow, Filter
 from overread.store.charts import read_chart
+
+logger = logging.getLogger(__name__)
+
+AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 
 
 class PriorsCases:
@@ -20,6 +32,7 @@ class PriorsCases:
         self.reviewer = reviewer
         self._case_records = case_records
         self._requests = requests
+        self._policy = reviewer.policy
 
     def open(
         self,
@@ -44,18 +57,21 @@ class PriorsCases:
             if not trigger.cancelled and (reopens or not known or known.state != "cancelled"):
                 said = updated_trigger(known.trigger, trigger) if known and known.trigger else trigger
                 fields = book.trigger_fields(said)
-                new = (
-                    placeholder
-                    or digest(patient.reference, trigger.kind, trigger.order, trigger.reference)[:16]
-                )
+                # A later message may name the survivor of a merge. Only the order's own resource moves it.
+                if trigger.reference or not (known and known.subject):
+                    fields["subject"] = patient.asked_for
                 row = book.admit(
                     connection,
-                    known or CaseRow(id=new, opened=book.real_today(), **fields),
+                    known
+                    or CaseRow(
+                        id=placeholder or self._new_id(patient, trigger), opened=book.real_today(), **fields
+                    ),
                     lambda row: row.of_patient(patient).model_copy(update=fields),
                     backlog=backlog,
                 )
         book.on_queued()
         if known and trigger.cancelled:
+            book.worklist.update(known.id, lambda row: row.of_patient(patient))
             case = book.cancel(known.id)
             self._requests.reconcile(case)
             return case.row
@@ -63,29 +79,59 @@ class PriorsCases:
 
     def find(self, patient: Patient, trigger: Trigger) -> CaseRow | None:
         """The case of this trigger: by its resource, or by its order number where one side came as HL7 v2."""
-        rows = list(
-            self._case_records.worklist.all(Filter(patients=patient.references, kinds=[trigger.kind]))
+        worklist, kinds = self._case_records.worklist, [trigger.kind]
+        rows = [*worklist.all(Filter(reference=trigger.reference, kinds=kinds))] if trigger.reference else []
+        numbered = worklist.all(Filter(order=trigger.order, kinds=kinds)) if trigger.order else ()
+        rows += [row for row in numbered if not (row.reference and trigger.reference)]
+        # By the record that the order names, so that it is found the moment that a merge is undone.
+        theirs = [row for row in rows if row.patient and (row.subject or row.patient) in patient.references]
+        return min(theirs, key=lambda row: row.subject != patient.asked_for, default=None)
+
+    def rules(self) -> str:
+        """A digest of all that decides a review, apart from its order and its chart."""
+        reviewer, settings = self.reviewer, self.reviewer.settings
+        try:
+            policy = load_policy(settings.policy)
+        except BadInput as error:
+            logger.warning("the policy stays as it was: %s", error)
+        else:
+            if policy != self._policy:
+                self._policy, self.reviewer = policy, replace(reviewer, policy=policy)
+        return digest(
+            self.reviewer.policy,
+            load_directory(settings).fingerprint,
+            [judge.identity for judge in (reviewer.judge, reviewer.second_judge) if judge],
+            reviewer.library.guidelines.fingerprint,
+            (settings.own_facility, settings.repeat_days, str(settings.timezone)),
+            code_fingerprint("priors", "language", "extract", "store"),
         )
-        by_resource = (row for row in rows if trigger.reference and row.reference == trigger.reference)
-        by_number = (
-            row
-            for row in rows
-            if trigger.order and row.order == trigger.order and not (row.reference and trigger.reference)
-        )
-        return next(by_resource, None) or next(by_number, None)
+
+    def dated(self, rules: str, row: CaseRow) -> str:
+        """It differs from the day before the exam on, so that the case is then read once more."""
+        near = row.day and row.day.earliest <= self._case_records.today() + timedelta(days=1)
+        return f"{rules} on the eve" if near else rules
 
     def chart(self, case: Case) -> Chart:
-        return read_chart(
-            self._case_records.ledger.store, case.row.patient or "", self.reviewer.settings.timezone
-        )
+        store, zone = self._case_records.ledger.store, self.reviewer.settings.timezone
+        try:
+            return read_chart(store, _subject(case), zone)
+        except NotFound:
+            if _subject(case) == case.row.patient:
+                raise
+            return read_chart(store, case.row.patient or "", zone)  # merged, and then deleted with its link
 
     def review(self, case: Case) -> Reviewed:
         book, asked, trigger = self._case_records, case.row.progress.asked, case.row.trigger
         assert trigger is not None
+        rules = self.dated(self.rules(), case.row)
         chart = self.chart(case)
-        if (merged := case.row.of_patient(chart.patient)) != case.row:
-            book.worklist.change(case.id, **merged.model_dump(include=_PATIENT_FIELDS))
-            case = Case(merged, case.chain, case.active)
+        case = self._under(chart.patient, case)
+        announced = book.evidence.announced(chart.patient.references)
+        never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
+        chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came)})
+        awaits = None if all(announced.values()) else AWAITS_REPORT
+        rests_on = dict.fromkeys(chart.patient.references) | versions_of(chart.versions) | {RULES: rules}
+        new = book.evidence.replace(case.id, rests_on, keep=trigger.reference)
         cache = _LedgerCache(book.ledger, case, chart.patient)
         outcomes: list[PriorsOutcome] = []
 
@@ -100,23 +146,55 @@ class PriorsCases:
             )
             cache.unwritten |= {item.key: item for item in outcomes[-1].fresh if not item.fallback}
             drafts = _drafts(case, outcomes[-1], cache.unwritten)
-            return book.conclude(case, drafts, asked=asked, read=chart.versions)
+            return book.conclude(case, drafts, asked=asked, read=chart.versions, awaits=awaits)
 
         case = book.insist(case, write)
         self._requests.reconcile(case)
+        if not new.isdisjoint(chart.patient.merged):
+            # What came for a merged record during this review could not yet be traced to the case.
+            book.request_review(case.id, backlog=True)
         if not outcomes:
             return Reviewed(case)
         return Reviewed(case, outcomes[0].cached, outcomes[-1].review.fallback, outcomes[-1].judge_away)
+
+    def _new_id(self, patient: Patient, trigger: Trigger) -> str:
+        """The same each time, so that an order which comes back to a patient has its decisions again."""
+        case = digest(patient.asked_for, trigger.kind, trigger.order, trigger.reference)[:16]
+        while (taken := self._case_records.worklist.find(case)) and taken.state != "cancelled":
+            case = digest(case)[:16]  # a merge has left it with another patient of the same board
+        return case
+
+    def _under(self, patient: Patient, case: Case) -> Case:
+        """The case follows a merge, and its undoing."""
+        subject = _subject(case) if _subject(case) in patient.references else patient.reference
+
+        def moved(row: CaseRow) -> CaseRow:
+            same = (row.subject, row.patient) == (
+                case.row.subject,
+                case.row.patient,
+            )  # else the order has moved
+            return row.of_patient(patient).model_copy(update={"subject": subject}) if same else row
+
+        if moved(case.row) != case.row:
+            self._case_records.worklist.update(case.id, moved)
+        return Case(moved(case.row), case.chain, case.active)
 
     def _cancel_under_other_patients(self, patient: Patient, trigger: Trigger) -> None:
         """An order that was moved to another patient must not stay on the first one's list."""
         if trigger.reference and trigger.reference.startswith("ServiceRequest/"):
             for row in self._case_records.worklist.all(Filter(reference=trigger.reference)):
-                if row.patient and row.patient not in patient.references and row.state != "cancelled":
+                if (
+                    row.patient
+                    and (row.subject or row.patient) not in patient.references
+                    and row.state != "cancelled"
+                ):
                     self._requests.reconcile(self._case_records.cancel(row.id))
 
 
-_PATIENT_FIELDS = {"patient", "patient_name", "patient_numbers", "birth_date"}
+def _subject(case: Case) -> str:
+    """The first release's rows do not say, but a case's first record was written under it."""
+    first = next((entry.record.patient for entry in case.chain.entries), None)
+    return case.row.subject or first or case.row.patient or ""
 
 
 class _LedgerCache:

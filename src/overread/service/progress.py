@@ -59,9 +59,9 @@ class Progress(Value):
             return self
         return self.model_copy(update={"due": self.due or "backlog", "asked": asked + 1})
 
-    def concluded(self, asked: int) -> Self:
-        """A review that began at the count ``asked`` has ended."""
-        return self._end(asked, stage="done", cause=None)
+    def concluded(self, asked: int, awaits: str | None = None) -> Self:
+        """A review that began at the count ``asked`` has ended, perhaps lacking what it ``awaits``."""
+        return self._end(asked, stage="waiting" if awaits else "done", cause=awaits)
 
     def fell_back(self, asked: int, *, away: bool) -> Self:
         return self._end(asked, outages=self.outages + away, unusable=self.unusable + (not away))

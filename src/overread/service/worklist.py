@@ -47,6 +47,8 @@ class CaseRow(Value):
     progress: Progress = Progress()
     patient: str | None = None
     """None while an HL7 order waits for its patient to reach the store."""
+    subject: str | None = None
+    """The record that the order itself names. While that is merged into another, ``patient`` is the other."""
     patient_name: str = ""
     patient_numbers: tuple[str, ...] = ()
     birth_date: PartialDate | None = None

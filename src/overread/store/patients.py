@@ -67,7 +67,8 @@ def _reachable(start: str, step: Callable[[str], list[str]]) -> set[str]:
 
 def read_patient(store: FhirStore, reference: str) -> Patient:
     """The record that survives any merges of ``reference``, with those merged into it."""
-    return patient_of(patient_records(store, reference))
+    patient, named = patient_of(patient_records(store, reference)), store.local(reference)
+    return patient.model_copy(update={"named": named}) if named in patient.merged else patient
 
 
 def patient_records(store: FhirStore, reference: str) -> dict[str, Resource | None]:
@@ -153,13 +154,16 @@ def find_patient(store: FhirStore, identifiers: Sequence[Identifier]) -> Patient
     wanted = list(dict.fromkeys(identifier for identifier in identifiers if identifier.value))
     results = store.search_many([("Patient", {"identifier": identifier_search(each)}) for each in wanted])
     # Compared again here: IRIS matches values regardless of case, and a lenient server matches everyone.
-    matches = {
-        fields.reference_to(record)
+    matches = [
+        [fields.reference_to(record) for record in records if identifier in fields.identifiers(record)]
         for identifier, records in zip(wanted, results, strict=True)
-        for record in records
-        if identifier in fields.identifiers(record)
-    }
-    patients = {patient.reference: patient for patient in (read_patient(store, each) for each in matches)}
+    ]
+    read: dict[str, Patient] = {each: read_patient(store, each) for each in set().union(*matches)}
+    patients: dict[str, Patient] = {}
+    for records in matches:
+        # A survivor is often given the numbers of the record that was merged into it.
+        for each in sorted(records, key=lambda each: (read[each].named is None, each)):
+            patients.setdefault(read[each].reference, read[each])
     if len(patients) > 1:
         raise AmbiguousPatient(f"the identifiers fit more than one patient: {', '.join(sorted(patients))}")
     return next(iter(patients.values()), None)

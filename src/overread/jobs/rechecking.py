@@ -1,0 +1,100 @@
+"""Reviewing open cases again when what they rest on has changed, and no event has said so."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import date
+
+from overread.domain.errors import StoreRefused
+from overread.jobs.events import ResourceEvent
+from overread.jobs.inbox import Inbox, Origin
+from overread.service.evidence import RULES, versions_of
+from overread.service.worklist import CaseRow, Filter
+from overread.store import fields
+
+logger = logging.getLogger(__name__)
+
+_CASES_AT_ONCE, _IDS_A_SEARCH = 100, 40
+# However many cases are open, the store is asked for no more than this share of the time.
+_STORE_SHARE = 0.1
+# Few servers search it. The review on the day before the exam reads it again.
+_UNSEARCHED = ("Binary",)
+
+
+class Rechecking:
+    def __init__(self, inbox: Inbox, stopping: threading.Event) -> None:
+        self._inbox, self._service, self._stopping = inbox, inbox.service, stopping
+        self._book, self._evidence = inbox.service.case_records, inbox.service.case_records.evidence
+        self._checked: tuple[date, str, str] | None = None
+        self._rested = 0.0
+
+    def rules(self) -> None:
+        """The policy, the directory, the judges or the code have changed, or an exam is tomorrow."""
+        priors, documents = self._service.priors, Filter(kinds=["document"], open_on=self._book.open_since())
+        for_priors = priors.rules()
+        for_documents = self._service.documents.rules() if self._book.worklist.counts(documents) else ""
+        if (now := (self._book.today(), for_priors, for_documents)) == self._checked:
+            return
+        for rows in self._open_cases():
+            known = self._evidence.of([row.id for row in rows])
+            for row in rows:
+                rules = for_documents if row.kind == "document" else priors.dated(for_priors, row)
+                if known[row.id].get(RULES) != rules:
+                    self._book.request_review(row.id, backlog=True)
+        self._checked = now
+
+    def resources(self) -> None:
+        """A poll shows no deletion, so ask the store for everything that the open cases have read."""
+        self._stopping.wait(self._rested - time.monotonic())
+        began = time.monotonic()
+        for rows in self._open_cases():
+            known = self._evidence.of([row.id for row in rows])
+            names = {name for read in known.values() for name in read} - {RULES}
+            now = self._versions(names | {row.reference for row in rows if row.reference})
+            for row in rows:
+                self._compare(row, known[row.id], now)
+        self._rested = began + (time.monotonic() - began) / _STORE_SHARE
+
+    def _compare(self, row: CaseRow, read: dict[str, str | None], now: dict[str, str | None]) -> None:
+        own = row.reference or ""
+        if own in read and now.get(own, "") is None:
+            self._inbox.accept(Origin("poll", "store", own), [ResourceEvent(reference=own)])
+            return
+        if own not in read and now.get(own) is not None:
+            self._evidence.amend(row.id, {own: now[own]})
+        if row.kind != "document":
+            read.pop(own, None)  # a changed order comes as an event
+        changed = {name: now[name] for name, version in read.items() if now.get(name, version) != version}
+        if changed and not row.progress.due:
+            logger.info("case %s rests on %s, which has changed or gone", row.id, min(changed))
+            self._book.request_review(row.id)
+            self._evidence.amend(row.id, changed)  # so that a review which fails is not asked for each time
+
+    def _versions(self, references: Collection[str]) -> dict[str, str | None]:
+        """Without those that the store will not tell of."""
+        ids: dict[str, list[str]] = defaultdict(list)
+        for kind, _, name in (reference.partition("/") for reference in sorted(references)):
+            ids[kind].append(name)
+        now: dict[str, str | None] = {}
+        for kind in ids.keys() - _UNSEARCHED:
+            for start in range(0, len(ids[kind]), _IDS_A_SEARCH):
+                some = ids[kind][start : start + _IDS_A_SEARCH]
+                try:
+                    found = versions_of(
+                        map(fields.versioned, self._service.store.search(kind, {"_id": ",".join(some)}))
+                    )
+                except StoreRefused as error:
+                    logger.warning("%s resources cannot be checked: %s", kind, error)
+                    break
+                now |= {f"{kind}/{name}": found.get(f"{kind}/{name}") for name in some}
+        return now
+
+    def _open_cases(self) -> Iterator[list[CaseRow]]:
+        where, after = Filter(open_on=self._book.open_since()), None
+        while not self._stopping.is_set():
+            rows, after = self._book.worklist.page(where, limit=_CASES_AT_ONCE, after=after)
+            yield [row for row in rows if row.patient and row.state != "cancelled"]
+            if after is None:
+                return
