@@ -11,6 +11,7 @@ from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Wording
 from overread.extract.attachments import Cause
+from overread.language.causes import in_czech
 from overread.language.phrases import Phrases
 from overread.priors.new_evidence import NewEvidence
 
@@ -177,7 +178,9 @@ def _of_passages(review: PriorsReview, acknowledged: Collection[tuple[str, str]]
         yield OpenItem(kind="unexplained", subject=passage.id, blocks=False, text=text)
 
 
-def _cause(cause: str) -> Wording | str:
+def _cause(cause: str) -> Wording:
     """In the reader's language where we know it. A provider's own error stays as it came."""
     known = next((one for one in Cause if one == cause), None)
-    return _phrases.both(f"cause_{known.name.lower()}") if known else cause.rstrip(".")
+    if known:
+        return _phrases.both(f"cause_{known.name.lower()}")
+    return Wording(cs=in_czech(cause).rstrip("."), en=cause.rstrip("."))

@@ -10,6 +10,7 @@ from overread.domain.actions import WHOLE_DOCUMENT, DecidedLabel, Outcome
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.domain.priors import AddedPrior
 from overread.domain.values import Wording
+from overread.language.causes import in_czech
 from overread.service.additions import typed_date
 from overread.service.refusals import Refusal
 from overread.service.results import row_result
@@ -18,7 +19,6 @@ from overread.web.api.acting import Action, TheActing
 from overread.web.api.routing import api_router
 from overread.web.api.shapes import CaseDetail, CaseSummary, Stale
 from overread.web.errors import BadEntry, Refused, explain
-from overread.web.pages.words import in_czech
 
 router = api_router("Actions", "/cases/{case_id}")
 _action = partial(router.post, responses={409: {"model": Stale}}, response_model_exclude_unset=True)

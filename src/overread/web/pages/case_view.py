@@ -77,6 +77,13 @@ class CaseView:
         return today.year - born.earliest.year - (today.isoformat()[5:] < born[5:])
 
     @property
+    def order_note(self) -> str:
+        """The order's own text, but for its reasons, which are shown apart."""
+        trigger = self.case.active.trigger
+        reasons = {"", *(reason.text for reason in trigger.reasons)} if trigger else set()
+        return "\n".join(line for line in trigger.note.splitlines() if line not in reasons) if trigger else ""
+
+    @property
     def open_items(self) -> tuple[OpenItem, ...]:
         return self.case.active.standing.open if self.case.active.standing else ()
 

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Wording
-from overread.extract.attachments import Cause
-from overread.language.phrases import Phrases, plural
+from overread.language.causes import in_czech
+from overread.language.phrases import plural
 
 CATALOGUES = ("view", "view_case", "view_documents")
 _REPORT_REFERENCE = re.compile(r" \([A-Z][A-Za-z]+/[\w.-]{1,64}\)")
@@ -20,20 +20,6 @@ _REPORT_REFERENCE = re.compile(r" \([A-Z][A-Za-z]+/[\w.-]{1,64}\)")
 @cache
 def _phrases() -> dict[str, Any]:
     return {key: texts for name in CATALOGUES for key, texts in terminology(f"phrases/{name}").items()}
-
-
-@cache
-def _czech_causes() -> dict[str, str]:
-    unreadable = {cause.value: Phrases("priors").say("cs", f"cause_{cause.name.lower()}") for cause in Cause}
-    others = {cause["en"]: cause["cs"] for cause in terminology("phrases/view_causes")["cause"]}
-    return others | unreadable
-
-
-def in_czech(cause: str) -> str:
-    """The service gives its causes in English. Those that a Collector often meets have a translation."""
-    for english, czech in _czech_causes().items():
-        cause = cause.replace(english, czech)
-    return cause
 
 
 @dataclass(frozen=True)
