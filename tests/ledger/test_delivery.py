@@ -98,6 +98,9 @@ def test_a_person_and_the_monitoring_are_told_of_a_refused_record(iris, tmp_path
         assert (ready.status_code, ready.json()["parts"]["outbox"]) == (503, False)
         assert http.get("/health?ready=true").status_code == 200
         assert 'overread_queue_depth{kind="outbox_refused"} 1' in http.get("/metrics").text
+        assert "The FHIR store refuses 1 write" in http.get("/").text
+        problems = http.get("/problems").text
+        assert f"/cases/{case.id}" in problems and "HTTP 422 SiteRule" in problems
     assert any("refuses 1 writes" in check.what for _, check in examine(settings) if not check.ok)
     iris.refuses = lambda _: None
     with InProcess(settings, today=TODAY) as site:
