@@ -1,5 +1,8 @@
 """Corrections hold, can be edited and taken back, and lose nothing on the way."""
 
+from contextlib import suppress
+from random import Random
+
 import pytest
 
 from overread.domain.chart import Gap
@@ -284,6 +287,52 @@ def test_a_dismissal_holds_for_copies_of_the_passage(service, puzzled):
     assert kinds(service.actions.settle(act(case), "unexplained", PASSAGE, "reopened")) == ["unexplained"]
 
 
+def test_a_dismissal_and_its_undoing_reach_the_same_patient_s_other_cases(service, puzzled):
+    earlier = open_case(service, order(id="t2"))
+    stranger = open_case(
+        service, order(id="t9", subject="p2"), patient("p2"), report("d9", SENTENCE, subject="p2")
+    )
+    case = service.actions.settle(act(puzzled), "unexplained", PASSAGE, "dismissed")
+    assert service.worklist.get(earlier.id).progress.due
+    later = open_case(service, order(id="t3"))
+    assert [kinds(reviewed(service, one)) for one in (earlier, later, stranger)] == [[], [], ["unexplained"]]
+
+    # Whoever reopens a copy has the last word on their own case.
+    later = service.actions.settle(act(later), "unexplained", PASSAGE, "reopened")
+    assert kinds(reviewed(service, later)) == ["unexplained"]
+    undo(service, case)
+    assert service.worklist.get(earlier.id).progress.due
+    assert kinds(reviewed(service, earlier)) == ["unexplained"]
+
+
 def test_a_passage_that_one_case_does_not_need_stays_open_in_another(service, puzzled):
     assert service.actions.settle(act(puzzled), "unexplained", PASSAGE, "acknowledged").row.state == "cleared"
     assert kinds(open_case(service, order(id="t2"))) == ["unexplained"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_undoing_any_run_of_actions_passes_back_through_the_same_cases(service, seed):
+    do, case, chance = service.actions, missing_ct(service), Random(seed)
+    actions = [
+        lambda prior: do.decide(act(case, "a"), prior, "relevant", facility="T_BUKOV"),
+        lambda prior: do.decide(act(case), prior, "not-relevant"),
+        lambda prior: do.request_images(act(case), prior, "Prosíme."),
+        lambda prior: do.settle(act(case, "b"), "missing", prior, "received"),
+        lambda prior: do.settle(act(case, "c"), "missing", prior, "same-as", "ImagingStudy/s1"),
+        lambda prior: do.settle(act(case, "d"), "missing", prior, "reopened"),
+        lambda _: do.add_prior(act(case), AddedPrior(description="CT hrudníku", date="2025-11")),
+        lambda _: do.add_statement(act(case), f"{HEADER}{IN_BUKOV}".encode(), "a.csv"),
+    ]
+
+    def shown():
+        return case_result(case, "en") | {"head": None, "last_action": None}
+
+    done = []
+    while len(done) < 5:
+        before = shown()
+        with suppress(BadInput, NotFound):
+            case = reviewed(service, chance.choice(actions)(chance.choice(before["priors"])["id"]))
+            done.append((before, last_action(case)))
+    for before, records in reversed(done):
+        case = reviewed(service, do.take_back(act(case), records))
+        assert shown() == before

@@ -17,6 +17,7 @@ from overread.priors.directory import load_directory
 from overread.priors.policy import load_policy
 from overread.priors.review import Judged, PriorsOutcome, PriorsReviewer, Reusable
 from overread.service.case_records import Case, CaseRecords, Reviewed
+from overread.service.dismissals import copied_dismissals
 from overread.service.evidence import RULES, versions_of
 from overread.service.requests import ImageRequests
 from overread.service.worklist import CaseRow, Filter
@@ -146,6 +147,7 @@ class PriorsCases:
             )
             cache.unwritten |= {item.key: item for item in outcomes[-1].fresh if not item.fallback}
             drafts = _drafts(case, outcomes[-1], cache.unwritten)
+            drafts += copied_dismissals(book, case, chart.patient.references, outcomes[-1].review.unexplained)
             return book.conclude(case, drafts, asked=asked, read=chart.versions, awaits=awaits)
 
         case = book.insist(case, write)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from overread.domain.errors import Conflict
 from overread.domain.values import Language
 from overread.jobs.workflows import Jobs
-from overread.service.actions import Act
+from overread.service.actions import Act, last_action
 from overread.service.case_records import Case
 from overread.service.queries import Queries
 from overread.service.results import case_result, record_result
@@ -42,10 +42,11 @@ class Acting:
             case = perform(Act(self.row.id, action.seen, self.who.author, action.note))
         except Conflict as conflict:
             raise stale(self.service, self.row.id, self.who, action.seen, str(conflict)) from None
+        own = {"last_action": last_action(case)}  # not that of a colleague who acts during the wait
         if case.row.progress.due and self.jobs.ready:
             Queries(self.service).await_reviews([case.id])
             case = self.case()
-        return CaseDetail.model_validate(case_result(case, self.language))
+        return CaseDetail.model_validate(case_result(case, self.language) | own)
 
     def case(self) -> Case:
         return Queries(self.service).inspect(self.who, self.row.id)
