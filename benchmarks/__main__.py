@@ -3,9 +3,10 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks import ledger_size, model_cost, pages, reviews, service
+from benchmarks import ledger_size, model_cost, pages, reviews, service, under_load
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -126,6 +127,8 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "ledger": _ledger,
     "intake": _intake,
     "queue": _queue,
+    "load-sqlite": partial(under_load.measure, engine="SQLite"),
+    "load-postgresql": partial(under_load.measure, engine="PostgreSQL"),
     "start-up": _start_up,
     "cost": _cost,
     "pages": _pages,

@@ -268,18 +268,14 @@ class CaseRecords:
             self.ledger.adopt_head(chain)
         return True
 
-    def tasks_done(self, case: Case, noted: float | None, *, again_in: float | None = None) -> None:
-        """The tasks now follow ``case``. If it has moved on, they may have been set back, and are due.
-
-        ``noted`` is the note of due tasks as it stood before they were written.
-        """
+    def tasks_written(self, case: Case) -> None:
+        """They follow ``case``. If it has moved on, they may have been set back, and are due at once."""
         with self._database.write() as connection:
-            if again_in is not None:
-                self.due_tasks.note(connection, case.id, again_in)
-            elif self.worklist.lock(connection, case.id).head == case.head:
-                self.due_tasks.clear(connection, case.id, noted)
-            else:
+            current = self.worklist.lock(connection, case.id)
+            if current.head != case.head:
                 self.due_tasks.note(connection, case.id)
+            else:
+                self.due_tasks.settle(connection, case.id, closed=current.last_day < self.open_since())
 
     def _save_folded(self, connection: sa.Connection, row: CaseRow, active: Active, chain: Chain) -> CaseRow:
         row = _folded(row, active, chain)
@@ -322,7 +318,7 @@ def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
 
 
 def queued(row: CaseRow) -> CaseRow:
-    return row.advanced(lambda progress: progress.requested(anew=progress.stage != "cancelled"))
+    return row.advanced(Progress.requested)
 
 
 def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:

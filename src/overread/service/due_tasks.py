@@ -1,6 +1,7 @@
 """The cases whose ``Task`` resources may be behind their records.
 
 The note is made in the transaction that adds the records, so it outlives a crash and a store that is away.
+It stays until the case closes: a writer with an older view can set a task back, and die before it says so.
 """
 
 import time
@@ -12,28 +13,29 @@ from overread.db.tables import due_tasks as _due
 
 # Whoever added the records is bringing the tasks in line, and is left this long to finish.
 _WRITER_SECONDS = 3
+_RECHECK_SECONDS = 900
 
 
 class DueTasks:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def note(self, connection: sa.Connection, case: str, pause: float = _WRITER_SECONDS) -> None:
-        due = {"due": time.time() + pause}
+    def note(self, connection: sa.Connection, case: str) -> None:
+        due = {"due": time.time() + _WRITER_SECONDS}
         upsert = self._database.insert(_due).values(case_id=case, **due)
         connection.execute(upsert.on_conflict_do_update(index_elements=["case_id"], set_=due))
 
-    def noted(self, case: str) -> float | None:
-        """What tells the standing note from a later one."""
-        with self._database.read() as connection:
-            due: float | None = connection.scalar(sa.select(_due.c.due).where(_due.c.case_id == case))
-            return due
+    def settle(self, connection: sa.Connection, case: str, *, closed: bool) -> None:
+        """A note that is not due yet stays as it is: it may be a slower writer's."""
+        change = _due.delete() if closed else _due.update().values(due=time.time() + _RECHECK_SECONDS)
+        connection.execute(change.where(_due.c.case_id == case, _due.c.due <= time.time()))
 
-    def clear(self, connection: sa.Connection, case: str, noted: float | None) -> None:
-        """A later note stays: a writer with an older view of the case may have set the tasks back."""
-        connection.execute(_due.delete().where(_due.c.case_id == case, _due.c.due == noted))
+    def hasten(self) -> None:
+        """After a start, which may follow a crash."""
+        with self._database.write() as connection:
+            connection.execute(_due.update().values(due=time.time()))
 
     def cases(self) -> list[str]:
         with self._database.read() as connection:
-            query = sa.select(_due.c.case_id).where(_due.c.due <= time.time()).order_by(_due.c.due)
-            return list(connection.scalars(query))
+            query = sa.select(_due.c.case_id).where(_due.c.due <= time.time()).order_by(_due.c.due.desc())
+            return list(connection.scalars(query.limit(100)))

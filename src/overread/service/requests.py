@@ -21,7 +21,6 @@ from overread.store.port import NewResource, Resource
 
 logger = logging.getLogger(__name__)
 
-_PAUSE_AFTER_REFUSAL = 300
 _phrases = Phrases("requests")
 
 
@@ -71,23 +70,21 @@ class ImageRequests:
         if not image_requests(case.chain):
             return
         try:
-            noted = self._case_records.due_tasks.noted(case.id)
             self._write_tasks(case)
-            self._case_records.tasks_done(case, noted)
-        except (Unavailable, StoreRefused) as error:
+            self._case_records.tasks_written(case)
+        except (Unavailable, StoreRefused, Conflict) as error:
             logger.warning("the tasks of case %s wait: %s", case.id, error)
 
     def catch_up(self) -> None:
         """Finish what a crash or the store cut short. Raises ``Unavailable`` while the store is away."""
         for case in map(self._case_records.load, self._case_records.due_tasks.cases()):
-            noted = self._case_records.due_tasks.noted(case.id)
             try:
                 self._write_tasks(case)
             except StoreRefused as error:
                 logger.error("the store refuses the tasks of case %s: %s", case.id, error)
-                self._case_records.tasks_done(case, noted, again_in=_PAUSE_AFTER_REFUSAL)
-            else:
-                self._case_records.tasks_done(case, noted)
+            except Conflict:
+                continue  # somebody else has just changed one, and it stays due
+            self._case_records.tasks_written(case)
 
     def _write_tasks(self, case: Case) -> None:
         store, priors = self._case_records.ledger.store, case.active.priors
@@ -102,11 +99,8 @@ class ImageRequests:
             if not tasks:
                 store.create([NewResource(_task(entry, request, case.row) | _progress(status, prior), query)])
             for task in (task for task in tasks if task.get("status") != status):
-                try:
-                    kept = {name: value for name, value in task.items() if name != "output"}
-                    store.update_task(kept | _progress(status, prior))
-                except Conflict:
-                    continue  # another writer got in first, and notes the case as due if its view was older
+                kept = {name: value for name, value in task.items() if name != "output"}
+                store.update_task(kept | _progress(status, prior))
 
 
 def _status(prior: ActivePrior | None, case: Case) -> str:
