@@ -1,4 +1,4 @@
-# IRIS for Health Community with a FHIR R4 endpoint, and Overread beside it. See docs/docker.md.
+# IRIS for Health Community with a FHIR R4 endpoint, Orthanc as the PACS, and Overread beside them. See docs/docker.md.
 name: overread
 
 x-iris-image: &iris-image ${IRIS_IMAGE:-intersystems/irishealth-community:2026.2}
@@ -38,12 +38,28 @@ services:
     stop_grace_period: 1m
     restart: unless-stopped
 
+  pacs:
+    image: ${ORTHANC_IMAGE:-orthancteam/orthanc:24.10.1}
+    environment:
+      ORTHANC_JSON: >-
+        {"DicomAet": "PACS", "DefaultEncoding": "Utf8", "AuthenticationEnabled": true,
+        "RegisteredUsers": {"overread": "${IRIS_CLIENT_PASSWORD}"},
+        "DicomModalities": {"overread": ["OVERREAD", "overread", 104]}}
+    volumes:
+      - pacs:/var/lib/orthanc/db
+    ports:
+      - 127.0.0.1:8042:8042
+      - 127.0.0.1:4242:4242
+    restart: unless-stopped
+
   overread:
     build: .
     init: true
     depends_on:
       iris:
         condition: service_healthy
+      pacs:
+        condition: service_started
     environment:
       OVERREAD_FHIR_URL: http://iris:52773/fhir/r4
       OVERREAD_FHIR_USER: overread
@@ -51,6 +67,8 @@ services:
       OVERREAD_IRIS_HOST: iris
       OVERREAD_IRIS_USERNAME: overread
       OVERREAD_IRIS_PASSWORD: *client-password
+      # Set it to ask the pacs service, which then decides what is in PACS. docs/docker.md has the entry.
+      OVERREAD_ARCHIVES: ${OVERREAD_ARCHIVES:-}
       # Six of the Community edition's eight connections, so that a person can still sign in.
       OVERREAD_FHIR_CONNECTIONS: 4
       OVERREAD_IRIS_CONNECTIONS: 2
@@ -69,4 +87,5 @@ services:
 
 volumes:
   iris:
+  pacs:
   data:

@@ -64,6 +64,7 @@ TABLE = {
         GET /api/cases/{case_id}/traces
         GET /api/cases/{case_id}/request
         GET /api/cases/{case_id}/rejudge/{run}
+        GET /api/cases/{case_id}/retrieve
         GET /
         GET /revision
         GET /patient
@@ -102,6 +103,7 @@ TABLE = {
         POST /api/cases/{case_id}/facility
         POST /api/cases/{case_id}/settle
         POST /api/cases/{case_id}/request
+        POST /api/cases/{case_id}/retrieve
         POST /api/cases/{case_id}/take
         POST /api/cases/{case_id}/take-back
         POST /api/cases/{case_id}/rule

@@ -20,6 +20,7 @@ from overread.jobs.inbox import Inbox
 from overread.jobs.rechecking import Rechecking
 from overread.jobs.rejudging import RejudgeRequest, rejudge
 from overread.jobs.repeating import Repeating
+from overread.jobs.retrieving import Retrieving
 from overread.jobs.reviewing import Reviewing
 from overread.service.progress import Again
 from overread.service.runtime import Service
@@ -81,6 +82,7 @@ class Jobs:
         self.rejudges = CaseJob(
             engine, "re-judge", RejudgeRequest, partial(rejudge, service), workers=32, pauses=[1, 3]
         )
+        self.retrieving = Retrieving(service, engine)
 
         engine.schedule("delivery", f"*/{OUTBOX_SECONDS} * * * * *", self._deliver)
         self.rechecking = Rechecking(inbox, engine.stopping)

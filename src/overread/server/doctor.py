@@ -8,6 +8,7 @@ from contextlib import closing
 from overread.domain.errors import OverreadError
 from overread.jobs.inbox import Inbox
 from overread.judges.model import Models
+from overread.pacs.checkup import check_archives
 from overread.priors.directory import load_directory
 from overread.search.library import Library
 from overread.server.sockets import tls_context
@@ -23,6 +24,7 @@ def examine(settings: Settings) -> Iterator[tuple[str, Check]]:
     """Each check with its topic. One that fails does not keep the others from running."""
     topics: list[tuple[str, Callable[[Settings], Iterator[Check]], str]] = [
         ("store", lambda settings: iter(check_store(settings)), ""),
+        ("archives", check_archives, ""),
         ("model", _model, "Check model, model_url and the key."),
         ("guideline", _guideline, "Add it again with `overread guideline add`."),
         ("directory", _directory, "Mend the file, and load it with `overread facilities load`."),

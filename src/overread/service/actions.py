@@ -33,6 +33,7 @@ from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.refusals import Refusal
 from overread.service.requests import ImageRequests
+from overread.service.retrievals import Retrievals, under_way
 from overread.settings.site import SiteSettings
 from overread.store.patients import read_patient
 
@@ -63,12 +64,14 @@ class Actions:
         priors: PriorsCases,
         documents: Callable[[], DocumentCases],
         requests: ImageRequests,
+        retrievals: Retrievals,
     ) -> None:
         self._settings = settings
         self._case_records = case_records
         self._priors = priors
         self._documents = documents
         self._requests = requests
+        self._retrievals = retrievals
 
     def decide(
         self, act: Act, prior: str, label: DecidedLabel | None, *, facility: str | EllipsisType | None = ...
@@ -186,6 +189,14 @@ class Actions:
         return self._write(
             case, act, ImageRequest(prior=active.candidate, facility=active.candidate.facility, text=text)
         )
+
+    def retrieve(self, act: Act, prior: str) -> Case:
+        """Ask for a partner's study to be fetched into our PACS, unless that is under way."""
+        case = self._open(act)
+        request = self._retrievals.request(case, prior)
+        if any(other.study == request.study for other in under_way(case).values()):
+            return case
+        return self._write(case, act, request)
 
     def take(self, act: Act, *, taken: bool = True) -> Case:
         """Show colleagues who has the case. It locks nobody out."""

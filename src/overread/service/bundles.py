@@ -12,6 +12,8 @@ from overread.domain.priors import PriorsReview
 from overread.domain.standing import Standing
 from overread.domain.values import Language
 from overread.judges.model import Models
+from overread.pacs.archives import Archives
+from overread.pacs.charts import with_holdings
 from overread.priors.directory import load_directory
 from overread.priors.result import priors_result
 from overread.priors.review import PriorsReviewer, Reusable
@@ -71,14 +73,17 @@ def reviewing_bundles(settings: Settings) -> Iterator[ReviewBundle]:
     else:
         with closing(Library(settings)) as library, closing(Models(settings)) as models:
             reviewer = PriorsReviewer.of(settings, library, models.default())
-            yield partial(_unkept, replace(reviewer, directory=directory))
+            yield partial(_unkept, replace(reviewer, directory=directory), Archives(settings))
 
 
-def _unkept(reviewer: PriorsReviewer, bundle: Any, name: str) -> Iterator[BundleReview | BadInput]:
+def _unkept(
+    reviewer: PriorsReviewer, archives: Archives, bundle: Any, name: str
+) -> Iterator[BundleReview | BadInput]:
     known: dict[str, Reusable] = {}
 
     def review(order: Order) -> BundleReview:
         chart = read_chart(store, order.patient, reviewer.settings.timezone)
+        chart = with_holdings(chart, archives.holdings(chart.patient))
         outcome = reviewer.review(order.trigger, chart, cache=lambda _keys: known)
         known.update((item.key, item.result) for item in outcome.fresh if not item.fallback)
         priors = as_judged(outcome.review)

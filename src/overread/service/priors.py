@@ -8,11 +8,13 @@ from datetime import timedelta
 from overread.assets import code_fingerprint
 from overread.domain.actions import Author
 from overread.domain.chart import Chart, Gap, Patient, Trigger
-from overread.domain.errors import BadInput, NotFound
+from overread.domain.errors import BadInput, NotFound, Unavailable
 from overread.domain.priors import PlaceMatch, PriorsReview, ReportMentions
 from overread.domain.values import digest
 from overread.ledger.ledger import Ledger
 from overread.ledger.records import Draft, Pointer
+from overread.pacs.archives import Archives
+from overread.pacs.charts import with_holdings
 from overread.priors.directory import load_directory
 from overread.priors.policy import load_policy
 from overread.priors.review import Judged, PriorsOutcome, PriorsReviewer, Reusable
@@ -29,10 +31,13 @@ AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 
 
 class PriorsCases:
-    def __init__(self, case_records: CaseRecords, reviewer: PriorsReviewer, requests: ImageRequests) -> None:
+    def __init__(
+        self, case_records: CaseRecords, reviewer: PriorsReviewer, requests: ImageRequests, archives: Archives
+    ) -> None:
         self.reviewer = reviewer
         self._case_records = case_records
         self._requests = requests
+        self._archives = archives
         self._policy = reviewer.policy
 
     def open(
@@ -125,7 +130,7 @@ class PriorsCases:
         book, asked, trigger = self._case_records, case.row.progress.asked, case.row.trigger
         assert trigger is not None
         rules = self.dated(self.rules(), case.row)
-        chart = self.chart(case)
+        chart = self._with_archives(self.chart(case))
         case = self._under(chart.patient, case)
         announced = book.evidence.announced(chart.patient.references)
         never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
@@ -180,6 +185,13 @@ class PriorsCases:
         if moved(case.row) != case.row:
             self._case_records.worklist.update(case.id, moved)
         return Case(moved(case.row), case.chain, case.active)
+
+    def _with_archives(self, chart: Chart) -> Chart:
+        """Without our own PACS every prior would look missing, so the case waits for it."""
+        holdings = self._archives.holdings(chart.patient)
+        if away := next((each.away for each in holdings if each.archive.own and each.away), None):
+            raise Unavailable(f"our PACS is away: {away.cause}")
+        return with_holdings(chart, holdings)
 
     def _cancel_under_other_patients(self, patient: Patient, trigger: Trigger) -> None:
         """An order that was moved to another patient must not stay on the first one's list."""

@@ -13,6 +13,7 @@ from overread.domain.errors import BadInput
 from overread.judges.model import Models
 from overread.ledger.audit import LOOK
 from overread.ledger.ledger import Ledger
+from overread.pacs.archives import Archives
 from overread.priors.review import PriorsReviewer
 from overread.search.library import Library
 from overread.service.actions import Actions
@@ -21,6 +22,7 @@ from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
+from overread.service.retrievals import Retrievals
 from overread.settings import Settings
 from overread.store.opening import open_store
 
@@ -48,9 +50,16 @@ class Service:
             self.backup_recovery = BackupRecovery(self.database, self.case_records)
             self.requests = ImageRequests(settings, self.case_records)
             reviewer = PriorsReviewer.of(settings, self.library, self.models.default())
-            self.priors = PriorsCases(self.case_records, reviewer, self.requests)
+            self.archives = Archives(settings)
+            self.retrievals = Retrievals(self.archives, self.case_records)
+            self.priors = PriorsCases(self.case_records, reviewer, self.requests, self.archives)
             self.actions = Actions(
-                settings, self.case_records, self.priors, lambda: self.documents, self.requests
+                settings,
+                self.case_records,
+                self.priors,
+                lambda: self.documents,
+                self.requests,
+                self.retrievals,
             )
             self._opened = opened.pop_all()
 

@@ -16,6 +16,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from overread.domain.errors import BadInput
 from overread.extract.text import read_text
 from overread.settings.access import AccessSettings
+from overread.settings.archives import ArchiveSettings
 from overread.settings.cds import CdsSettings
 from overread.settings.documents import DocumentSettings
 from overread.settings.intake import IntakeSettings
@@ -35,6 +36,7 @@ _RETIRED = {"failed_signins_per_minute", "takeover_seconds"}
 class Settings(
     SiteSettings,
     StoreSettings,
+    ArchiveSettings,
     SearchSettings,
     ModelSettings,
     DocumentSettings,

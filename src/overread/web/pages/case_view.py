@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from overread.domain.actions import Addition, Statement
+from overread.domain.actions import Addition, Retrieval, Statement
 from overread.domain.priors import ORDER_TEXT, Passage
 from overread.domain.standing import OpenItem
 from overread.domain.values import Wording
@@ -18,6 +18,7 @@ from overread.priors.directory import Directory, load_directory
 from overread.priors.state import ActivePrior, not_read, what_was_read
 from overread.service.case_records import Case, image_requests
 from overread.service.queries import Queries
+from overread.service.retrievals import newest_retrievals
 from overread.service.runtime import Service
 from overread.service.settling import DOUBTS
 from overread.web.access import Principal, TheService, Viewer, VisibleCase
@@ -184,6 +185,12 @@ class CaseView:
             and name not in self.case.active.taken_back
         ]
         return edits[-1] if edits else self.records[record]
+
+    def retrieval(self, prior: ActivePrior) -> tuple[Retrieval | None, Entry | None]:
+        """The request that would fetch it, if one can, and the newest record of fetching it."""
+        offered = self.service.retrievals.offered(prior)
+        newest = newest_retrievals(self.case).get(offered.study) if offered else None
+        return offered, newest[0] if newest else None
 
     def history(self, since: str | None = None) -> list[Entry]:
         """Newest first. ``since`` is the last record that the person had seen."""

@@ -5,6 +5,7 @@ import "./keys.js";
 import { check, filter, stopTyping } from "./live.js";
 import { arrived, byId, focusStart, go, here, refresh, report, resolve, worklistPath } from "./page.js";
 import { closePanel, openPanel } from "./panel.js";
+import "./retrieval.js";
 import { call, embedded, post, remember, said, signedIn, startPath } from "./session.js";
 
 const FILE_KEPT_MS = 10 * 60 * 1000;
