@@ -59,12 +59,36 @@ def test_dismissing_one_finding_leaves_the_unexamined_claims_open(service):
     assert (bool(blocking), case.row.state) == (True, "escalated")
 
 
-def test_a_new_defect_in_an_accepted_document_goes_to_a_person(service):
-    document = note("Metformin 500 mg twice a day.")
-    case = review(service, document).case
-    service.actions.rule(act(case), WHOLE_DOCUMENT, "no-defect")
+def recorded(kind, id, text):
+    whose = "patient" if kind == "AllergyIntolerance" else "subject"
+    return {"resourceType": kind, "id": id, "code": {"text": text}, whose: {"reference": "Patient/p1"}}
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [
+        (report("visit", VISIT.replace("500", "250")), "flagged"),
+        (recorded("AllergyIntolerance", "a1", "Penicillin"), "flagged"),
+        (recorded("Condition", "c1", "Gout"), "cleared"),
+    ],
+)
+def test_a_ruling_is_asked_again_when_its_source_changes_but_not_for_an_unrelated_entry(
+    service, change, state
+):
+    case = service.actions.rule(act(review(service, note(WRONG)).case), WHOLE_DOCUMENT, "no-defect")
+    service.store.load([change])
+    case = service.review(case.id).case
+    assert (case.row.state, bool(case.active.document.lapsed)) == (state, state != "cleared")
+    assert service.actions.rule(act(case), WHOLE_DOCUMENT, "no-defect").row.state == "cleared"
+
+
+def test_what_a_person_called_wrong_does_not_clear_by_itself_on_a_new_source(service):
+    case = review(service, note(WRONG)).case
+    service.actions.rule(act(case), case.active.standing.open[0].subject, "defect")
     service.store.load([report("visit", VISIT.replace("500", "850"))])
-    assert [item.kind for item in service.review(case.id).case.active.standing.open] == ["contested"]
+    case = service.review(case.id).case
+    assert (case.row.state, "needs a new ruling" in case.active.standing.reason.en) == ("escalated", True)
+    assert service.actions.rule(act(case), WHOLE_DOCUMENT, "no-defect").row.state == "cleared"
 
 
 def test_a_rejudge_is_active_until_the_first_review_is_restored(service):

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from overread.domain.actions import WHOLE_DOCUMENT, Ruling
 from overread.domain.standing import OpenItem, Standing
 from overread.language.phrases import Phrases
 from overread.ledger.records import DocumentRestoration, Pointer, ReviewedDocument
 from overread.ledger.steps import Step, acknowledged
+from overread.store import fields
 
 _phrases = Phrases("ledger")
+_WIDER_RECORD = ("Condition/", "ImagingStudy/", "Medication", "Patient/", "Procedure/")
+"""These grow after every visit. A new allergy, result or transcript always counts."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class ActiveDocument:
     """The record of the newest review that no Collector asked for, or the one that a pointer names."""
     rulings: dict[str, str]
     """``defect`` or ``no-defect``, by finding id or ``WHOLE_DOCUMENT``."""
+    lapsed: dict[str, str]
+    """The rulings that were made on a source which has changed since. They settle nothing."""
     standing: Standing
 
 
@@ -42,15 +48,51 @@ def fold_document(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> Activ
 
     reviewed = reviews[active]
     text = reviewed.case.document
-    rulings = {subject: label for (ruled, subject), (label, _) in said.items() if ruled == text and label}
-    items = _after_rulings(reviewed, rulings, said.get((text, WHOLE_DOCUMENT), (None, reviewed))[1])
+    given = {subject: ruling for (ruled, subject), ruling in said.items() if ruled == text}
+    lapsed = {
+        subject: label for subject, (label, then) in given.items() if label and _changed(then, reviewed)
+    }
+    rulings = {subject: label for subject, (label, _) in given.items() if label and subject not in lapsed}
+    items = _after_rulings(reviewed, rulings, given.get(WHOLE_DOCUMENT, (None, reviewed))[1])
+    # What a person called wrong does not clear merely because the new review no longer finds it.
+    asked = {item.subject for item in items if item.kind != "unexamined"}
+    if WHOLE_DOCUMENT not in rulings and any(lapsed[each] == "defect" for each in lapsed.keys() - asked):
+        again = _phrases.both("source_changed")
+        items.append(OpenItem(kind="contested", subject=WHOLE_DOCUMENT, blocks=False, text=again))
     settled = acknowledged(steps)
     items = [item for item in (*items, *also_open) if (item.kind, item.subject) not in settled]
     standing = reviewed.review.standing
     if tuple(items) != standing.open:
         by_checks = any(item.blocks and item in standing.open for item in items)
         standing = Standing.of(items, clear=_phrases.both("cleared_by_collector"), backed_by_checks=by_checks)
-    return ActiveDocument(reviewed, active, latest, rulings, standing)
+    return ActiveDocument(reviewed, active, latest, rulings, lapsed, standing)
+
+
+def _changed(then: ReviewedDocument, now: ReviewedDocument) -> bool:
+    """Whether the source differs in more than parts of the wider record that neither review cites."""
+    if then.case.source == now.case.source:
+        return False
+    before, after = _resources(then), _resources(now)
+    cited = {
+        excerpt.reference
+        for review in (then.review, now.review)
+        for excerpt in (
+            *(finding.source for finding in review.findings),
+            *(claim.source for claim in review.verified),
+            *(excerpt for claim in review.claims for excerpt in claim.evidence),
+        )
+        if excerpt
+    }
+    return any(
+        before.get(name) != after.get(name) and (name in cited or not name.startswith(_WIDER_RECORD))
+        for name in before.keys() | after.keys()
+    )
+
+
+def _resources(reviewed: ReviewedDocument) -> dict[str, Any]:
+    found = fields.objects(reviewed.case.source, "entry.resource")
+    # Merging two records may move a resource to the surviving one, and changes nothing that it says.
+    return {fields.reference_to(one): one | {"subject": None, "patient": None} for one in found}
 
 
 def _after_rulings(
