@@ -25,7 +25,8 @@ def no_site_settings():
             if name.startswith("OVERREAD_") and not name.startswith("OVERREAD_TEST_"):
                 patch.delenv(name)
         patch.setenv("OVERREAD_CONFIG", os.devnull)
-        # Loading the embedding model costs seconds; the tests that are about it switch it on.
+        # Loading a local model costs seconds; the tests that are about one switch it on.
+        patch.setenv("OVERREAD_LOCAL_JUDGE", "false")
         patch.setenv("OVERREAD_EMBEDDINGS", "false")
         yield
 

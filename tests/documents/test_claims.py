@@ -100,13 +100,15 @@ def test_each_word_of_a_transcript_leads_back_to_itself(pieces):
         assert char.isspace() or text[slice(*transcript.to_given((at, at + 1)))] == char
 
 
+SCRIPTED = JudgeIdentity(kind="built-in", name="scripted", version="1")
+
+
 def saying(verdict):
-    identity = JudgeIdentity(kind="built-in", name="scripted", version="1")
-
-    def judge(claims, reading):
+    def judge(claims, reading, trace):
         judge.shown = [claim.text for claim in claims]
-        return dict.fromkeys(claims, Opinion(judge=identity, verdict=verdict, probability=0.9))
+        return dict.fromkeys(claims, Opinion(judge=SCRIPTED, verdict=verdict, probability=0.9))
 
+    judge.identity = SCRIPTED
     return judge
 
 
@@ -130,8 +132,9 @@ def test_a_judge_raises_a_lead_and_never_confirms():
 
 
 def test_a_judge_that_fails_is_not_one_that_found_nothing():
-    def judge(claims, reading):
+    def judge(claims, reading, trace):
         raise JudgeFailed("no model")
 
+    judge.identity = SCRIPTED
     result = review(WORK, "Works as a bus driver.", judge)
     assert (result.standing.state, result.fallback) == ("escalated", True)

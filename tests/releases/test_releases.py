@@ -30,7 +30,11 @@ def unpacked(name, folder):
 def kept(request, tmp_path):
     data = unpacked(request.param, tmp_path)
     settings = Settings(
-        data=data, embeddings=False, learned=data / "learned.json", own_facility="DEMO_VZOROV"
+        data=data,
+        embeddings=False,
+        local_judge=False,
+        learned=data / "learned.json",
+        own_facility="DEMO_VZOROV",
     )
     return settings, json.loads((data / "expected.json").read_text())
 

@@ -8,7 +8,7 @@ from overread.settings import Settings
 
 
 def reviewer(**settings):
-    settings = Settings(language="en", embeddings=False, **settings)
+    settings = Settings(language="en", embeddings=False, **{"local_judge": False} | settings)
     return DocumentReviewer(settings, Models(settings), Library(settings))
 
 

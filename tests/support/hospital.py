@@ -97,7 +97,7 @@ def settings_in(folder, **more):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "facilities.csv").write_text(FACILITIES, encoding="utf-8")
     known = {"data": folder / "data", "facilities": folder / "facilities.csv", "own_facility": "T_HOME"}
-    return Settings(**known | {"language": "en", "embeddings": False} | more)
+    return Settings(**known | {"language": "en", "embeddings": False, "local_judge": False} | more)
 
 
 def service_in(folder, today=TODAY, **more):

@@ -63,7 +63,7 @@ class Worker(ServeProcess):
         self._env["PYTHONPATH"] = str(folder)
 
     def service(self):
-        return Service(Settings(data=self.data, embeddings=False, **self.settings))
+        return Service(Settings(data=self.data, embeddings=False, local_judge=False, **self.settings))
 
     def command(self, *arguments):
         return overread(*arguments, "--data", self.data, env=self._env)

@@ -12,6 +12,7 @@ from overread.store.fields import reference_to
 
 MAX_SOURCE_CHARACTERS = 300_000
 MAX_SIGNALS = 20
+MAX_CLAIMS = 80
 _LONGEST_TEXT = 300
 _IDENTITY_KEYS = frozenset({"name", "identifier", "telecom", "address", "birthDate", "contact", "photo"})
 _PEOPLE = ("Patient", "RelatedPerson", "Person")
@@ -28,6 +29,7 @@ Reply with one JSON object:
 - source_quote: the words of the source that show it, copied exactly. Empty if the source says nothing.
 - reason: one short sentence.
 - verdict: "raise" if there is a signal. If the document is sound, "pass" with an empty list of signals."""
+_CLAIMS = "Code could not verify these claims. Under each are the nearest passages, which may not be all."
 _LANGUAGES = {"cs": "Czech", "en": "English"}
 
 
@@ -52,9 +54,18 @@ def _example(example: Example) -> str:
     return f"A past case.\nSource: {example.source}\nDocument: {example.document}\nDecided: {outcome}"
 
 
-def user_prompt(passages: Sequence[Passage], document: str, note: str | None) -> str:
+def user_prompt(
+    passages: Sequence[Passage], document: str, claims: Sequence[tuple[str, Sequence[str]]], note: str | None
+) -> str:
     labelled = (f"[{p.title}]\n{p.text}" if p.title else p.text for p in passages)
     parts = [delimited("source", "\n\n".join(labelled)), delimited("document", document)]
+    if claims:
+        lines = (
+            f"- {claim}"
+            + "".join(f"\n  > {' '.join(quote.split())[:_LONGEST_TEXT]}" for quote in evidence[:2])
+            for claim, evidence in claims
+        )
+        parts.append(f"{_CLAIMS}\n" + delimited("claims", "\n".join(lines)))
     if note:
         parts.append("The person who reviews this case asks you to look again:\n" + delimited("note", note))
     return "\n\n".join(parts)

@@ -1,7 +1,7 @@
 """The council: judges read the document and raise signals. Every quote is checked, every vote kept."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from overread.documents.briefing import (
+    MAX_CLAIMS,
     MAX_SOURCE_CHARACTERS,
     answer_schema,
     source_for_judges,
@@ -99,10 +100,18 @@ def _parse(value: JsonValue) -> _Reply:
 class CheckedJudge:
     """One document before the council. Judges see it masked; their quotes are mapped back."""
 
-    def __init__(self, pack: Pack, document: Composed, source: Source, mask: Mask) -> None:
+    def __init__(
+        self,
+        pack: Pack,
+        document: Composed,
+        source: Source,
+        mask: Mask,
+        claims: Sequence[tuple[str, Sequence[Excerpt]]],
+    ) -> None:
         self._pack = pack
         self._document = document
         self._mask = mask
+        self._claims = claims
         self._prose = source.passages
         self._shown = mask.masked(document.text)
         self._passages = [(passage, mask.masked(passage.text)) for passage in source_for_judges(source)]
@@ -112,7 +121,19 @@ class CheckedJudge:
             replace(passage, text=masked.text, title=self._mask.apply(passage.title))
             for passage, masked in self._passages
         ]
-        return user_prompt(passages, self._shown.text, note and self._mask.apply(note))
+        source = "\n".join(passage.text for passage in passages)
+        claims = [
+            (words, self._as_shown((each.text for each in evidence), source))
+            for claim, evidence in self._claims[:MAX_CLAIMS]
+            for words in self._as_shown([claim], self._shown.text)
+        ]
+        return user_prompt(passages, self._shown.text, claims, note and self._mask.apply(note))
+
+    def _as_shown(self, quotes: Iterable[str], shown: str) -> list[str]:
+        """A quote that cuts through a masked name is not in what the judge is shown, and is left out."""
+        return [
+            masked for masked in map(self._mask.apply, dict.fromkeys(quotes)) if masked and masked in shown
+        ]
 
     def hear(
         self, judges: Sequence[Judge], tools: Mapping[str, Tool], language: Language, note: str | None

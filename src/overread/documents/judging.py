@@ -1,5 +1,6 @@
 """Where each claim stands after the checks, and the judge that gets those which they left open."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
@@ -10,19 +11,24 @@ from overread.documents.composed import Composed
 from overread.documents.evidence import MAX_EVIDENCE
 from overread.documents.settling import Coverage
 from overread.documents.state import PHRASES
-from overread.domain.documents import DocumentClaim, Excerpt, Finding, Opinion, ReviewedClaim
-from overread.domain.errors import LimitExceeded
+from overread.domain.documents import DocumentClaim, DocumentReview, Excerpt, Finding, Opinion, ReviewedClaim
+from overread.domain.errors import JudgeFailed, LimitExceeded
+from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import Span
 
 UNSUPPORTED = "unsupported-statement"
 """The flag of a judge's lead. A pack that lacks it is not shown to a judge of claims."""
 LOCAL_JUDGE = "local-judge"
+ENTAILMENT = "entailment"
+"""The task in its trace."""
 
 
 class ClaimJudge(Protocol):
     """It can pass a claim or raise a lead. It never confirms a defect."""
 
-    def __call__(self, claims: Sequence[Claim], reading: Reading) -> Mapping[Claim, Opinion]:
+    identity: JudgeIdentity
+
+    def __call__(self, claims: Sequence[Claim], reading: Reading, trace: Trace) -> Mapping[Claim, Opinion]:
         """A claim that it leaves out stays open. It raises ``JudgeFailed`` if it cannot answer."""
         ...
 
@@ -50,13 +56,39 @@ class Account:
             for span, why in (report.reservations if self._claims else ())
         }
         self._opinions: Mapping[Claim, Opinion] = {}
+        self.trace: Trace | None = None
+        """Of the judge of claims, if it was asked."""
 
-    def ask(self, judge: ClaimJudge) -> CheckReport:
-        """Show it the claims that the checks neither verified nor raised. The report holds its leads."""
-        left = [
-            claim for claim in self._claims if not (self._holds(claim) or self._doubted.touches(claim.span))
+    def ask(self, judge: ClaimJudge) -> None:
+        """Show it the claims that the checks neither verified nor raised."""
+        left = self._left()
+        if not left:
+            return
+        self.trace, started = (
+            Trace(task=ENTAILMENT, judge=judge.identity, subject=LOCAL_JUDGE),
+            time.monotonic(),
+        )
+        try:
+            self._opinions = judge(left, self._reading, self.trace)
+        except JudgeFailed as failure:
+            self.trace.error, self.trace.away = str(failure), failure.away
+        self.trace.seconds = time.monotonic() - started
+
+    def recall(self, stored: DocumentReview) -> None:
+        """Take what the judge said in an earlier review of the same text."""
+        said = {self._document.from_given(each.span): each.opinion for each in stored.claims if each.opinion}
+        self._opinions = {claim: said[claim.span] for claim in self._left() if claim.span in said}
+        self.trace = next((trace for trace in stored.traces if trace.task == ENTAILMENT), None)
+
+    def with_evidence(self) -> list[tuple[str, list[Excerpt]]]:
+        """For the council: each claim that the checks did not verify, and the passages found for it."""
+        return [
+            (claim.text, [*self._decided(claim), *(piece.excerpt for piece in claim.evidence)])
+            for claim in self._claims
+            if not self._holds(claim)
         ]
-        self._opinions = judge(left, self._reading) if left else {}
+
+    def leads(self) -> CheckReport:
         report = CheckReport()
         for claim, opinion in self._opinions.items():
             if opinion.verdict == "raise":
@@ -83,7 +115,7 @@ class Account:
                 else "passed"
                 if passed
                 else "open",
-                evidence=self._evidence(claim, opinion) if claim else (),
+                evidence=self._evidence(claim) if claim else (),
                 reservation=reservation,
                 opinion=opinion,
             )
@@ -91,13 +123,23 @@ class Account:
         # Headings alone, or a text too long to cut up, are one claim.
         return [reviewed(claim.span, claim) for claim in self._claims] or [reviewed((0, len(text)), None)]
 
+    def _left(self) -> list[Claim]:
+        return [each for each in self._claims if not (self._holds(each) or self._doubted.touches(each.span))]
+
+    def _decided(self, claim: Claim) -> list[Excerpt]:
+        opinion = self._opinions.get(claim)
+        return [opinion.source] if opinion and opinion.source else []
+
     def _holds(self, claim: Claim) -> bool:
         return self._accounted.holds(claim.span) and claim not in self._reserved
 
-    def _evidence(self, claim: Claim, opinion: Opinion | None) -> tuple[Excerpt, ...]:
-        cited = [opinion.source] if opinion and opinion.source else []
+    def _evidence(self, claim: Claim) -> tuple[Excerpt, ...]:
         kept: list[Excerpt] = []
-        for excerpt in (*cited, *self._cited[claim], *(piece.excerpt for piece in claim.evidence)):
+        for excerpt in (
+            *self._decided(claim),
+            *self._cited[claim],
+            *(piece.excerpt for piece in claim.evidence),
+        ):
             if len(kept) < MAX_EVIDENCE and not any(_repeats(excerpt, other) for other in kept):
                 kept.append(excerpt)
         return tuple(kept)

@@ -2,26 +2,27 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from overread.assets import code_fingerprint
 from overread.documents.briefing import system_prompt
 from overread.documents.catalogue import Catalogue
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.claims import Claim, Reading
 from overread.documents.composed import Composed
 from overread.documents.connectors import Connectors
 from overread.documents.council import CheckedJudge, Judge, seat_judges
 from overread.documents.council_tools import council_tools
-from overread.documents.judging import LOCAL_JUDGE, UNSUPPORTED, Account, ClaimJudge, as_words
+from overread.documents.judging import ENTAILMENT, LOCAL_JUDGE, UNSUPPORTED, Account, ClaimJudge, as_words
+from overread.documents.local_judge import LocalJudge
 from overread.documents.pack import Pack
 from overread.documents.settling import Settlement
 from overread.documents.source import read_source
-from overread.documents.state import PHRASES, council_passes, item, standing_of, unheard, unread
-from overread.domain.documents import DocumentCase, DocumentReview, Opinion, Vote
-from overread.domain.errors import JudgeFailed, LimitExceeded, OverreadError
+from overread.documents.state import PHRASES, council_passes, standing_of, unheard, unread
+from overread.domain.documents import DocumentCase, DocumentReview, Vote
+from overread.domain.errors import LimitExceeded, OverreadError
 from overread.domain.trace import Trace
 from overread.domain.values import digest
+from overread.judges.entailment import entailment
 from overread.judges.masking import Mask
 from overread.judges.model import Models
 from overread.language.detect import detect_language
@@ -39,14 +40,16 @@ class _Opened:
     pack: Pack
     document: Composed
     exhibit: Exhibit
+    reports: dict[str, CheckReport] = field(default_factory=dict)
 
     @property
     def blank(self) -> bool:
         return not any(char.isalnum() for char in self.document.text)
 
-    def hearing(self) -> CheckedJudge:
+    def hearing(self, account: Account) -> CheckedJudge:
         source = self.exhibit.source
-        return CheckedJudge(self.pack, self.document, source, Mask(source.patient(self.case.patient)))
+        mask = Mask(source.patient(self.case.patient))
+        return CheckedJudge(self.pack, self.document, source, mask, account.with_evidence())
 
 
 class DocumentReviewer:
@@ -54,7 +57,8 @@ class DocumentReviewer:
 
     def __init__(self, settings: Settings, models: Models, library: Library) -> None:
         self.catalogue = Catalogue(settings.packs)
-        self.claim_judge: ClaimJudge | None = None
+        model = entailment(settings.local_judge_model) if settings.local_judge else None
+        self.claim_judge: ClaimJudge | None = LocalJudge(model, library.embed) if model else None
         self._settings = settings
         self._models = models
         self._library = library
@@ -73,6 +77,7 @@ class DocumentReviewer:
             self._settings.model_dump(
                 include={"language", "terminology_url", *DocumentSettings.model_fields}
             ),
+            self.claim_judge and (self.claim_judge.identity, self._settings.embeddings),
             self._library.guidelines.fingerprint,
             self._connectors.fingerprint,
             self.catalogue.plugin_versions,
@@ -83,43 +88,53 @@ class DocumentReviewer:
         self, case: DocumentCase, *, note: str | None = None, pack: Pack | None = None
     ) -> DocumentReview:
         """``note`` is what a Collector tells the council on a re-judge."""
-        opened = self._open(case, pack)
+        opened, account = self._judged_locally(case, pack)
         judges = self.judges(opened.pack)
         heard: Sequence[tuple[Vote, Trace]] = ()
         if judges and not opened.blank:
             names = (name for judge in judges for name in judge.role.tools)
             tools = council_tools(names, opened.exhibit, self._library, self.catalogue, self._connectors)
-            heard = opened.hearing().hear(judges, tools, self._settings.language, note)
-        return self._conclude(opened, heard, self.claim_judge, note)
+            heard = opened.hearing(account).hear(judges, tools, self._settings.language, note)
+        return self._conclude(opened, account, heard, note)
 
     def check_only(self, case: DocumentCase, *, pack: Pack | None = None) -> DocumentReview:
         """The checks alone, whatever models are configured."""
-        return self._conclude(self._open(case, pack))
+        return self._conclude(*self._checked(case, pack))
+
+    def review_locally(self, case: DocumentCase) -> DocumentReview:
+        """The checks and the local judge, so that nothing leaves this machine for a model."""
+        return self._conclude(*self._judged_locally(case, None))
 
     def replay(
         self, case: DocumentCase, stored: DocumentReview, *, pack: Pack | None = None
     ) -> DocumentReview:
         """Validate the stored answers and run the checks again, with no model call."""
-        opened = self._open(case, pack)
-        hearing = opened.hearing()
-        heard = [hearing.again(vote, trace) for vote, trace in zip(stored.votes, stored.traces, strict=True)]
-        opinions = {
-            opened.document.from_given(each.span): each.opinion for each in stored.claims if each.opinion
-        }
-
-        def as_stored(claims: Sequence[Claim], reading: Reading) -> dict[Claim, Opinion]:
-            return {claim: opinions[claim.span] for claim in claims if claim.span in opinions}
-
-        return self._conclude(opened, heard, as_stored, stored.note)
+        opened, account = self._checked(case, pack)
+        account.recall(stored)
+        hearing = opened.hearing(account)
+        traces = (trace for trace in stored.traces if trace.task != ENTAILMENT)
+        heard = [hearing.again(vote, trace) for vote, trace in zip(stored.votes, traces, strict=True)]
+        return self._conclude(opened, account, heard, stored.note)
 
     def prompts(self, case: DocumentCase, *, pack: Pack | None = None) -> list[str]:
         """What each judge would be sent, to estimate a run's cost before it starts."""
-        opened = self._open(case, pack)
+        opened, account = self._checked(case, pack)
+        prompt, language = opened.hearing(account).prompt(None), self._settings.language
         return [
-            system_prompt(opened.pack, judge.name, judge.role, self._settings.language)
-            + opened.hearing().prompt(None)
-            for judge in self.judges(opened.pack)
+            system_prompt(opened.pack, j.name, j.role, language) + prompt for j in self.judges(opened.pack)
         ]
+
+    def _judged_locally(self, case: DocumentCase, pack: Pack | None) -> tuple[_Opened, Account]:
+        opened, account = self._checked(case, pack)
+        if self.claim_judge and UNSUPPORTED in opened.pack.flags and not opened.blank:
+            account.ask(self.claim_judge)
+        return opened, account
+
+    def _checked(self, case: DocumentCase, pack: Pack | None) -> tuple[_Opened, Account]:
+        opened = self._open(case, pack)
+        if not opened.blank:
+            opened.reports.update({name: self._run_check(opened, name) for name in opened.pack.bindings})
+        return opened, Account(opened.document, opened.exhibit.reading, opened.reports.values())
 
     def _open(self, case: DocumentCase, pack: Pack | None) -> _Opened:
         if len(case.document) > MAX_DOCUMENT_CHARACTERS:
@@ -157,31 +172,19 @@ class DocumentReviewer:
     def _conclude(
         self,
         opened: _Opened,
+        account: Account,
         heard: Sequence[tuple[Vote, Trace]] = (),
-        judge: ClaimJudge | None = None,
         note: str | None = None,
     ) -> DocumentReview:
         pack, given = opened.pack, opened.document.given
-        reports = {} if opened.blank else {name: self._run_check(opened, name) for name in pack.bindings}
-        account = Account(opened.document, opened.exhibit.reading, reports.values())
-        failures = list(unheard(heard))
-        if judge and UNSUPPORTED in pack.flags:
-            try:
-                reports[LOCAL_JUDGE] = account.ask(judge)
-            except JudgeFailed as cause:
-                failures.append(
-                    item("judge-failed", LOCAL_JUDGE, "judge-failed", role=LOCAL_JUDGE, cause=cause)
-                )
+        reports = opened.reports | {LOCAL_JUDGE: account.leads()}
+        local = [account.trace] if account.trace else []
+        failures = list(unheard(heard, local))
         votes = [vote for vote, _ in heard]
         settlement = Settlement(opened.document, pack, reports)
         findings = settlement.findings([signal for vote in votes for signal in vote.signals])
         claims = [] if opened.blank else account.claims(findings, council_passes=council_passes(votes, pack))
         verified = settlement.verified()
-        passed = [
-            each
-            for each in claims
-            if each.status == "passed" and each.opinion and each.opinion.verdict == "pass"
-        ]
         scores = dict.fromkeys(pack.scores, 0)
         for report in reports.values():
             scores |= report.scores
@@ -191,11 +194,9 @@ class DocumentReviewer:
             pack=pack.name,
             pack_version=pack.version,
             language=opened.exhibit.language,
-            standing=standing_of(
-                pack, findings, claims, scores, gaps, verified=len(verified), judged=bool(votes)
-            ),
+            standing=standing_of(pack, findings, claims, scores, gaps, voted=bool(votes)),
             findings=tuple(findings),
-            verified=(*verified, *(as_words(claim, given) for claim in passed)),
+            verified=(*verified, *(as_words(claim, given) for claim in claims if claim.passed_locally)),
             unverified=tuple(
                 as_words(claim, given) for claim in claims if claim.status in ("raised", "open")
             ),
@@ -203,7 +204,7 @@ class DocumentReviewer:
             scores=scores,
             pass_marks=pack.scores,
             votes=tuple(votes),
-            traces=tuple(trace for _, trace in heard),
+            traces=(*(trace for _, trace in heard), *local),
             fallback=bool(failures) or any(report.degraded for report in reports.values()),
             note=note,
         )

@@ -20,26 +20,40 @@ def standing_of(
     scores: dict[str, int],
     gaps: Sequence[OpenItem],
     *,
-    verified: int,
-    judged: bool,
+    voted: bool,
 ) -> Standing:
-    """``gaps`` are what could not be read or asked. ``judged``: a council has voted."""
-    items = list(_open_findings(findings))
+    """``gaps`` are what could not be read or asked. ``voted``: a council has voted."""
+    items = list(_open_findings(sorted(findings, key=lambda finding: _gravity(finding, pack))))
     flagged = any(item.blocks for item in items)
     if not items and claims:
         low = (name for name, mark in pack.scores.items() if scores[name] < mark)
         items += [item("unsettled", name, "low-score", name=name, score=scores[name]) for name in low]
     items += gaps
+    verified = sum(claim.status == "verified" for claim in claims)
     if unverified := sum(claim.status == "open" for claim in claims):
-        phrase = "not-judged" if judged else "unexamined"
-        items.append(item("unexamined", "document", phrase, unverified=unverified, verified=verified))
+        phrase = "not-judged" if voted or any(claim.opinion for claim in claims) else "unexamined"
+        items.append(item("unexamined", "document", phrase, unverified=unverified))
     by_checks = all(claim.status == "verified" for claim in claims)
-    clear = PHRASES.both("cleared-by-checks" if by_checks else "cleared-by-judges", verified=verified)
+    local = sum(claim.passed_locally for claim in claims)
+    alone = all(claim.status == "verified" or claim.passed_locally for claim in claims) and not voted
+    phrase = "cleared-by-checks" if by_checks else "cleared-by-local-judge" if alone else "cleared-by-judges"
+    clear = PHRASES.both(phrase, verified=verified, passed=local)
     return Standing.of(items, clear=clear, backed_by_checks=flagged or (by_checks and not items))
 
 
 def item(kind: str, subject: str, phrase: str, **values: object) -> OpenItem:
     return OpenItem(kind=kind, subject=subject, blocks=False, text=PHRASES.both(phrase, **values))
+
+
+def _gravity(finding: Finding, pack: Pack) -> tuple[bool, bool, int, float]:
+    """Proven before suspected, a check's before a judge's, then as the pack lists its flags."""
+    listed = [*pack.flags, finding.flag].index(finding.flag)
+    return (
+        finding.outcome != "confirmed",
+        finding.probability is not None,
+        listed,
+        -(finding.probability or 0),
+    )
 
 
 def _open_findings(findings: Sequence[Finding]) -> Iterator[OpenItem]:
@@ -55,8 +69,10 @@ def _open_findings(findings: Sequence[Finding]) -> Iterator[OpenItem]:
         yield OpenItem(kind=kind, subject=finding.id, blocks=blocks, text=text)
 
 
-def unheard(heard: Sequence[tuple[Vote, Trace]]) -> Iterator[OpenItem]:
+def unheard(heard: Sequence[tuple[Vote, Trace]], local: Sequence[Trace]) -> Iterator[OpenItem]:
     """Judges that failed, or that needed an outside tool and never got an answer."""
+    for trace in (trace for trace in local if trace.error):
+        yield item("judge-failed", trace.subject, "local-judge-failed", cause=trace.error)
     for vote, trace in heard:
         if vote.verdict == "failed":
             yield item("judge-failed", vote.role, "judge-failed", role=vote.role, cause=vote.error)

@@ -109,7 +109,7 @@ class Opinion(Value):
     judge: JudgeIdentity
     verdict: Literal["pass", "raise", "unsure"]
     probability: float
-    """Of its verdict."""
+    """That the claim is unsupported, if it is raised; otherwise that it is supported."""
     source: Excerpt | None = None
     """The passage that decided it."""
 
@@ -125,6 +125,11 @@ class ReviewedClaim(Value):
     reservation: Wording | None = None
     """What its evidence says besides. A judge of single claims cannot pass it."""
     opinion: Opinion | None = None
+
+    @property
+    def passed_locally(self) -> bool:
+        held = self.opinion is not None and self.opinion.verdict == "pass"
+        return held and self.status == "passed" and not self.reservation
 
 
 class DocumentReview(Value):
@@ -145,7 +150,7 @@ class DocumentReview(Value):
     """The lowest passing value of each score."""
     votes: tuple[Vote, ...] = ()
     traces: tuple[Trace, ...] = ()
-    """One for each vote, in the same order."""
+    """One for each vote, in the same order; then the local judge's, if it was asked."""
     fallback: bool = False
     """A judge or a check failed, or a connector was away: keep it for audit, never reuse it."""
     note: str | None = None

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
+ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+
 
 class Seat(BaseModel):
     """One judge of the council. Named after a pack's role, it changes that role; otherwise it adds one."""
@@ -31,4 +33,14 @@ class DocumentSettings(BaseModel):
     )
     connectors: Path | None = Field(
         None, description="The manifest of outside tools that checks and judges may call."
+    )
+    local_judge: bool = Field(
+        True,
+        description="Let an entailment model on this machine read the claims that no check settles, "
+        "if the `semantic` extra is installed.",
+    )
+    local_judge_model: str = Field(
+        ENTAILMENT_MODEL,
+        min_length=1,
+        description="Where that model is: its name on Hugging Face, or a folder that holds a copy of it.",
     )

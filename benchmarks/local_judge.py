@@ -1,0 +1,124 @@
+"""The local judge on a 400-word note: its time and memory, PyTorch's time, and what it costs others."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+
+from benchmarks.history import history
+from overread.judges.entailment import entailment
+from overread.search.embedding import model_folder
+from overread.settings.documents import ENTAILMENT_MODEL
+from scripts.entailment.pairs import SUPPORTED, made, written
+from tests.support.documents import case, reviewer
+from tests.support.hl7 import orm
+from tests.support.hospital import report
+from tests.support.serving import AT_REST, ServeProcess, eventually
+
+NOTE_WORDS, TRANSCRIPT_WORDS, COMPARED_PAIRS = 400, 2_000, 24
+ON = {"OVERREAD_LOCAL_JUDGE": "true", "OVERREAD_EMBEDDINGS": "true"}
+
+
+def visit(times: int = 1) -> tuple[str, str]:
+    """A transcript, and a note with every fourth sentence unsupported, which takes the judge longest.
+
+    The adapter has learned from these passages, so they measure nothing but speed.
+    """
+    chance, passages = random.Random(0), written("en")
+    talk, note = [], []
+    for pairs in passages:
+        if _words(talk) < TRANSCRIPT_WORDS:
+            talk.append(pairs[0].premise)
+    for number, pairs in enumerate(cycle(passages[: len(talk)])):
+        if _words(note) >= NOTE_WORDS:
+            break
+        fitting = [pair.claim for pair in pairs if (pair.label == SUPPORTED) == bool(number % 4)]
+        note.append(max(chance.sample(fitting, min(2, len(fitting))), key=len).rstrip(".,") + ".")
+    more = made("en", TRANSCRIPT_WORDS * times, chance)
+    while _words(talk) < TRANSCRIPT_WORDS * times:
+        talk.append(next(more).premise)
+    return "\n".join(talk).replace(" Doctor:", "\nDoctor:").replace(" Patient:", "\nPatient:"), "\n".join(
+        note
+    )
+
+
+def command(folder: Path, times: int) -> tuple[float, float]:
+    """Seconds and peak megabytes of `overread review documents`, with start-up and loading the models."""
+    source, note = visit(times)
+    row = {"id": "note", "pack": "clinical-note", "source": source, "document": note}
+    (file := folder / "case.jsonl").write_text(json.dumps(row), encoding="utf-8")
+    started = time.perf_counter()
+    arguments = [sys.executable, "-m", "overread", "review", "documents", str(file), "--json"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=os.environ | ON) as process:
+        result = json.loads(process.stdout.read())
+        usage = os.wait4(process.pid, 0)[2]
+    if result["fallback"] or not any(claim["opinion"] for claim in result["claims"]):
+        raise RuntimeError("the local judge did not read the note")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+
+
+def against_pytorch() -> dict[str, float]:
+    """Milliseconds a pair with both cores. PyTorch gets the same pairs, sorted by length, eight at a time."""
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    entailment(ENTAILMENT_MODEL).relate("Loaded.", "Loaded.")
+    (trace,) = reviewer(local_judge=True).review(case("clinical-note", *visit())).traces
+    pairs = [(hit.text, step.query) for step in trace.steps for hit in step.hits]
+    sample = sorted(random.Random(0).sample(pairs, COMPARED_PAIRS), key=lambda pair: len("".join(pair)))
+    folder = model_folder(ENTAILMENT_MODEL)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    with torch.inference_mode():
+        model(**tokenizer("Loaded.", return_tensors="pt"))
+        started = time.perf_counter()
+        for at in range(0, len(sample), 8):
+            model(**tokenizer(sample[at : at + 8], padding=True, return_tensors="pt"))
+    plain = (time.perf_counter() - started) / len(sample)
+    return {"ours_ms": 1000 * trace.seconds / len(pairs), "plain_ms": 1000 * plain}
+
+
+def beside_priors(folder: Path) -> dict[str, float]:
+    """From an order to its result, and the workbench's first answer: alone, and while notes are judged."""
+    source, note = visit()
+    typed = {"pack": "clinical-note", "source": source, "document": note}
+    with ServeProcess(folder / "data", env=ON, poll=False) as site:
+        site.load(*(resource for number in range(11) for resource in history(f"p{number}")))
+
+        def priors(number: int) -> float:
+            started = time.perf_counter()
+            site.hl7(orm(f"B{number}", patient=f"p{number}"))
+            site.wait_for(f"B{number}")
+            return 1000 * (time.perf_counter() - started)
+
+        def workbench() -> float:
+            reply = site.http("collector").post("/workbench/checks", json=typed).raise_for_status()
+            return 1000 * reply.elapsed.total_seconds()
+
+        priors(10), workbench()
+        alone = median(map(priors, range(5)))
+        marked = {"meta": {"security": [{"code": "AIAST"}]}}
+        related = {"related": [{"reference": "DocumentReference/visit"}]}
+        site.load(report("visit", source, subject="p5"))
+        for number, text in enumerate((note, note.upper(), note.lower())):  # no pair is remembered
+            site.load(report(f"note{number}", text, subject="p5", context=related, **marked))
+            review = site.http("collector").post(f"/fhir/DocumentReference/note{number}/$review")
+            review.raise_for_status()
+        eventually(lambda: "onnxruntime" in Path(f"/proc/{site.process.pid}/maps").read_text())
+        time.sleep(5)
+        figures = {
+            "beside_ms": median(map(priors, range(5, 10))),
+            "typing_ms": median(workbench() for _ in "123"),
+        }
+        if all(case["state"] in AT_REST for case in site.cases()):
+            raise RuntimeError("no note was under review any more")
+    return figures | {"alone_ms": alone}
+
+
+def _words(texts: list[str]) -> int:
+    return sum(len(text.split()) for text in texts)

@@ -1,0 +1,89 @@
+"""The local judge: an entailment model holds each claim that the checks left open against its evidence."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+from overread.documents.claims import Claim, Reading
+from overread.documents.premises import Embed, Premise, Premises, as_sentence
+from overread.domain.documents import Opinion
+from overread.domain.trace import Hit, ToolStep, Trace
+from overread.judges.entailment import Entailment, Relation
+
+PASS = 0.9
+"""The support that passes a claim, and the contradiction that raises one."""
+RAISE = 0.2
+"""A claim that no passage supports better than this is raised."""
+MAX_CLAIMS = 300
+"""The rest of a longer document stays open, for a person."""
+_THREADS = 2
+
+_Read = list[tuple[Relation, Premise]]
+
+
+class LocalJudge:
+    def __init__(self, model: Entailment, embed: Embed) -> None:
+        self.identity = model.identity
+        self._model, self._embed = model, embed
+
+    def __call__(self, claims: Sequence[Claim], reading: Reading, trace: Trace) -> dict[Claim, Opinion]:
+        premises, opinions = Premises(reading, self._embed), {}
+
+        def judge(claim: Claim) -> tuple[ToolStep, Opinion | None]:
+            sentence, passable = as_sentence(claim, reading), _passable(claim, reading, premises)
+            read = self._read(sentence, premises.of(claim, sentence), passable)
+            hits = tuple(Hit(source=p.source.reference, text=p.text, score=r.supports) for r, p in read)
+            step = ToolStep(round=1, tool="entail", query=sentence, hits=hits)
+            return step, self._opinion(read, passable) if read else None
+
+        with ThreadPoolExecutor(_THREADS, "local-judge", _give_way) as pool:
+            for claim, (step, opinion) in zip(claims, pool.map(judge, claims[:MAX_CLAIMS]), strict=False):
+                trace.steps.append(step)
+                if opinion:
+                    opinions[claim] = opinion
+        return opinions
+
+    def _read(self, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
+        """A pass wants a second passage that agrees. A doubt wants all of them, in case one answers it."""
+        read: _Read = []
+        for premise in premises:
+            if relation := self._model.relate(premise.text, sentence):
+                read.append((relation, premise))
+                if not (_doubted(read) or (passable and _agreed(read) and len(read) < 2)):
+                    break
+        return read
+
+    def _opinion(self, read: _Read, passable: bool) -> Opinion:
+        best, premise = max(read, key=lambda pair: pair[0].supports)
+        if _doubted(read):
+            against, contrary = max(read, key=lambda pair: pair[0].contradicts)
+            source = (contrary if against.contradicts >= PASS else read[0][1]).source
+            doubt = max(1 - best.supports, against.contradicts)
+            return Opinion(judge=self.identity, verdict="raise", probability=doubt, source=source)
+        verdict: Literal["pass", "unsure"] = "pass" if passable and _agreed(read) else "unsure"
+        return Opinion(judge=self.identity, verdict=verdict, probability=best.supports, source=premise.source)
+
+
+def _agreed(read: _Read) -> bool:
+    return all(relation.supports >= PASS for relation, _ in read)
+
+
+def _doubted(read: _Read) -> bool:
+    best = max(relation.supports for relation, _ in read)
+    return best <= RAISE or best < PASS <= max(relation.contradicts for relation, _ in read)
+
+
+def _passable(claim: Claim, reading: Reading, premises: Premises) -> bool:
+    if not premises.whole:
+        return not claim.unheard  # on excerpts, the model's word is not enough for what nobody said
+    # A bare "Unremarkable." among other sentences does not say what it is about.
+    bare = len(claim.terms) == 1 and claim.unheard and not claim.sentence.heading
+    return not bare or len(reading.claims) == 1
+
+
+def _give_way() -> None:
+    """Priors and pages come first. Only Linux can lower the priority of one thread."""
+    if sys.platform == "linux":
+        os.nice(5)
