@@ -7,7 +7,7 @@ from overread.service.queries import Queries
 from overread.service.worklist import CaseRow
 from overread.web.access import VisibleCase
 from overread.web.pages.case_view import TheCaseView
-from overread.web.pages.documents import Reading
+from overread.web.pages.reading import Reading
 from overread.web.pages.timeline import draw
 
 router = APIRouter(prefix="/cases/{case_id}")
@@ -18,7 +18,7 @@ def case(view: TheCaseView, whole: bool = False) -> Response:
     row, active = view.case.row, view.case.active
     if active.document:
         reviewed = active.document.reviewed
-        reading = Reading(reviewed.case.document, reviewed.review, active.document.rulings)
+        reading = Reading(reviewed.case, reviewed.review, active.document.rulings, active.document.lapsed)
         return view.show("case/document", revision=_revision(row), reading=reading)
     if active.priors:
         day = row.day.earliest if row.day else Queries(view.service).today()

@@ -1,9 +1,7 @@
 """An AI-written document with its findings: as a case, and on the workbench."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+import threading
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -11,55 +9,21 @@ from pydantic import BaseModel
 from overread.assets import terminology
 from overread.documents.cases import read_case
 from overread.documents.source import read_source
-from overread.domain.documents import DocumentReview, Finding
 from overread.domain.errors import BadInput, NotFound
 from overread.extract.json_values import parse_json
 from overread.ledger.fold_document import ActiveDocument
 from overread.ledger.records import DocumentRestoration, ReviewedDocument
 from overread.web.access import TheService, Viewer
 from overread.web.pages.case_view import CaseView, TheCaseView
-from overread.web.pages.marking import Run, runs
+from overread.web.pages.marking import runs
+from overread.web.pages.reading import Reading
 from overread.web.pages.record_entries import record_entry
 from overread.web.pages.rendering import render
 
 router = APIRouter()
 
-_TONES = {"confirmed": "red", "inconclusive": "amber", "disproved": "green"}
-_RULED = {"defect": "confirmed", "no-defect": "disproved"}
-
-
-class Numbered(NamedTuple):
-    number: int
-    finding: Finding
-    tone: str
-    ruling: str | None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A review laid over its document."""
-
-    text: str
-    review: DocumentReview
-    rulings: Mapping[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def findings(self) -> list[Numbered]:
-        """Numbered as they stand in the text, so that a ruling renumbers none, and listed gravest first."""
-        in_text = sorted(self.review.findings, key=lambda finding: finding.span or (len(self.text), 0))
-        numbered = []
-        for number, finding in enumerate(in_text, 1):
-            ruling = self.rulings.get(finding.id)
-            numbered.append(
-                Numbered(number, finding, _TONES[_RULED[ruling] if ruling else finding.outcome], ruling)
-            )
-        return sorted(numbered, key=lambda one: list(_TONES.values()).index(one.tone))
-
-    @property
-    def runs(self) -> list[Run]:
-        """A mark past the last finding is that of a sentence which no check could verify."""
-        spans = [one.finding.span for one in self.findings] + [claim.span for claim in self.review.unverified]
-        return runs(self.text, spans)
+_judging = threading.Lock()
+"""The workbench has one text before the local judge at a time, whoever types."""
 
 
 @router.get("/cases/{case_id}/source")
@@ -114,8 +78,10 @@ def workbench(request: Request, _who: Viewer, service: TheService) -> Response:
 
 
 @router.post("/workbench/checks")
-def workbench_checks(request: Request, _who: Viewer, service: TheService, pasted: Pasted) -> Response:
-    """The checks alone: no model is called and nothing is kept."""
+def workbench_checks(
+    request: Request, _who: Viewer, service: TheService, pasted: Pasted, judge: bool = False
+) -> Response:
+    """The checks alone, or with the local judge. Nothing leaves this machine, and nothing is kept."""
     given: dict[str, Any] = pasted.model_dump()
     broken_json = False
     if pasted.source.lstrip().startswith(("{", "[")):
@@ -123,8 +89,23 @@ def workbench_checks(request: Request, _who: Viewer, service: TheService, pasted
             given["source"] = parse_json(pasted.source, "the source")
         except BadInput:  # a transcript may begin with "[doctor]"
             broken_json = pasted.source.lstrip().startswith("{")
-    review = service.documents.reviewer.check_only(read_case(given, "the workbench"))
-    return render(request, "panels/checks", reading=Reading(pasted.document, review), broken_json=broken_json)
+    reviewer, case = service.documents.reviewer, read_case(given, "the workbench")
+    if judge and _judging.acquire(blocking=False):
+        try:
+            review, follows = reviewer.review_locally(case), False
+        finally:
+            _judging.release()
+    else:
+        review = reviewer.check_only(case)
+        left = any(claim.status == "open" for claim in review.claims)
+        follows = left and reviewer.claim_judge is not None
+    return render(
+        request,
+        "panels/checks",
+        reading=Reading(case, review),
+        broken_json=broken_json,
+        judge_follows=follows,
+    )
 
 
 def _document(view: CaseView) -> ActiveDocument:

@@ -2,11 +2,13 @@
 
 import { isActing } from "./actions.js";
 import { byId, here, isLoading, patch, refresh, report } from "./page.js";
+import { select, selection } from "./reading.js";
 import { AS_HTML, call, fragment, post, said } from "./session.js";
 
 const WATCH_MS = 3000;
 const UNDER_REVIEW_MS = 500;
 const TYPING_MS = 250;
+const BEFORE_JUDGE_MS = 700;
 let timer;
 
 async function look() {
@@ -38,23 +40,35 @@ export function filter(form) {
 }
 
 let checking;
+let judging = Promise.resolve();
+
+/** Show one answer of the workbench, unless the text has changed since. True if the judge's is yet to come. */
+async function show(results, answer, signal) {
+  const content = await answer().catch(() => [said("offline")]);
+  if (signal.aborted) return false;
+  const [chosen, focused] = [selection(), results.contains(document.activeElement) && document.activeElement.closest("[id]").id];
+  results.replaceChildren(...content);
+  if (byId(chosen)) select(chosen);
+  byId(focused)?.focus({ preventScroll: true });
+  results.ariaBusy = null;
+  byId("verdict").textContent = results.querySelector(".standing")?.textContent ?? "";
+  return Boolean(byId("judge-follows"));
+}
 
 export async function check(form) {
   checking?.abort();
   const { signal } = (checking = new AbortController());
   const [results, pasted] = [byId("results"), Object.fromEntries(new FormData(form))];
   if (!form.isConnected) return;
-  let content = [said("bench-empty")];
+  const ask = (query, options) => post(`/workbench/checks${query}`, pasted, { headers: AS_HTML, ...options }).then(fragment);
   results.ariaBusy = "true";
-  try {
-    if (pasted.document.trim()) content = await fragment(await post("/workbench/checks", pasted, { headers: AS_HTML, signal }));
-  } catch {
-    content = [said("offline")];
+  let follows = await show(results, async () => (pasted.document.trim() ? ask("", { signal }) : [said("bench-empty")]), signal);
+  while (follows) {
+    // The server cannot be stopped in the middle of a text, so it gets the next one only when it has answered.
+    await Promise.all([judging, new Promise((resume) => setTimeout(resume, BEFORE_JUDGE_MS))]);
+    if (signal.aborted || !form.isConnected) return;
+    follows = await (judging = show(results, () => ask("?judge=true"), signal));
   }
-  if (signal.aborted) return;
-  results.replaceChildren(...content);
-  results.ariaBusy = null;
-  byId("verdict").textContent = results.querySelector(".standing")?.textContent ?? "";
 }
 
 let typing;
