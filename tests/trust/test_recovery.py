@@ -13,6 +13,7 @@ from tests.support.hl7 import message, msh, orm, pid, segment
 from tests.support.hospital import (
     ALENA,
     CHEST_IN_LIPOV,
+    TODAY,
     act,
     bundle,
     missing_ct,
@@ -52,6 +53,22 @@ def test_a_task_that_a_slow_writer_set_back_is_put_right(service, monkeypatch):
     monkeypatch.setattr(due_tasks.time, "time", lambda: later)
     service.requests.catch_up()
     assert (tasks(service), service.case_records.due_tasks.cases()) == (["completed"], [])
+
+
+def test_a_task_is_put_right_though_the_writer_that_set_it_back_died(tmp_path):
+    with service_in(tmp_path) as service, pytest.MonkeyPatch.context() as crash:
+        case = missing_ct(service)
+        asked = service.actions.request_images(act(case), outside(case), "Prosíme o snímky.")
+        service.actions.settle(act(asked, "A courier brought it."), "missing", outside(case), "received")
+        with service.database.write() as connection:
+            connection.exec_driver_sql(
+                "UPDATE due_tasks SET due = due + 900"
+            )  # the newer writer has been confirmed
+        crash.setattr(service.case_records, "tasks_written", lambda _case: None)
+        service.requests.reconcile(asked)
+        assert tasks(service) == ["requested"]
+    with InProcess(settings_in(tmp_path, poll=False), today=TODAY) as site:
+        eventually(lambda: tasks(site.service) == ["completed"])
 
 
 @pytest.mark.parametrize("again", ["by HL7", "by FHIR", "not at all"])

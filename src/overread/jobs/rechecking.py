@@ -31,7 +31,7 @@ class Rechecking:
         self._rested = 0.0
 
     def rules(self) -> None:
-        """The policy, the directory, the judges or the code have changed, or an exam is tomorrow."""
+        """The policy, the directory or the code have changed, or an exam is tomorrow."""
         priors, documents = self._service.priors, Filter(kinds=["document"], open_on=self._book.open_since())
         for_priors = priors.rules()
         for_documents = self._service.documents.rules() if self._book.worklist.counts(documents) else ""
@@ -41,7 +41,7 @@ class Rechecking:
             known = self._evidence.of([row.id for row in rows])
             for row in rows:
                 rules = for_documents if row.kind == "document" else priors.dated(for_priors, row)
-                if known[row.id].get(RULES) != rules:
+                if not (known[row.id].get(RULES) or "").startswith(rules):
                     self._book.request_review(row.id, backlog=True)
         self._checked = now
 

@@ -85,6 +85,7 @@ class Jobs:
         self.retrieving = Retrieving(service, engine)
 
         engine.schedule("delivery", f"*/{OUTBOX_SECONDS} * * * * *", self._deliver)
+        engine.schedule("tasks", f"*/{OUTBOX_SECONDS} * * * * *", self._write_tasks)
         self.rechecking = Rechecking(inbox, engine.stopping)
         engine.schedule("rules", "*/10 * * * * *", self.rechecking.rules)
         engine.schedule("evidence", "* * * * *", self.rechecking.resources)
@@ -100,6 +101,7 @@ class Jobs:
         # A setting may have been mended meanwhile, and a restored backup has no timers.
         self.inbox.retry_unfinished()
         self.reviewing.retry_fallbacks(also_tried=True)
+        self._service.case_records.due_tasks.hasten()
         self.engine.start()
         self.inbox.on_accepted = self._service.case_records.on_queued = self._dispatcher.wake
         self._dispatcher.start()
@@ -128,6 +130,8 @@ class Jobs:
 
     def _deliver(self) -> None:
         self._service.ledger.outbox.deliver(older_than=OUTBOX_SECONDS)
+
+    def _write_tasks(self) -> None:
         self._service.backup_recovery.ensure()
         self._service.requests.catch_up()
 

@@ -12,7 +12,7 @@ from overread.db import tables
 from overread.db.database import Database
 
 RULES = "rules"
-"""Stands where a reference would. Its version is a digest of the policy, directory, judges and code."""
+"""Stands where a reference would. Its version is a digest of the policy, directory, guideline and code."""
 
 Versions = Mapping[str, str | None]
 """By ``Type/id``. None for what was looked for and is not in the store."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from overread.assets import code_fingerprint
 from overread.domain.actions import Author
@@ -94,7 +93,10 @@ class PriorsCases:
         return min(theirs, key=lambda row: row.subject != patient.asked_for, default=None)
 
     def rules(self) -> str:
-        """A digest of all that decides a review, apart from its order and its chart."""
+        """A digest of all that decides a review, apart from its order, its chart and the model.
+
+        A new model would cost a call for every open case at once, so each gets it at its next review.
+        """
         reviewer, settings = self.reviewer, self.reviewer.settings
         try:
             policy = load_policy(settings.policy)
@@ -106,15 +108,15 @@ class PriorsCases:
         return digest(
             self.reviewer.policy,
             load_directory(settings).fingerprint,
-            [judge.identity for judge in (reviewer.judge, reviewer.second_judge) if judge],
+            (reviewer.second_judge or reviewer.judge).identity,  # the built-in one, with what it has learned
             reviewer.library.guidelines.fingerprint,
             (settings.own_facility, settings.repeat_days, str(settings.timezone)),
             code_fingerprint("priors", "language", "extract", "store"),
         )
 
     def dated(self, rules: str, row: CaseRow) -> str:
-        """It differs from the day before the exam on, so that the case is then read once more."""
-        near = row.day and row.day.earliest <= self._case_records.today() + timedelta(days=1)
+        """It is longer on the day before the exam, so that the case is then read once more."""
+        near = row.day and (row.day.earliest - self._case_records.today()).days in (0, 1)
         return f"{rules} on the eve" if near else rules
 
     def chart(self, case: Case) -> Chart:
