@@ -2,6 +2,9 @@
 
 import shutil
 
+import pytest
+
+from overread.ledger.verification import verify_ledger
 from overread.server.doctor import examine
 from tests.support.hospital import (
     TODAY,
@@ -11,6 +14,7 @@ from tests.support.hospital import (
     order,
     outside,
     patient,
+    report,
     service_in,
     settings_in,
     study,
@@ -65,3 +69,42 @@ def test_a_server_restored_under_a_running_service_is_noticed_behind_newer_recor
             cleared(service, f"later{number}")
         service.backup_recovery.keep_level()
         assert service.worklist.get(case.id).state == "flagged"
+
+
+@pytest.fixture
+def keyless(tmp_path):
+    with service_in(tmp_path) as service:
+        case = missing_ct(service)
+        service.store.load([report("n1", "Bez obtíží.")])
+        case = dismissed(service, service.review(case.id).case)
+        other = cleared(service, "other")
+    (tmp_path / "data" / "keys").rename(tmp_path / "keys")
+    for lost in (tmp_path / "data").glob("overread.sqlite*"):
+        lost.unlink()
+    return case, other
+
+
+def test_without_keys_and_database_the_cases_come_back_and_need_a_person(tmp_path, keyless, caplog):
+    case, other = keyless
+    with InProcess(settings_in(tmp_path, poll=False), today=TODAY) as site:
+        eventually(lambda: states(site) == {case.id: "flagged", other.id: "escalated"})
+        assert "Were the keys lost?" in caplog.text
+        again = site.service.case_records.load(case.id)
+        assert [item.kind for item in again.active.standing.open] == ["missing", "ledger"]
+    assert faults(tmp_path)[0].startswith("2 open cases")
+
+    for key in (tmp_path / "keys").glob("*.pub.pem"):
+        shutil.copy(key, tmp_path / "data" / "keys")
+    assert faults(tmp_path) == []
+    with service_in(tmp_path) as service:
+        assert (verify_ledger(service.ledger).damage, service.worklist.get(case.id).state) == ([], "cleared")
+
+
+def test_doctor_says_so_before_any_start_and_until_each_case_is_acknowledged(tmp_path, keyless):
+    assert faults(tmp_path)[0].startswith("2 open cases")
+    with service_in(tmp_path) as service:
+        for lost in keyless:
+            case = service.review(lost.id).case
+            for item in [item for item in case.active.standing.open if item.kind == "ledger"]:
+                case = service.actions.settle(act(case, "Reported."), item.kind, item.subject, "acknowledged")
+    assert faults(tmp_path) == []

@@ -7,7 +7,7 @@ from overread.domain.actions import Addition, Assignment, Author, Settlement, St
 from overread.domain.chart import Trigger
 from overread.domain.priors import Amendments, PriorsReview
 from overread.domain.standing import OpenItem, Standing
-from overread.domain.values import digest
+from overread.domain.values import Wording, digest
 from overread.language.phrases import Phrases
 from overread.ledger.chain import Chain, Damage
 from overread.ledger.fold_amendments import added, amendments_of
@@ -44,7 +44,7 @@ def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
     steps += [Step("", draft.body, draft.author) for draft in drafts]
     gone = frozenset(taken_back(steps))
     steps = [step for step in steps if step.record not in gone]
-    damage = [_damage_item(one) for one in chain.damage]
+    damage = _damage_items(chain.damage, steps)
     priors, document = fold_priors(steps, damage), fold_document(steps, damage)
     standing = priors.standing if priors else document.standing if document else None
     if standing is None and (damage := [i for i in damage if (i.kind, i.subject) not in acknowledged(steps)]):
@@ -71,6 +71,19 @@ def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
         acknowledged=acknowledgements(steps),
         taken_back=gone,
     )
+
+
+def _damage_items(damage: Sequence[Damage], steps: Sequence[Step]) -> list[OpenItem]:
+    """A lost key spoils every record twice over, and a person acknowledges that once."""
+    items, settled = [_damage_item(one) for one in damage], acknowledged(steps) if damage else ()
+    left = [item for item in items if (item.kind, item.subject) not in settled]
+    if len(left) <= 2:
+        return items
+    first, last = left[0].text, left[-1].text
+    text = Wording(cs=f"{first.cs} … {last.cs}", en=f"{first.en} … {last.en}")
+    return [
+        OpenItem(kind="ledger", subject=digest([one.subject for one in left])[:12], blocks=False, text=text)
+    ]
 
 
 def _damage_item(damage: Damage) -> OpenItem:

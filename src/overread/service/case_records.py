@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -14,7 +14,7 @@ from overread.domain.actions import ImageRequest
 from overread.domain.chart import Trigger
 from overread.domain.errors import Conflict, NotFound, Unavailable
 from overread.domain.trace import Trace
-from overread.ledger.basic import Entry
+from overread.ledger.basic import UNTRUSTED, Entry
 from overread.ledger.chain import Chain
 from overread.ledger.fold import Active, fold
 from overread.ledger.fold_priors import PastVerdict, past_verdicts
@@ -253,7 +253,7 @@ class CaseRecords:
         active = fold(chain)
         told = self._row_from_records(chain, active)
         if told is None:
-            return False
+            return self._adopt_unverified(chain, active)
         with self._database.write() as connection:
             self.worklist.add(connection, told)
             row = self.worklist.lock(connection, case)
@@ -276,6 +276,24 @@ class CaseRecords:
                 self.due_tasks.note(connection, case.id)
             else:
                 self.due_tasks.settle(connection, case.id, closed=current.last_day < self.open_since())
+
+    def _adopt_unverified(self, chain: Chain, active: Active) -> bool:
+        """With the keys lost, what its records claim brings a case back, for a person to see."""
+        if chain.entries or chain.recorded or not any(one.cause == UNTRUSTED for one in chain.damage):
+            return False
+        claimed = self.ledger.unverified(chain.case)
+        told = self._row_from_records(claimed, replace(fold(claimed), cancelled=False))
+        if told is None:
+            return False
+        with self._database.write() as connection:
+            self.worklist.add(connection, told)
+            row = self.worklist.lock(connection, chain.case)
+            self._save_folded(connection, queued(row) if self.is_open(row) else row, active, chain)
+        # New records go after these, so the chain is whole again if the keys are found.
+        with suppress(Conflict):
+            self.ledger.adopt_head(claimed)
+        self.load(chain.case)
+        return True
 
     def _save_folded(self, connection: sa.Connection, row: CaseRow, active: Active, chain: Chain) -> CaseRow:
         row = _folded(row, active, chain)
