@@ -203,7 +203,10 @@ def test_a_mistyped_folder_is_not_a_whole_ledger(tmp_path):
 
 def test_the_worklist_is_rebuilt_from_the_store_alone(tmp_path):
     def rows(service):
-        return [row.model_dump(exclude={"asked", "opened"}) for row in service.worklist.all(Filter())]
+        return [
+            row.model_dump(exclude={"progress": {"asked"}, "opened": True})
+            for row in service.worklist.all(Filter())
+        ]
 
     with service_in(tmp_path) as service:
         case = service.actions.take(act(missing_ct(service)))
