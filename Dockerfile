@@ -22,4 +22,5 @@ VOLUME /data
 EXPOSE 8080 2575
 HEALTHCHECK --interval=15s --start-period=30s \
   CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8080/health', timeout=5)"]
-CMD ["overread", "serve", "--data", "/data", "--host", "0.0.0.0", "--port", "8080", "--mllp-port", "2575"]
+CMD ["overread", "serve", "--data", "/data", "--host", "0.0.0.0", "--port", "8080", "--mllp-port", "2575", \
+     "--mllp-local-until-allowed"]

@@ -119,9 +119,8 @@ def test_each_patient_of_a_board_keeps_their_own_diagnosis(feed):
 @pytest.mark.parametrize(
     ("data", "code", "error", "cause"),
     [
-        (orm(kind="DFT^P03"), "AR", "200", "DFT"),
-        (orm(kind="ADT^A01"), "AR", "201", "A01"),
-        (orm(version="2.1"), "AR", "203", "versions"),
+        (orm(version="3.0"), "AE", "203", "versions"),
+        ("BHS|^~\\&\r" + orm(), "AE", "200", "batches"),
         (orm(kind=""), "AE", "101", "MSH-9"),
         (orm(patient=None), "AE", "100", "PID"),
         (orm(exam=None), "AE", "100", "OBR"),
@@ -137,7 +136,7 @@ def test_each_patient_of_a_board_keeps_their_own_diagnosis(feed):
         (orm(charset="KAMENICKY"), "AE", "103", "MSH-18"),
         ("hello", "AE", "100", "MSH"),
     ],
-    ids=range(17),
+    ids=range(16),
 )
 def test_a_refusal_names_its_cause_and_is_kept(feed, data, code, error, cause):
     data = data if isinstance(data, bytes) else data.encode()
@@ -186,11 +185,7 @@ def test_every_public_sample_is_accepted(feed):
         assert (ack.msa.msa_1.to_er7(), ack.msa.msa_2.to_er7()) == ("AA", data.split(b"|")[9].decode()), file
     feed.work()
     assert feed.inbox.problems() == []
-    assert [(row.trigger.modality, row.state) for row in feed.rows()] == [
-        ("CT", "waiting"),
-        ("MR", "waiting"),
-        ("CT", "waiting"),
-    ]
+    assert [row.order for row in feed.rows()] == ["ORD1101"]  # the other orders are years old
 
 
 @given(st.text(st.characters(min_codepoint=32, exclude_categories=["Cs", "Cc"])))

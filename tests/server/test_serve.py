@@ -28,7 +28,7 @@ def test_from_an_order_to_a_clean_stop(tmp_path):
         assert site.url.startswith("http://127.0.0.1:")
         assert site.http().get("/health").status_code == 200
         assert code_of(site.hl7(orm())) == "AA"
-        assert code_of(site.hl7(orm(kind="ADT^A08"))) == "AR"
+        assert code_of(site.hl7(orm(kind="DFT^P03"))) == "AA"
         waiting = site.wait_for("O1", "waiting")
         site.load(patient(), report("d1", CHEST_IN_LIPOV))
         assert site.wait_for("O1", "flagged")["id"] == waiting["id"]
@@ -49,6 +49,13 @@ def test_a_signal_that_comes_several_times_at_once_is_one_clean_stop(tmp_path):
             site.process.send_signal(signal.SIGTERM)
         assert site.process.wait(60) == 0
         assert json.loads(site.log.splitlines()[-1])["message"] == "stopped"
+
+
+def test_mllp_is_not_opened_to_everyone(tmp_path):
+    result = overread("serve", "--data", tmp_path, "--host", "0.0.0.0", "--port", 0, "--mllp-port", 0)
+    assert result.returncode == 2
+    assert "mllp_allow" in result.stderr
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_port_that_is_taken(tmp_path):

@@ -65,6 +65,8 @@ class Trigger(Value):
     order: str | None = None
     """The placer order (or appointment) number."""
     accession: str | None = None
+    filler: str | None = None
+    """The number that radiology's own system gave the order. It is often the accession too."""
     description: str = ""
     modality: str | None = None
     body_site: str = ""

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from overread.intake.hl7 import Delimiters, Fault, Header, Refusal, absent
+from overread.intake.hl7 import Delimiters, Header, Refusal, absent
 
 _DEFAULT_VERSION = (2, 5)
 _NO_CONTROLS = dict.fromkeys(range(32))
@@ -16,8 +16,11 @@ class Ack(NamedTuple):
     code: str
     data: bytes
     """ASCII, but for what it echoes, which is as it came and so in the sender's character set."""
-    try_again: bool = False
-    """The message was sound, and we could not store it."""
+
+    @property
+    def try_again(self) -> bool:
+        """The message was sound, and we could not store it."""
+        return self.code == "AR"
 
 
 def acknowledge(header: Header | None, zone: ZoneInfo, refusal: Refusal | None = None) -> Ack:
@@ -54,11 +57,11 @@ def acknowledge(header: Header | None, zone: ZoneInfo, refusal: Refusal | None =
     lines = [marks.field.join(segment) for segment in segments]
     lines[0] = lines[0].rstrip(marks.field)
     data = "".join(f"{line}\r" for line in lines).encode("latin-1", "replace")
-    return Ack(code, data, refusal is not None and refusal.fault is Fault.INTERNAL)
+    return Ack(code, data)
 
 
 def is_served(version: tuple[int, ...]) -> bool:
-    return (2, 3) <= version < (2, 9)
+    return (2, 1) <= version < (3,)
 
 
 def _err(refusal: Refusal, marks: Delimiters, version: tuple[int, ...]) -> list[str]:

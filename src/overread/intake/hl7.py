@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, time, timedelta, timezone
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -49,7 +49,6 @@ class Fault(Enum):
     DATA_TYPE = 102, "Data type error"
     TABLE_VALUE = 103, "Table value not found"
     MESSAGE_TYPE = 200, "Unsupported message type"
-    EVENT = 201, "Unsupported event code"
     VERSION = 203, "Unsupported version id"
     INTERNAL = 207, "Application internal error"
 
@@ -57,16 +56,22 @@ class Fault(Enum):
 class Refusal(BadInput):
     """Why a message is not accepted, and where. Its text never repeats patient data."""
 
+    code = "AE"
+
     def __init__(
         self, fault: Fault, cause: str, segment: str = "MSH", field: int = 0, sequence: int = 1
     ) -> None:
         super().__init__(cause)
         self.fault, self.segment, self.field, self.sequence = fault, segment, field, sequence
 
-    @property
-    def code(self) -> str:
-        """Chapter 2.9.2.2: an error in the message is AE; what is not served, or not now, is AR."""
-        return "AR" if self.fault.value[0] >= 200 else "AE"
+
+class NotStored(Refusal):
+    """The only cause of an AR. An interface engine sends that message again for ever, and none after it."""
+
+    code = "AR"
+
+    def __init__(self) -> None:
+        super().__init__(Fault.INTERNAL, "not stored: send it again later")
 
 
 class Delimiters(NamedTuple):
@@ -284,6 +289,17 @@ def read_time(text: str, zone: ZoneInfo) -> tuple[PartialDate, datetime | None] 
     if not (hour or minute or second):  # a date padded out
         return PartialDate(moment.date()), None
     return PartialDate(moment.astimezone(zone).date()), moment
+
+
+def read_stamp(text: str, zone: ZoneInfo) -> tuple[datetime, datetime] | None:
+    """The start and end of the day, hour, minute or second that a DTM names."""
+    if not (match := _TIME.fullmatch(text)) or not match[3] or not (found := read_time(text, zone)):
+        return None
+    day, moment = found
+    if moment is None:
+        start = datetime.combine(day.earliest, time(), zone)
+        return start, start + timedelta(days=1)
+    return moment, moment + timedelta(seconds=1 if match[6] else 60 if match[5] else 3600)
 
 
 def _zone(offset: str | None) -> timezone | None:

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
-from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
+from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_stamp, read_time
 from overread.intake.people import MAX_NUMBER, read_diagnoses, read_person
-from overread.jobs.events import OrderEvent
+from overread.jobs.events import OrderEvent, Stamp
 from overread.jobs.on_order import starts_review
 from overread.language.boards import is_mdt
 from overread.language.exam_codes import exam_name
@@ -125,7 +125,9 @@ def _order(
         raise obr.refusal(Fault.MISSING, 4, "the order does not say what is ordered")
     wanted = starts_review(trigger, settings)
     placer = [(obr, 2, 1), (orc, 2, 1)] if group.shares_orc else [(orc, 2, 1), (obr, 2, 1)]
-    number = _number([*placer, (orc, 3, 1), (obr, 3, 1)])
+    filler = _number([(obr, 3, 1), (orc, 3, 1)])
+    accession = _number([*((ipc, 1, 1) for ipc in group.all("IPC")), (obr, 18, 1)]) or filler
+    number = _number([*placer, (orc, 3, 1)]) or filler or accession
     if not wanted and (meaning == "new" or (not number and trigger.description)):
         return None
     if not number:
@@ -142,7 +144,8 @@ def _order(
         "note": _note(obr, group.notes),
         "written": placed,
         "order": number,
-        "accession": _number([*((ipc, 1, 1) for ipc in group.all("IPC")), (obr, 3, 1), (orc, 3, 1)]),
+        "accession": accession,
+        "filler": filler,
         "date": day,
         "start": start,
         "reasons": read_diagnoses([obr, *(group.all("DG1") or shared)], zone)[:_MAX_DETAILS],
@@ -153,7 +156,16 @@ def _order(
         trigger=trigger.model_copy(update=said),
         opens=wanted and person is not None and meaning in ("new", "change"),
         placed=placed,
+        stamps=_stamps(message, orc, zone),
+        moves=meaning == "change" and (wanted or not trigger.description),
+        placer=orc.get(2, 2) or obr.get(2, 2),
     )
+
+
+def _stamps(message: Message, orc: Segment, zone: ZoneInfo) -> tuple[Stamp, ...]:
+    sent = read_stamp(message.header.msh.get(7), zone)
+    spans = filter(None, (read_stamp(orc.get(9), zone) or sent, sent))
+    return tuple(Stamp(start=start, end=end) for start, end in spans)
 
 
 def _note(obr: Segment, ntes: Sequence[Segment]) -> str:
@@ -185,9 +197,10 @@ def _meaning(orc: Segment, obr: Segment) -> Meaning:
 
 
 def _exam(obr: Segment, ipcs: Sequence[Segment]) -> Trigger:
-    coded_names = (exam_name(obr.get(4, at + 2), obr.get(4, at)) for at in (1, 4))
-    worded = [name[:500] for name in (*(obr.text(4, part) for part in (2, 5, 9)), *coded_names) if name]
-    names = [*worded, *filter(None, [obr.text(4)[:500]])]
+    # The service, the procedure that radiology made of it, and its protocol.
+    places = [(obr, 4), (obr, 44), *((ipc, 6) for ipc in ipcs)]
+    worded = [name[:500] for segment, at in places for name in _names(segment, at) if name]
+    names = [*worded, *filter(None, (segment.text(at)[:500] for segment, at in places))]
     readable = next(filter(names_imaging, names), "")
     in_words = read_exam(readable).modality if readable else None
     section = obr.get(24).upper()
@@ -197,7 +210,8 @@ def _exam(obr: Segment, ipcs: Sequence[Segment]) -> Trigger:
     modality = (in_words or coded) if coded in (None, "DX") else coded
     if section in LABORATORY_SECTIONS and not any(map(modality_code, codes)):
         modality = None
-    description = next(iter(names), "")
+    own = next(filter(None, _names(obr, 4)), "")[:500]
+    description = own or readable or next(iter(names), "")
     sites = [obr.get(15, 4, 2) or obr.get(15, 4), obr.get(15, 5, 2)]
     sites += [obr.text(46, 2, repetition=at) for at in obr.repetitions(46)]
     sites += [readable] if readable != description else []
@@ -206,6 +220,11 @@ def _exam(obr: Segment, ipcs: Sequence[Segment]) -> Trigger:
     return Trigger(
         kind="exam", description=description, modality=modality, body_site=site, unknown_exam=unknown
     )
+
+
+def _names(segment: Segment, at: int) -> list[str]:
+    coded = (exam_name(segment.get(at, part + 2), segment.get(at, part)) or "" for part in (1, 4))
+    return [*(segment.text(at, part) for part in (2, 5, 9)), *coded]
 
 
 def _joined(first: OrderEvent, second: OrderEvent) -> OrderEvent:
@@ -256,15 +275,17 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
         note=_note(absent("OBR"), message.all("NTE")) if len(pids) == 1 else "",
         cancelled=meaning == "cancel",
     )
+    stamps = _stamps(message, absent("ORC"), zone)
     return [
         OrderEvent(
             person=read_person(pid, zone),
             trigger=trigger.model_copy(update={"reasons": read_diagnoses(diagnoses[:_MAX_DETAILS], zone)}),
             opens=wanted and meaning != "cancel",
             placed=_when([(message.header.msh, 7, 1)], zone, strict=False)[0],
+            stamps=stamps,
         )
         for pid, diagnoses in _patients(message)
-    ] or [OrderEvent(person=None, trigger=trigger, opens=False)]
+    ] or [OrderEvent(person=None, trigger=trigger, opens=False, stamps=stamps)]
 
 
 def _board_name(message: Message, settings: Settings) -> str | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from overread.domain.errors import Unavailable
 from overread.intake.acks import Ack, acknowledge, is_served
-from overread.intake.hl7 import MAX_MESSAGE_BYTES, Fault, Header, Message, Refusal, read_header
+from overread.intake.hl7 import MAX_MESSAGE_BYTES, Fault, Header, Message, NotStored, Refusal, read_header
 from overread.intake.orders import (
     BOOKING_EVENTS,
     LABORATORY_SECTIONS,
@@ -43,9 +43,11 @@ def _receive(inbox: Inbox, data: bytes, sender: str, route: Route) -> Ack:
     try:
         header = read_header(data)
         origin = Origin(route, sender, f"{'^'.join(header.type)[:16]} {header.msh.get(10)[:200]}")
+        if (read := _reader(header)) is None:
+            inbox.pass_over(origin, "its type is not used", key=hashlib.sha256(data).hexdigest())
+            return acknowledge(header, settings.timezone)
         if len(data) > MAX_MESSAGE_BYTES:
             raise Refusal(Fault.DATA_TYPE, f"the message is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
-        read = _reader(header)
         message = Message(data, header)
         if events := read(message, settings):
             inbox.accept(origin, events, key=_key(message))
@@ -56,9 +58,7 @@ def _receive(inbox: Inbox, data: bytes, sender: str, route: Route) -> Ack:
         refusal = error
     except Unavailable as error:
         logger.error("a message could not be stored: %s", error)
-        return acknowledge(
-            header, settings.timezone, Refusal(Fault.INTERNAL, "not stored: send it again later")
-        )
+        return acknowledge(header, settings.timezone, NotStored())
     except Exception:
         logger.exception("a message met an internal error")
         refusal = Refusal(Fault.INTERNAL, "internal error: the message was not accepted")
@@ -68,13 +68,10 @@ def _receive(inbox: Inbox, data: bytes, sender: str, route: Route) -> Ack:
     return acknowledge(header, settings.timezone, refusal)
 
 
-def _reader(header: Header) -> Callable[[Message, Settings], Sequence[Event]]:
+def _reader(header: Header) -> Callable[[Message, Settings], Sequence[Event]] | None:
     msh, (kind, event) = header.msh, header.type
-    for field, name in ((9, "message type"), (10, "control id"), (12, "version")):
-        if not msh.get(field):
-            raise msh.refusal(Fault.MISSING, field, f"the {name} is missing")
-    if not is_served(header.version):
-        raise msh.refusal(Fault.VERSION, 12, "only versions 2.3 to 2.8 are handled")
+    if not kind:
+        raise msh.refusal(Fault.MISSING, 9, "the message type is missing")
     readers: dict[str, tuple[Callable[[Message, Settings], Sequence[Event]], tuple[str, ...]]] = {
         # Old senders leave out the event of a type that has only one.
         "ORM": (read_orders, ("O01", "")),
@@ -86,9 +83,12 @@ def _reader(header: Header) -> Callable[[Message, Settings], Sequence[Event]]:
         "ADT": (_read_merge, ("A40",)),
     }
     if kind not in readers or event not in readers[kind][1]:
-        named = "^".join(part if part.isalnum() and part.isascii() else "?" for part in (kind[:3], event[:3]))
-        fault = Fault.EVENT if kind in readers else Fault.MESSAGE_TYPE
-        raise msh.refusal(fault, 9, f"the message type {named} is not handled")
+        return None
+    for field, name in ((10, "control id"), (12, "version")):
+        if not msh.get(field):
+            raise msh.refusal(Fault.MISSING, field, f"the {name} is missing")
+    if not is_served(header.version):
+        raise msh.refusal(Fault.VERSION, 12, "only versions 2.x are handled")
     return readers[kind][0]
 
 

@@ -1,6 +1,6 @@
 """What the hospital's systems tell us, whichever way it came. The inbox stores these as JSON."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -38,6 +38,13 @@ class Person(Value):
         return self.model_copy(update={"numbers": tuple(dict.fromkeys(self.numbers + other.numbers))})
 
 
+class Stamp(Value):
+    """A time as exactly as it was written: "20260302" is that whole day."""
+
+    start: datetime
+    end: datetime
+
+
 class OrderEvent(Value):
     """An order or a place on a board: new, changed or cancelled."""
 
@@ -49,6 +56,22 @@ class OrderEvent(Value):
     """Whether it may open a case. Otherwise it only changes one that is there."""
     placed: PartialDate | None = None
     """Stands in for the exam's date until some message gives one."""
+    stamps: tuple[Stamp, ...] = ()
+    """When it was written (ORC-9, else MSH-7), and when it was sent."""
+    moves: bool = False
+    """It is a change, so if it names another patient the order was filed under the wrong one."""
+    placer: str = ""
+    """The system that gave the order its number."""
+
+    @property
+    def lacks_placer_number(self) -> bool:
+        return self.trigger.order in (self.trigger.filler, self.trigger.accession)
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """Each by which a message may name the order."""
+        trigger = self.trigger
+        return tuple(dict.fromkeys(filter(None, (trigger.order, trigger.filler, trigger.accession))))
 
 
 class ReportEvent(Value):

@@ -25,7 +25,7 @@ _NOT_FOUND_SECONDS = 14 * 86_400
 class Handling:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
-        self._orders = OnOrder(inbox.service)
+        self._orders = OnOrder(inbox)
         self._chart = OnChart(inbox)
         self._resources = OnResource(inbox, self._chart)
 

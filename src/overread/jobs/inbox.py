@@ -133,7 +133,9 @@ class Inbox:
                 return []
             ids.append(number)
             if isinstance(event, OrderEvent) and event.opens and event.person:
-                rows = self.service.worklist.with_order(connection, event.trigger.order or "")
+                rows = [
+                    row for one in event.numbers for row in self.service.worklist.with_order(connection, one)
+                ]
                 if not same_order(rows, event):
                     self.service.worklist.add(connection, placeholder_for(event, self.service.case_records))
         self.metrics.events.labels(origin.route).inc(len(ids))
@@ -143,6 +145,7 @@ class Inbox:
         """Note a sound message that asks nothing of us, for whoever wonders why it gave no case."""
         with self._database.write(urgent=True) as connection:
             connection.execute(self._insert, _row(origin, key, "done") | {"cause": _short(why)})
+        self.metrics.passed_over.inc()
 
     def refuse(self, origin: Origin, cause: str, message: bytes) -> None:
         kept = message[:MAX_KEPT_BYTES]
@@ -268,6 +271,19 @@ class Inbox:
         event, cases = _reader().validate_json(row.body), tuple(row.cases.split())
         return Due(row.number, event, row.received, row.attempts, row.state == "waiting", cases, row.subject)
 
+    def said_before(self, due: Due, event: OrderEvent) -> list[OrderEvent]:
+        """The other messages with one of this order's numbers that have had their turn, as they came."""
+        subjects = [_order_token(event, number) for number in event.numbers]
+        query = sa.select(_events.c.body).where(
+            _events.c.state.in_(("done", *_UNFINISHED)),
+            _events.c.subject.in_(subjects),
+            _events.c.number != due.id,
+            _events.c.body.is_not(None),
+        )
+        with self._database.read() as connection:
+            bodies = connection.scalars(query.order_by(_events.c.number))
+            return list(map(OrderEvent.model_validate_json, bodies))
+
     def retry(self, event: str, attempts: int) -> None:
         self.retry_unfinished(_events.c.number == int(event), _events.c.attempts == attempts)
 
@@ -287,8 +303,8 @@ class Inbox:
         }
         if outcome.awaits is not None:
             values["awaits"] = " ".join(map(_token, outcome.awaits))
-        if outcome.state == "done":
-            values["body"] = None
+        if outcome.state == "done" and not isinstance(due.event, OrderEvent):
+            values["body"] = None  # an order's is kept, in case an older message is still on its way
         elif outcome.event:
             values["body"] = outcome.event.model_dump_json()
         with self._database.write() as connection:
@@ -321,11 +337,13 @@ class Inbox:
             _events.c.subject == due.subject,
             _events.c.number < due.id,
         )
+        done = {"state": "done", "priority": None, "cause": f"replaced by event {due.id}"}
         if isinstance(due.event, OrderEvent):
             if not due.event.person or not outcome.cases:
                 return
             earlier = earlier.where(_events.c.cases == outcome.cases[0])
-        done = {"state": "done", "priority": None, "body": None, "cause": f"replaced by event {due.id}"}
+        else:
+            done["body"] = None
         connection.execute(earlier, done)
 
     def _revive(self, which: sa.ColumnElement[bool]) -> None:
@@ -385,8 +403,8 @@ def _lane(connection: sa.Connection, event: Event) -> str | None:
     if not isinstance(event, OrderEvent):
         return own
     lane = connection.scalar(_lane_of_subject(), {"subject": _subject(event)})
-    if lane is None and person is None and (filler := event.trigger.accession):
-        named = _events.c.body.contains(f'"accession":{to_json(filler).decode()}', autoescape=True)
+    if lane is None and person is None and event.lacks_placer_number:
+        named = _events.c.body.contains(f":{to_json(event.trigger.order).decode()}", autoescape=True)
         lane = connection.scalar(sa.select(_events.c.lane).where(_events.c.state.in_(_UNDER_WAY), named))
     return lane or own
 
@@ -400,8 +418,12 @@ def _lane_of_subject() -> sa.Select[Any]:
 def _subject(event: Event) -> str | None:
     """The order or resource on which it is the latest word."""
     if isinstance(event, OrderEvent):
-        return _token(f"{event.trigger.kind} {event.trigger.order}")
+        return _order_token(event, event.trigger.order)
     return _token(event.reference) if isinstance(event, ResourceEvent) else None
+
+
+def _order_token(event: OrderEvent, number: str | None) -> str:
+    return _token(f"{event.trigger.kind} {number}")
 
 
 def _token(name: str) -> str:

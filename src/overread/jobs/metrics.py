@@ -21,6 +21,9 @@ class Metrics(Collector):
         self.registry = registry = CollectorRegistry()
         self.events = Counter("overread_events", "Events stored.", ["route"], registry=registry)
         self.acks = Counter("overread_hl7_acks", "HL7 v2 acknowledgements.", ["code"], registry=registry)
+        self.passed_over = Counter(
+            "overread_hl7_passed_over", "Sound messages that ask nothing of us.", registry=registry
+        )
         self.ack_seconds = Histogram(
             "overread_hl7_ack_seconds", "From a whole message to its acknowledgement.", registry=registry
         )

@@ -4,9 +4,12 @@ While the patient is unknown, each change is folded into the placeholder as it c
 is the search for the patient, so the order of changes cannot be disturbed by who is retried when.
 """
 
+from dataclasses import replace
+
 from overread.domain.chart import Identifier, Patient, Trigger
 from overread.jobs.events import OrderEvent, Person
-from overread.jobs.inbox import Due, Outcome
+from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.order_history import as_if_in_time, is_same_order, overtakers
 from overread.jobs.placeholders import placeholder_for, same_order, show
 from overread.language.exams import modality_code
 from overread.service.priors import updated_trigger
@@ -16,6 +19,7 @@ from overread.settings.intake import IntakeSettings
 from overread.store.patients import AmbiguousPatient, find_patient, read_patient
 
 NO_CASE = "no case has this order number"
+OVERTAKEN = "a newer message about this order came first, and stands"
 
 
 def starts_review(trigger: Trigger, settings: IntakeSettings) -> bool:
@@ -45,14 +49,29 @@ def identify(service: Service, person: Person) -> Patient | None:
 
 
 class OnOrder:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._book = service.case_records
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
+        self._service = inbox.service
+        self._book = inbox.service.case_records
 
     def handle(self, due: Due, event: OrderEvent) -> Outcome:
+        known_as = self._by_filler_number(event)
+        if len({row.order for row in known_as}) > 1:
+            cases = ", ".join(row.id for row in known_as)
+            return Outcome("failed", f"the filler number fits several cases: {cases}")
+        named = _with(event, order=known_as[0].order) if known_as else event
+        before = self._inbox.said_before(due, named)
+        later = overtakers(named, before)
+        meant = as_if_in_time(named, later)
+        self._take_placer_number(meant)
+        self._drop_stray_placeholder(event, meant)
+        outcome = self._handle(due, meant, before)
+        return replace(outcome, cause=outcome.cause or OVERTAKEN) if later else outcome
+
+    def _handle(self, due: Due, event: OrderEvent, before: list[OrderEvent]) -> Outcome:
         numbered = list(self._book.worklist.all(Filter(order=event.trigger.order)))
         if not numbered and not event.opens:
-            return self._by_filler_number(event)
+            return Outcome(cause=NO_CASE)
         rows = same_order(numbered, event)
         if event.person is None:
             return self._by_number_alone(rows, event)
@@ -67,16 +86,28 @@ class OnOrder:
         except AmbiguousPatient as error:
             patient, ambiguity = None, str(error)
         if patient:
+            misfiled = self._misfiled(patient, event, numbered, before)
+            if misfiled and misfiled.trigger:
+                # The diagnoses came from the wrong patient's record.
+                kept = misfiled.trigger.model_copy(update={"reasons": (), "reference": None})
+                event = event.model_copy(
+                    update={"trigger": updated_trigger(kept, event.trigger), "opens": True}
+                )
+                # The new row first, which then holds all that a try after a crash needs.
+                placeholder = self._fold(placeholder or self._shown(event), event)
+                self._service.requests.reconcile(self._book.cancel(misfiled.id))
             row = self._adopt(patient, placeholder, event) if placeholder else self._apply(patient, event)
             return Outcome(cases=[row.id]) if row else Outcome(cause=NO_CASE)
         if placeholder is None and (rows or not event.opens):
             # The order's number and the patient's both fit a case whose patient was found another way.
             return self._by_number_alone(rows, event)
-        if placeholder is None:
-            placeholder = placeholder_for(event, self._book)
-            with self._service.database.write() as connection:
-                self._book.worklist.add(connection, placeholder)
-        return self._wait(placeholder, event.person, ambiguity)
+        return self._wait(placeholder or self._shown(event), event.person, ambiguity)
+
+    def _shown(self, event: OrderEvent) -> CaseRow:
+        row = placeholder_for(event, self._book)
+        with self._service.database.write() as connection:
+            self._book.worklist.add(connection, row)
+        return row
 
     def placeholder(self, due: Due, event: OrderEvent) -> CaseRow | None:
         if event.person is None:
@@ -85,20 +116,47 @@ class OnOrder:
         own = due.cases[0] if due.cases else placeholder_for(event, self._book).id
         return min((row for row in rows if row.patient is None), key=lambda row: row.id != own, default=None)
 
-    def _by_filler_number(self, event: OrderEvent) -> Outcome:
-        """Radiology's own system may cancel by the number that it gave, which we keep as the accession."""
-        trigger = event.trigger
-        if not trigger.cancelled or trigger.order != trigger.accession:
-            return Outcome(cause=NO_CASE)
-        found = self._book.worklist.all(Filter(accession=trigger.order, open_on=self._book.open_since()))
-        rows = [
-            row for row in same_order(found, event) if row.trigger and row.trigger.accession == trigger.order
-        ]
-        if len(rows) != 1:
-            several = f"the filler number fits several cases: {', '.join(row.id for row in rows)}"
-            return Outcome("failed", several) if rows else Outcome(cause=NO_CASE)
-        named = trigger.model_copy(update={"order": rows[0].order, "reference": rows[0].reference})
-        return self._by_number_alone(rows, event.model_copy(update={"trigger": named}))
+    def _by_filler_number(self, event: OrderEvent) -> list[CaseRow]:
+        """The open cases that a message means which has only radiology's own number for the order."""
+        if not event.lacks_placer_number:
+            return []
+        own = same_order(self._book.worklist.all(Filter(order=event.trigger.order)), event)
+        if any(row.patient for row in own):
+            return []
+        found = self._book.worklist.all(
+            Filter(accession=event.trigger.order, open_on=self._book.open_since())
+        )
+        return [row for row in same_order(found, event) if row.order != event.trigger.order]
+
+    def _take_placer_number(self, event: OrderEvent) -> None:
+        """A case that was opened by its filler number goes by the placer's, once a message gives both."""
+        worklist = self._book.worklist
+        for number in () if event.lacks_placer_number else event.numbers[1:]:
+            rows = same_order(worklist.all(Filter(order=number)), event)
+            for row in rows if len(rows) == 1 else ():
+                if row.trigger and number in (row.trigger.filler, row.trigger.accession):
+                    worklist.change(
+                        row.id, trigger=row.trigger.model_copy(update={"order": event.trigger.order})
+                    )
+
+    def _drop_stray_placeholder(self, received: OrderEvent, meant: OrderEvent) -> None:
+        """The row that was shown on receipt, where the order turns out to have another number or patient."""
+        row = received.person and self._book.worklist.find(placeholder_for(received, self._book).id)
+        if row and not (row.order == meant.trigger.order and same_order([row], meant)):
+            with self._service.database.write() as connection:
+                self._book.worklist.drop_placeholder(connection, row.id)
+
+    def _misfiled(
+        self, patient: Patient, event: OrderEvent, numbered: list[CaseRow], before: list[OrderEvent]
+    ) -> CaseRow | None:
+        """The order's open case under another patient. Its decisions are about that patient, and stay."""
+        if not event.moves or not all(is_same_order(older, event) for older in before):
+            return None
+        ours = {row.id for row in same_order(numbered, event)}
+        rows = [row for row in numbered if row.kind == "exam" and self._book.is_open(row)]
+        others = [row for row in rows if row.id not in ours and row.patient not in patient.references]
+        has_own = any(row.patient in patient.references for row in rows)
+        return others[0] if len(others) == 1 and not has_own else None
 
     def _by_number_alone(self, rows: list[CaseRow], event: OrderEvent) -> Outcome:
         rows = [row for row in rows if self._book.is_open(row)] or rows
@@ -156,6 +214,10 @@ class OnOrder:
             cause += ", or the setting hl7_authorities lacks the assigning authority of PID-3"
         show(self._book, row, "waiting", cause)
         return Outcome("waiting", cause, [row.id], person.values)
+
+
+def _with(event: OrderEvent, **said: object) -> OrderEvent:
+    return event.model_copy(update={"trigger": event.trigger.model_copy(update=said)})
 
 
 def _dated(trigger: Trigger, known: CaseRow | None, event: OrderEvent) -> Trigger:

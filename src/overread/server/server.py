@@ -8,13 +8,14 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
+from ipaddress import ip_address
 from types import TracebackType
 from typing import Self
 
 import uvicorn
 from fastapi import APIRouter, FastAPI
 
-from overread.domain.errors import Unavailable
+from overread.domain.errors import BadInput, Unavailable
 from overread.intake.mllp import MllpListener
 from overread.intake.polling import Poller
 from overread.intake.receiving import receive_hl7
@@ -47,12 +48,14 @@ class Server:
         host: str = "127.0.0.1",
         port: int,
         mllp_port: int,
+        mllp_host: str | None = None,
         today: date | None = None,
         extra_routers: Sequence[APIRouter] = (),
     ) -> None:
         """Port 0 picks a free one, which ``url`` and ``mllp_port`` name once it has started."""
         self.port, self.mllp_port = port, mllp_port
         self._settings, self._host, self._today, self._extra_routers = settings, host, today, extra_routers
+        self._mllp_host = mllp_host or host
         self._stopping = False  # no Event: a signal handler that takes its lock can deadlock
 
     def __enter__(self) -> Self:
@@ -62,7 +65,13 @@ class Server:
         with ExitStack() as parts:
             # The ports first: a second start by mistake must end before it has touched the data.
             http = parts.enter_context(listen(self._host, self.port, "--port"))
-            mllp = parts.enter_context(listen(self._host, self.mllp_port, "--mllp-port"))
+            mllp = parts.enter_context(listen(self._mllp_host, self.mllp_port, "--mllp-port"))
+            if not (settings.names_mllp_senders or ip_address(mllp.getsockname()[0]).is_loopback):
+                raise BadInput(
+                    f"on {self._mllp_host}, anyone who reaches the MLLP port could open and cancel cases. "
+                    'Name its senders (mllp_allow = ["10.1.2.3"]) or their CA (mllp_tls_client_ca), or add '
+                    "--mllp-local-until-allowed"
+                )
             self.port, self.mllp_port = http.getsockname()[1], mllp.getsockname()[1]
             self.url = f"{'https' if https else 'http'}://{_reachable(self._host)}:{self.port}"
             self.service = parts.enter_context(Service(settings, today=self._today))

@@ -119,7 +119,7 @@ class Filter:
     reference: str | None = None
     order: str | None = None
     accession: str | None = None
-    """It has no index, so give ``open_on`` too."""
+    """Or the filler number. It has no index, so give ``open_on`` too."""
     modality: str | None = None
     assignee: str | None = None
     assignee_id: str | None = None
@@ -318,7 +318,8 @@ def _conditions(where: Filter) -> Iterator[sa.ColumnElement[bool]]:
     if where.order:
         yield _cases.c.order_number == _indexable(where.order)
     if where.accession:
-        yield _cases.c.row.contains(f'"accession":{to_json(where.accession).decode()}', autoescape=True)
+        named = (f'"{key}":{to_json(where.accession).decode()}' for key in ("accession", "filler"))
+        yield sa.or_(*(_cases.c.row.contains(each, autoescape=True) for each in named))
     for word in _searchable(where.text).split()[:10]:
         yield _cases.c.search.contains(word[:200], autoescape=True)
     if where.fallback:

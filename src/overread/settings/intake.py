@@ -31,7 +31,9 @@ class IntakeSettings(BaseModel):
         60, ge=2, description="The longest that a FHIR server takes to show a resource that it has stamped."
     )
     mllp_allow: tuple[IPvAnyNetwork, ...] = Field(
-        (), description="The addresses or networks that may connect to the MLLP port. Empty allows any."
+        (),
+        description="The addresses or networks that may connect to the MLLP port. Beyond loopback, either "
+        "this or `mllp_tls_client_ca` is needed.",
     )
     mllp_connections: int = Field(
         200, ge=1, description="The most MLLP connections. One more closes the one that was idle longest."
@@ -43,6 +45,10 @@ class IntakeSettings(BaseModel):
     )
     tls_cert: Path | None = Field(None, description="A certificate chain (PEM) turns on HTTPS.")
     tls_key: Path | None = Field(None, description="Its private key, unless the same file holds it.")
+
+    @property
+    def names_mllp_senders(self) -> bool:
+        return bool(self.mllp_allow or self.mllp_tls_client_ca)
 
     @model_validator(mode="after")
     def _tls_has_its_certificate(self) -> Self:
