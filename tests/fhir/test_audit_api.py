@@ -10,6 +10,8 @@ from fhirpy.base.exceptions import OperationOutcome, ResourceNotFound
 
 from overread.domain.actions import Author
 from overread.ledger import vocabulary
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from overread.store.port import NewResource
 from tests.support import conformance
 from tests.support.hospital import (
@@ -64,7 +66,7 @@ def populate(service):
     case = missing_ct(service)
     case = service.actions.decide(act(case, "Needed."), outside(case), "relevant")
     service.actions.take(act(case, who=DOCTOR))
-    service.look(case.id, ALENA)
+    Queries(service).read_case(Caller(ALENA), case.id)
     open_case(
         service, order(id="t2", subject="p2"), patient("p2"), report("d2", CHEST_IN_LIPOV, subject="p2")
     )

@@ -14,6 +14,8 @@ from overread.domain.priors import AddedPrior
 from overread.ledger import vocabulary
 from overread.ledger.records import KINDS, Draft, Tag
 from overread.service import audit_trail
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from tests.support import conformance, needs
 from tests.support.hospital import (
     ALENA,
@@ -61,7 +63,7 @@ def every_priors_action(service):
         prior=case.prior(prior).candidate, facility="T_BUKOV", study="2.25.1", outcome="fetched"
     )
     service.case_records.append(case, [Draft(fetched)])
-    service.look(case.id, DOCTOR)
+    Queries(service).read_case(Caller(DOCTOR), case.id)
     service.ledger.audit("retry", ALENA, case.id, None)
     open_case(service, order(status="revoked"))
     return completed

@@ -10,6 +10,7 @@ from overread.jobs.events import ResourceEvent
 from overread.jobs.inbox import EventSummary, Inbox, Origin
 from overread.jobs.on_chart import CHART_TYPES
 from overread.jobs.on_resource import TRIGGER_TYPES
+from overread.service.queries import Queries
 from overread.store import fields
 
 MAX_NOTICES = 1000
@@ -98,10 +99,11 @@ def named_in(body: bytes) -> str:
 
 def request_review(inbox: Inbox, url: str, sender: str) -> EventSummary:
     """Ask for the review of a resource in the store, and wait until its cases are open, or a while."""
-    reference = inbox.service.store.local(url)
+    queries = Queries(inbox.service)
+    reference = queries.local_reference(url)
     if reference is None or reference.partition("/")[0] not in REVIEWABLE:
         raise BadInput(f"$review takes a resource of this store: one of {', '.join(REVIEWABLE)}")
-    if inbox.service.store.read(reference) is None:
+    if queries.version(reference) is None:
         raise NotFound(f"{reference} is not in the store")
     origin = Origin("operation", sender, reference)
     (number,) = inbox.accept(origin, [ResourceEvent(reference=reference, requested=True)])
@@ -111,5 +113,5 @@ def request_review(inbox: Inbox, url: str, sender: str) -> EventSummary:
         if time.monotonic() > deadline:
             break
         time.sleep(_LOOK_SECONDS)
-    inbox.service.case_records.await_reviews(event.cases)
+    queries.await_reviews(event.cases)
     return event

@@ -116,6 +116,15 @@ class Queries:
     def patient_numbered(self, identifiers: Sequence[Identifier]) -> Patient | None:
         return find_patient(self._service.store, identifiers)
 
+    def local_reference(self, url: str) -> str | None:
+        """``Type/id``, if the URL names something in our store."""
+        return self._service.store.local(url)
+
+    def version(self, reference: str) -> str | None:
+        """None if the resource is not in the store, and empty if the store keeps no versions."""
+        resource = self._service.store.read(reference)
+        return None if resource is None else fields.string(resource, "meta.versionId")
+
     def orders_in(self, resource: Resource) -> list[Trigger]:
         """The imaging orders in a resource that is not in the store, such as an EHR's draft."""
         return [

@@ -8,17 +8,15 @@ from typing import Self
 
 from overread.db.database import Database
 from overread.documents.review import DocumentReviewer
-from overread.domain.actions import Author
 from overread.domain.errors import BadInput
 from overread.judges.model import Models
-from overread.ledger.audit import LOOK
 from overread.ledger.ledger import Ledger
 from overread.pacs.archives import Archives
 from overread.priors.review import PriorsReviewer
 from overread.search.library import Library
 from overread.service.actions import Actions
 from overread.service.backup_recovery import BackupRecovery
-from overread.service.case_records import Case, CaseRecords, Reviewed
+from overread.service.case_records import CaseRecords, Reviewed
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
@@ -79,12 +77,6 @@ class Service:
         if case.row.state == "cancelled" or case.row.patient is None:
             return Reviewed(case)
         return (self.documents if case.row.kind == "document" else self.priors).review(case)
-
-    def look(self, case_id: str, who: Author) -> Case:
-        """A case for a person to see, which leaves an ``AuditEvent``."""
-        case = self.case_records.load(case_id)
-        self.ledger.audit(LOOK, who, case.id, case.row.patient)
-        return case
 
     def close(self) -> None:
         self.case_records.closed = True
