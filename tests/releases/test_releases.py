@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 
 from overread.demo.hospital import TODAY
+from overread.ledger.basic import verify
+from overread.ledger.keys import TrustedKeys, read_public_keys
 from overread.ledger.verification import verify_ledger
 from overread.priors.directory import load_directory
 from overread.service.results import case_result
 from overread.service.runtime import Service
 from overread.settings import Settings
+from overread.store.portable import for_server
 from tests.support.hospital import outside, patient, settings_in, study
 from tests.support.serving import InProcess, eventually
 
@@ -109,3 +112,13 @@ def test_a_service_that_was_killed_at_work_is_taken_up_where_it_stood(tmp_path):
         assert [event.state for event in site.inbox.events(["refused"])] == ["refused"]
         # That release kept no note for a re-judge in progress, so it cannot go on, and must say so.
         eventually(lambda: get(expected["rejudge"], "token").json().get("state") != "running")
+
+
+def test_an_emoji_that_waited_in_the_outbox_verifies_as_a_server_gets_it(tmp_path):
+    data = unpacked("0.1.0-killed", tmp_path)
+    with closing(sqlite3.connect(data / "overread.sqlite")) as db:
+        (parcel,) = db.execute("SELECT parcel FROM outbox ORDER BY number").fetchone()
+    sent = for_server(json.loads(parcel)["records"][0], "")
+    assert "onkolog [U+1F44D]" in str(sent)
+    keys = TrustedKeys(lambda: read_public_keys(data / "keys"))
+    assert verify(sent, keys, {}).record.note == "Chce ho onkolog 👍"
