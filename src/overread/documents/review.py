@@ -16,7 +16,7 @@ from overread.documents.judging import ENTAILMENT, LOCAL_JUDGE, UNSUPPORTED, Acc
 from overread.documents.local_judge import LocalJudge
 from overread.documents.pack import Pack
 from overread.documents.settling import Settlement
-from overread.documents.source import read_source
+from overread.documents.source import Source, read_source
 from overread.documents.state import PHRASES, council_passes, standing_of, unheard, unread
 from overread.domain.documents import DocumentCase, DocumentReview, Vote
 from overread.domain.errors import LimitExceeded, OverreadError
@@ -29,6 +29,7 @@ from overread.language.detect import detect_language
 from overread.search.library import Library
 from overread.settings import Settings
 from overread.settings.documents import DocumentSettings
+from overread.store.labels import is_ai_note
 
 MAX_DOCUMENT_CHARACTERS = 500_000
 _log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ class DocumentReviewer:
             pack,
             [(judge.name, judge.role, judge.model.identity) for judge in self.judges(pack)],
             self._settings.model_dump(
-                include={"language", "terminology_url", *DocumentSettings.model_fields}
+                include={"language", "terminology_url", "ai_markers", *DocumentSettings.model_fields}
             ),
             self.claim_judge and (self.claim_judge.identity, self._settings.embeddings),
             self._library.guidelines.fingerprint,
@@ -144,12 +145,18 @@ class DocumentReviewer:
         exhibit = Exhibit(
             document=document.text,
             language=case.language or detect_language(document.text),
-            source=read_source(case.source),
+            source=self._source(case),
             settings=self._settings,
             guidelines=self._library.guidelines,
             connectors=self._connectors,
         )
         return _Opened(case, pack, document, exhibit)
+
+    def _source(self, case: DocumentCase) -> Source:
+        """Without any earlier AI-written note, which would bear out its own inventions."""
+        source = read_source(case.source)
+        kept = [one for one in source.resources if not is_ai_note(one, self._settings.ai_markers)]
+        return source if len(kept) == len(source.resources) else read_source(kept)
 
     def _run_check(self, opened: _Opened, name: str) -> CheckReport:
         binding, flags = opened.pack.bindings[name], opened.pack.flags_of(name)

@@ -1,12 +1,13 @@
 """Applying a new or changed FHIR resource. The store is asked afresh, so a late notice does no harm."""
 
 import time
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from overread.db.tables import applied_triggers as _applied
 from overread.domain.chart import Patient, Trigger
-from overread.domain.errors import NotFound
+from overread.domain.errors import BadInput, NotFound
 from overread.domain.values import digest
 from overread.jobs.events import ResourceEvent
 from overread.jobs.inbox import STALE_ORDER, Due, Inbox, Outcome
@@ -63,7 +64,8 @@ class OnResource:
             return self._document(resource, event)
         cases = self._chart.changed([resource])
         if kind == "DocumentReference" and self._service.documents.is_ai_written(resource):
-            cases += self._document(resource, event).cases
+            outcome = self._document(resource, event)
+            return replace(outcome, cases=list(dict.fromkeys([*cases, *outcome.cases])))
         if kind == "Patient" and event.requested:
             cases += self._active_triggers(event.reference)
         return Outcome(cases=list(dict.fromkeys(cases)))
@@ -89,7 +91,13 @@ class OnResource:
         return [row.id for row in rows]
 
     def _document(self, resource: Resource, event: ResourceEvent) -> Outcome:
-        row = self._service.documents.open(resource, backlog=event.backlog)
+        try:
+            row = self._service.documents.open(resource, backlog=event.backlog)
+        except (NotFound, BadInput) as error:
+            cases = [row.id for row in self._book.worklist.all(Filter(reference=event.reference))]
+            names = fields.strings(resource, "subject.identifier.value")
+            names += filter(None, [self._service.store.local(fields.string(resource, "subject.reference"))])
+            return Outcome("waiting" if isinstance(error, NotFound) else "failed", str(error), cases, names)
         return Outcome(cases=[row.id] if row else [])
 
     def _active_triggers(self, reference: str) -> list[str]:

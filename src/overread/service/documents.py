@@ -1,36 +1,27 @@
 """Document cases: one for each ``DocumentReference`` that is marked as AI-written."""
 
-from base64 import b64encode
-from typing import Any
+from collections.abc import Container
+from typing import Any, Literal
 
 from overread.documents.review import DocumentReviewer
 from overread.domain.actions import Author
 from overread.domain.chart import Patient, Report
 from overread.domain.documents import DocumentCase, DocumentReview
-from overread.domain.errors import BadInput, NotFound, StoreRefused
+from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefused
 from overread.domain.values import digest
 from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag
 from overread.service.case_records import Case, CaseRecords, Reviewed
+from overread.service.document_sources import LAB_PACK, NOTE_PACK, DocumentSources
 from overread.service.evidence import RULES, versions_of
 from overread.service.worklist import CaseRow, Filter
 from overread.settings import Settings
 from overread.store import fields
+from overread.store.labels import is_ai_note
 from overread.store.patients import patient_named, read_patient
 from overread.store.port import Resource
 from overread.store.reports import read_report
 
-# The parts of a patient's record that a note can contradict.
-_RECORD = (
-    "AllergyIntolerance",
-    "Condition",
-    "ImagingStudy",
-    "MedicationRequest",
-    "MedicationStatement",
-    "Procedure",
-)
-_REPORTS = ("DocumentReference", "DiagnosticReport")
 _WITHDRAWN = frozenset({"entered-in-error", "superseded"})
-_LAB_PACK, _NOTE_PACK = "lab-summary", "clinical-note"
 
 
 class DocumentCases:
@@ -39,33 +30,49 @@ class DocumentCases:
         self._settings = settings
         self._case_records = case_records
         self._store = case_records.ledger.store
+        self._sources = DocumentSources(settings, self._store, lambda name: bool(self._rows(name)))
 
     def is_ai_written(self, resource: Resource) -> bool:
         """Whether a ``DocumentReference`` carries one of the site's markers."""
-        labels = _tokens(resource, "meta.security", "meta.tag", "securityLabel", "category")
-        marked = not labels.isdisjoint(self._settings.ai_markers)
-        return marked and resource.get("resourceType") == "DocumentReference"
+        kind = resource.get("resourceType")
+        return kind == "DocumentReference" and is_ai_note(resource, self._settings.ai_markers)
 
     def open(self, resource: Resource, *, backlog: bool = False) -> CaseRow | None:
-        """Open the document's case and ask for its review; cancel it if the document was withdrawn."""
+        """Open the document's case and ask for its review; cancel it if it was withdrawn or replaced.
+
+        Where its patient cannot be found, it is shown on the worklist, and the error is raised.
+        """
+        try:
+            patient = self._patient_of(resource, fields.reference_to(resource))
+        except (NotFound, BadInput) as error:
+            if self._show_unplaced(resource, error):
+                raise
+            return None
+        successors = self._sources.successors(patient)
+        # An earlier version's case ends with this one, and comes back if this was entered in error.
+        for reference in self._sources.replaced_by(resource):
+            earlier = self._store.read(reference)
+            if earlier and any(row.patient in patient.references for row in self._rows(reference)):
+                self._open(earlier, self._patient_of(earlier, reference), successors, backlog)
+        return self._open(resource, patient, successors, backlog)
+
+    def _open(
+        self, resource: Resource, patient: Patient, successors: Container[str], backlog: bool
+    ) -> CaseRow | None:
         book, reference = self._case_records, fields.reference_to(resource)
-        patient = self._patient_of(resource, reference)
-        withdrawn = not _WITHDRAWN.isdisjoint(
-            fields.string(resource, name) for name in ("status", "docStatus")
-        )
+        over = _is_withdrawn(resource) or reference in successors
         known = None
-        for row in book.worklist.all(Filter(reference=reference)):
-            if row.patient in patient.references:
-                known = row
-            if withdrawn or row.patient not in patient.references:
+        for row in self._rows(reference):
+            ours = row.patient is None or row.patient in patient.references
+            known = row if ours else known
+            if over or not ours:
                 book.cancel(row.id)
-        if withdrawn:
+        if over:
             return known and book.worklist.get(known.id)
-        report = read_report(resource, self._store, self._settings.timezone)
-        named = {"reference": reference, "title": report.title, "day": report.date}
         row = known or CaseRow(
             id=digest(patient.reference, reference)[:16], kind="document", opened=book.real_today()
         )
+        named = self._named(resource)
         with book.worklist.opening(patient.reference) as connection:
             row = book.admit(
                 connection, row, lambda row: row.of_patient(patient).model_copy(update=named), backlog=backlog
@@ -73,18 +80,57 @@ class DocumentCases:
         book.on_queued()
         return row
 
+    def _show_unplaced(self, resource: Resource, error: OverreadError) -> bool:
+        """False for a withdrawn document, which waits for nobody. A case that it has says the same itself."""
+        book, reference = self._case_records, fields.reference_to(resource)
+        rows = self._rows(reference)
+        live = [row for row in rows if row.state != "cancelled"]
+        if _is_withdrawn(resource):
+            for row in live:
+                book.cancel(row.id)
+            return False
+        if not live:
+            case = digest("placeholder", reference, len(rows))[:16]
+            name = fields.string(resource, "subject.display")
+            live = [
+                CaseRow(
+                    id=case,
+                    kind="document",
+                    opened=book.real_today(),
+                    patient_name=name,
+                    **self._named(resource),
+                )
+            ]
+            with book.worklist.opening(reference) as connection:
+                book.worklist.add(connection, live[0])
+        state: Literal["waiting", "failed"] = "waiting" if isinstance(error, NotFound) else "failed"
+        for row in live:
+            if row.patient is None and (row.state, row.cause) != (state, str(error)):
+                book.worklist.advance(row.id, lambda progress: progress.stalled(state, str(error)))
+        return True
+
+    def _rows(self, reference: str) -> list[CaseRow]:
+        return list(self._case_records.worklist.all(Filter(reference=reference)))
+
+    def _named(self, resource: Resource) -> dict[str, Any]:
+        report = read_report(resource, self._store, self._settings.timezone)
+        return {"reference": report.reference, "title": report.title, "day": report.date}
+
     def rules(self) -> str:
         """A digest of all that decides a review, apart from its document and its sources."""
-        packs = sorted({_LAB_PACK, _NOTE_PACK, *self._settings.document_packs.values()})
+        packs = sorted({LAB_PACK, NOTE_PACK, *self._settings.document_packs.values()})
         return digest(
             [self.reviewer.key(DocumentCase(id="", pack=pack, source="", document="")) for pack in packs]
         )
 
     def review(self, case: Case) -> Reviewed:
         book, asked = self._case_records, case.row.progress.asked
-        resource = self._fetch(case.row.reference or "")
-        if case.row.patient not in self._patient_of(resource, case.row.reference or "").references:
-            self.open(resource)  # it was moved, or a merge was undone: its patient gets a case, and this ends
+        resource = self._sources.fetch(reference := case.row.reference or "")
+        patient = self._patient_of(resource, reference)
+        successors = self._sources.successors(patient)
+        # If it was moved, or a merge was undone, its patient gets a case. Either way this one ends.
+        if case.row.patient not in patient.references or reference in successors or _is_withdrawn(resource):
+            self._open(resource, patient, successors, backlog=False)
             return Reviewed(book.load(case.id))
         rules = self.rules()
         report, subject, versions = self._read(case)
@@ -128,7 +174,7 @@ class DocumentCases:
         return Draft(body, who, tags, note=note, traces=review.traces), versions
 
     def _draft(self, report: Report, subject: DocumentCase, review: DocumentReview, key: str) -> Draft:
-        judges = ", ".join(dict.fromkeys(vote.judge.name for vote in review.votes)) or "checks alone"
+        judges = ", ".join(dict.fromkeys(trace.judge.name for trace in review.traces)) or "checks alone"
         tag: Tag = "llm-fallback" if review.fallback else "llm-cache"
         return Draft(
             _body(report, subject, review),
@@ -146,83 +192,20 @@ class DocumentCases:
 
     def _read(self, case: Case) -> tuple[Report, DocumentCase, list[str]]:
         reference = case.row.reference or ""
-        resource = self._fetch(reference)
+        resource = self._sources.fetch(reference)
         patient = self._patient_of(resource, reference)
         if case.row.patient not in patient.references:
             raise StoreRefused(f"{reference} now belongs to another patient")
         report = read_report(resource, self._store, self._settings.timezone)
         if report.unreadable:
             raise BadInput(f"{reference} cannot be read: {report.unreadable}")
-        related = self._related(resource, patient)
-        pack = self._pack(resource, related)
-        sources = related + ([] if pack == _LAB_PACK else self._record(patient))
-        unique = {fields.reference_to(one): one for one in sources}
-        entries = [{"resource": self._as_source(unique[name])} for name in sorted(unique)]
-        bundle: Any = {"resourceType": "Bundle", "type": "collection", "entry": entries}
+        pack, bundle, read = self._sources.of(resource, patient, self._sources.successors(patient))
         subject = DocumentCase(id=case.id, pack=pack, source=bundle, document=report.text, patient=patient)
-        return report, subject, [fields.versioned(one) for one in (resource, *unique.values())]
+        return report, subject, list(dict.fromkeys(map(fields.versioned, (resource, *read))))
 
-    def _fetch(self, reference: str) -> Resource:
-        resource = self._store.read(reference)
-        if resource is None:
-            raise NotFound(f"{reference} is not in the store")
-        return resource
 
-    def _related(self, document: Resource, patient: Patient) -> list[Resource]:
-        """What the document says it was written from, with the results of a laboratory report."""
-        links = [link for link in fields.objects(document, "relatesTo") if link.get("code") != "replaces"]
-        found = self._linked([document], "context.related") + self._linked(links, "target")
-        for path in ("result", "hasMember"):
-            found += self._linked(found, path)
-        return self._only_of(patient, found)
-
-    def _linked(self, nodes: list[Resource], path: str) -> list[Resource]:
-        linked = []
-        for url in (url for node in nodes for url in fields.strings(node, f"{path}.reference")):
-            reference = self._store.local(url)
-            if reference is None:
-                raise BadInput("the document names a source that is not a resource of this store")
-            linked.append(self._fetch(reference))
-        return linked
-
-    def _record(self, patient: Patient) -> list[Resource]:
-        searches = [(kind, {"patient": reference}) for kind in _RECORD for reference in patient.references]
-        return self._only_of(patient, [one for found in self._store.search_many(searches) for one in found])
-
-    def _only_of(self, patient: Patient, resources: list[Resource]) -> list[Resource]:
-        for resource in resources:
-            named = {
-                one for path in ("subject", "patient") for one in fields.references(resource, path, "Patient")
-            }
-            if not named <= set(patient.references):
-                raise StoreRefused(f"{fields.reference_to(resource)} belongs to another patient")
-        return resources
-
-    def _pack(self, document: Resource, related: list[Resource]) -> str:
-        types = _tokens(document, "type")
-        chosen = next((pack for code, pack in self._settings.document_packs.items() if code in types), None)
-        kinds = {one["resourceType"] for one in related}
-        return chosen or (
-            _LAB_PACK if "Observation" in kinds and "DocumentReference" not in kinds else _NOTE_PACK
-        )
-
-    def _as_source(self, resource: Resource) -> Resource:
-        """Without what a server rewrites, and with a report's text inline, wherever it was kept."""
-        plain = {name: value for name, value in resource.items() if name != "meta"}
-        if resource["resourceType"] not in _REPORTS:
-            return plain
-        report = read_report(resource, self._store, self._settings.timezone)
-        if report.unreadable or not report.text:
-            return plain
-        attachment = {
-            "contentType": "text/plain; charset=utf-8",
-            "data": b64encode(report.text.encode()).decode(),
-        }
-        if resource["resourceType"] == "DocumentReference":
-            return plain | {"content": [{"attachment": attachment}]}
-        return {name: value for name, value in plain.items() if name != "conclusion"} | {
-            "presentedForm": [attachment]
-        }
+def _is_withdrawn(resource: Resource) -> bool:
+    return not _WITHDRAWN.isdisjoint(fields.string(resource, name) for name in ("status", "docStatus"))
 
 
 def _body(report: Report, subject: DocumentCase, review: DocumentReview) -> ReviewedDocument:
@@ -233,9 +216,3 @@ def _body(report: Report, subject: DocumentCase, review: DocumentReview) -> Revi
         case=subject.model_copy(update={"patient": None}),
         review=review.model_copy(update={"traces": ()}),  # they ride in the record's llm-trace
     )
-
-
-def _tokens(resource: Resource, *paths: str) -> set[str]:
-    """Each coding at the paths as a setting may name it: ``system|code``, or the code alone."""
-    codings = (coding for path in paths for coding in fields.codings(resource, path))
-    return {token for coding in codings for token in (f"{coding.system}|{coding.code}", coding.code)}

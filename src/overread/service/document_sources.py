@@ -1,0 +1,144 @@
+"""What an AI-written document in the store is checked against."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from overread.domain.chart import Patient
+from overread.domain.errors import BadInput, NotFound, StoreRefused
+from overread.settings import Settings
+from overread.store import fields
+from overread.store.labels import is_ai_note, tokens
+from overread.store.port import FhirStore, Resource
+from overread.store.reports import read_report
+
+LAB_PACK, NOTE_PACK = "lab-summary", "clinical-note"
+# The parts of a patient's record that a note can contradict.
+_RECORD = (
+    "AllergyIntolerance",
+    "Condition",
+    "ImagingStudy",
+    "MedicationRequest",
+    "MedicationStatement",
+    "Procedure",
+)
+_REPORTS = ("DocumentReference", "DiagnosticReport")
+
+
+class Sources(NamedTuple):
+    pack: str
+    bundle: Any
+    read: list[Resource]
+
+
+class DocumentSources:
+    def __init__(self, settings: Settings, store: FhirStore, has_case: Callable[[str], bool]) -> None:
+        self._settings, self._store, self._has_case = settings, store, has_case
+
+    def of(self, document: Resource, patient: Patient, successors: dict[str, Resource]) -> Sources:
+        named = self._related(document, patient)
+        newest = [_newest(one, successors) for one in named]
+        # One machine's note would bear out another's invention. A note sent to ``$review`` needs no marker.
+        related = [
+            one
+            for one in newest
+            if not (is_ai_note(one, self._settings.ai_markers) or self._has_case(fields.reference_to(one)))
+        ]
+        pack = self._pack(document, related)
+        record = [] if pack == LAB_PACK else self._record(patient)
+        unique = {fields.reference_to(one): one for one in related + record}
+        resources = [self._as_source(unique[name]) for name in sorted(unique)]
+        if patient.merged:
+            links = [{"other": {"reference": other}, "type": "replaces"} for other in patient.merged]
+            resources.append(
+                {"resourceType": "Patient", "id": patient.reference.split("/")[1], "link": links}
+            )
+        entries = [{"resource": one} for one in resources]
+        return Sources(
+            pack, {"resourceType": "Bundle", "type": "collection", "entry": entries}, named + newest + record
+        )
+
+    def successors(self, patient: Patient) -> dict[str, Resource]:
+        """The patient's documents that replace another, by the reference of that other."""
+        searches = [("DocumentReference", {"patient": reference}) for reference in patient.references]
+        found = self._only_of(patient, [one for some in self._store.search_many(searches) for one in some])
+        return {
+            target: one
+            for one in found
+            if "entered-in-error" not in (one.get("status"), one.get("docStatus"))
+            for target in self.replaced_by(one)
+        }
+
+    def replaced_by(self, document: Resource) -> set[str]:
+        links = (link for link in fields.objects(document, "relatesTo") if link.get("code") == "replaces")
+        targets = {self._store.local(fields.string(link, "target.reference")) for link in links}
+        return {target for target in targets if target and target != fields.reference_to(document)}
+
+    def fetch(self, reference: str) -> Resource:
+        resource = self._store.read(reference)
+        if resource is None:
+            raise NotFound(f"{reference} is not in the store")
+        return resource
+
+    def _related(self, document: Resource, patient: Patient) -> list[Resource]:
+        """What the document says it was written from, with the results of a laboratory report."""
+        links = [link for link in fields.objects(document, "relatesTo") if link.get("code") != "replaces"]
+        found = self._linked([document], "context.related") + self._linked(links, "target")
+        for path in ("result", "hasMember"):
+            found += self._linked(found, path)
+        return self._only_of(patient, found)
+
+    def _linked(self, nodes: list[Resource], path: str) -> list[Resource]:
+        linked = []
+        for url in (url for node in nodes for url in fields.strings(node, f"{path}.reference")):
+            reference = self._store.local(url)
+            if reference is None:
+                raise BadInput("the document names a source that is not a resource of this store")
+            linked.append(self.fetch(reference))
+        return linked
+
+    def _record(self, patient: Patient) -> list[Resource]:
+        searches = [(kind, {"patient": reference}) for kind in _RECORD for reference in patient.references]
+        return self._only_of(patient, [one for found in self._store.search_many(searches) for one in found])
+
+    def _only_of(self, patient: Patient, resources: list[Resource]) -> list[Resource]:
+        for resource in resources:
+            named = {
+                one for path in ("subject", "patient") for one in fields.references(resource, path, "Patient")
+            }
+            if not named <= set(patient.references):
+                raise StoreRefused(f"{fields.reference_to(resource)} belongs to another patient")
+        return resources
+
+    def _pack(self, document: Resource, related: list[Resource]) -> str:
+        types = tokens(document, "type")
+        chosen = next((pack for code, pack in self._settings.document_packs.items() if code in types), None)
+        kinds = {one["resourceType"] for one in related}
+        return chosen or (
+            LAB_PACK if "Observation" in kinds and "DocumentReference" not in kinds else NOTE_PACK
+        )
+
+    def _as_source(self, resource: Resource) -> Resource:
+        """Without what a server rewrites, and with a report's text inline, wherever it was kept."""
+        plain = {name: value for name, value in resource.items() if name != "meta"}
+        if resource["resourceType"] not in _REPORTS:
+            return plain
+        report = read_report(resource, self._store, self._settings.timezone)
+        if report.unreadable or not report.text:
+            return plain
+        attachment = {
+            "contentType": "text/plain; charset=utf-8",
+            "data": b64encode(report.text.encode()).decode(),
+        }
+        if resource["resourceType"] == "DocumentReference":
+            return plain | {"content": [{"attachment": attachment}]}
+        return {name: value for name, value in plain.items() if name != "conclusion"} | {
+            "presentedForm": [attachment]
+        }
+
+
+def _newest(resource: Resource, successors: dict[str, Resource]) -> Resource:
+    """A corrected transcript often comes as a new document. Bounded, as two may replace each other."""
+    for _ in successors:
+        resource = successors.get(fields.reference_to(resource), resource)
+    return resource
