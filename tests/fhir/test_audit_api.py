@@ -289,7 +289,7 @@ def test_answers_are_valid_fhir(edge):
     assert conformance.faults(answers) == [[]] * len(answers)
 
 
-def test_it_pages_through_more_than_iris_gives_in_one_search(before_iris):
+def test_it_pages_through_more_than_iris_gives_in_one_search_and_past_a_stale_query_id(before_iris):
     iris = before_iris.iris
     sample = {
         name: value for name, value in iris.all("Basic")[1].items() if name not in ("id", "extension", "text")
@@ -298,7 +298,9 @@ def test_it_pages_through_more_than_iris_gives_in_one_search(before_iris):
         identifier = [{"system": vocabulary.RECORD_IDS, "value": f"{number:064x}"}]
         iris.put(sample | {"identifier": identifier}, at=time.time() - 5000 + number // 50)
     records = fhirpy(before_iris).resources("Basic").search(_tag="llm-cache")
+    iris.fail("stale-query", path="queryId")
     found = records.limit(150).fetch_all()
+    assert iris.faults_spent()
     assert sorted(one.id for one in found) == sorted(one["id"] for one in iris.all("Basic"))
     assert len(found) == records.count() == 1253
 

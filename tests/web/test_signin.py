@@ -10,6 +10,7 @@ import pytest
 from overread.domain.actions import Author
 from overread.service.sessions import Session, Sessions
 from overread.service.tokens import Tokens
+from overread.settings import load_settings
 from overread.web import oauth
 from tests.support.authority import authority, new_key
 from tests.support.command import overread
@@ -269,3 +270,9 @@ def test_every_failure_names_its_cause_on_the_sign_in_page(site, browser, provid
             cause
         )
     assert all('value="/cases/abc?lang=cs"' in page.text for page in on_the_way.values())
+
+
+def test_a_settings_file_with_the_removed_limit_still_loads(tmp_path, monkeypatch):
+    (tmp_path / "overread.toml").write_text("failed_signins_per_minute = 60\nsession_hours = 2\n")
+    monkeypatch.setenv("OVERREAD_CONFIG", str(tmp_path / "overread.toml"))
+    assert load_settings().session_hours == 2
