@@ -109,6 +109,7 @@ def test_the_fhir_user_is_the_author(world):
     for named, kinds in (
         ("https://other.example/fhir/Practitioner/u1", ["look"]),
         ("Practitioner/u1", ["decision"]),
+        (f"{ehr.url}/Practitioner/u1", ["decision"]),
         ("MUDr. Vzorná", ["decision"]),
     ):
         query = {"agent": named, "patient": case["patient"]}

@@ -13,12 +13,12 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound, Unavailable
 from overread.service.caller import Caller
+from overread.service.ehrs import shares_ids, user_reference
 from overread.service.queries import Queries
 from overread.service.sessions import Session
 from overread.settings.access import AccessSettings, Role
 from overread.store import fields
 from overread.web.access import Access, TheAccess, TheQueries, account
-from overread.web.ehrs import shares_ids, user_reference
 from overread.web.oauth import Claims, NotVerified, Provider, groups, text_claim
 from overread.web.pages import boot_page, relay_page
 from overread.web.signin import begin_attempt, browser_secret, take_attempt, to_authorisation

@@ -13,8 +13,10 @@ from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.ledger import vocabulary
 from overread.service.audit_search.served import Parameter, Served
+from overread.service.ehrs import shares_ids
 from overread.service.people import People
 from overread.service.runtime import Service
+from overread.settings import Settings
 from overread.store import fields
 from overread.store.patients import read_patient
 from overread.store.port import FhirStore, Query
@@ -146,11 +148,11 @@ def _patients_numbered(identifier: str, store: FhirStore) -> list[str]:
 def _people(served: Served, name: str, choices: list[str], service: Service) -> tuple[str, list[str]]:
     """A name finds every account that has had it. A bare word that is nobody's name is an id, as in FHIR."""
     people = People(service.database)
-    words = [re.sub(r"\\(.)", r"\1", choice.removeprefix(f"{vocabulary.USERS}|")) for choice in choices]
+    words = [_person_named(choice, service.settings) for choice in choices]
     ids = list(dict.fromkeys(each for word in words for each in (word, *people.ids(word))))
-    referenced = [word.startswith(_PEOPLE) for word in words]
+    referenced = [word.startswith(_PEOPLE) and "," not in word for word in words]
     if all(referenced) and not any("://" in each for each in ids):
-        return name, choices
+        return name, words
     if any(referenced) and not all(referenced):
         raise BadInput(f"{name} takes user names or references, but not both in one list")
     users = [_user_identifier(each) for each in ids]
@@ -159,6 +161,13 @@ def _people(served: Served, name: str, choices: list[str], service: Service) -> 
     if could_be_ids and not service.store.page(served.name, by_name, count=1).resources:
         return name, choices
     return f"{name}:identifier", users
+
+
+def _person_named(choice: str, settings: Settings) -> str:
+    """A search value as plain text, and the URL of one of the store's own people as a relative reference."""
+    word = re.sub(r"\\(.)", r"\1", choice.removeprefix(f"{vocabulary.USERS}|"))
+    user = fields.tail(word)
+    return user if user and shares_ids(settings, word.removesuffix(user)) else word
 
 
 def _user_identifier(person: str) -> str:

@@ -17,6 +17,7 @@ from overread.language.phrases import Phrases
 from overread.priors.candidates import reading_of
 from overread.priors.directory import Directory, load_directory
 from overread.priors.state import name_prior
+from overread.service.ehrs import shares_ids
 from overread.service.queries import Queries
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter
@@ -24,7 +25,6 @@ from overread.settings import Settings
 from overread.store import fields
 from overread.web.access import Principal
 from overread.web.cds.messages import HookCall
-from overread.web.ehrs import shares_ids
 
 # After this long without the store's word on merges, what the worklist has under the EHR's own id is enough.
 PATIENCE_SECONDS = 0.3

@@ -15,6 +15,7 @@ from overread.domain.values import digest
 from overread.language.phrases import Phrases
 from overread.ledger.extensions import fhir_string
 from overread.service import audit_trail
+from overread.service.ehrs import user_reference
 from overread.service.runtime import Service
 from overread.service.shown_cards import ShownCard
 from overread.settings import Settings
@@ -25,7 +26,6 @@ from overread.web.cds.advice import Adviser, has_own_ids
 from overread.web.cds.cards import card
 from overread.web.cds.clients import identify
 from overread.web.cds.messages import Feedback, FeedbackCall, HookCall, read_call
-from overread.web.ehrs import user_reference
 from overread.web.errors import error_response
 from overread.web.events import Body
 

@@ -1,4 +1,4 @@
-"""Whose ids an EHR speaks in. A launch and a CDS Hooks call must agree on it, for patients and for staff."""
+"""Whose ids an EHR speaks in. A launch, a CDS Hooks call and the audit must agree on it."""
 
 from overread.settings import Settings
 
