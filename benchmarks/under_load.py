@@ -23,7 +23,8 @@ Row = tuple[str, str, str, bool | None]
 
 
 def _serving(folder: Path, database: dict[str, str], **settings: object) -> ServeProcess:
-    return ServeProcess(folder / "data", facilities=settings_in(folder).facilities, **database, **settings)
+    site = settings_in(folder).model_dump(include={"facilities", "own_facility", "language"})
+    return ServeProcess(folder / "data", **site, **database, **settings)
 
 
 def _warm(site: ServeProcess, put: Callable[..., None]) -> None:

@@ -7,11 +7,13 @@ from datetime import timedelta
 import pytest
 
 from overread.domain.errors import StoreRefused, Unavailable
+from overread.jobs.events import ResourceEvent
+from overread.jobs.inbox import Origin
 from overread.jobs.reviewing import FALLBACK_PAUSES
 from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
 from tests.support.hl7 import orm
-from tests.support.hospital import ALENA, patient, service_in, study
+from tests.support.hospital import ALENA, CHEST_IN_LIPOV, order, patient, report, service_in, study
 from tests.support.intake import Feed, all_relevant
 from tests.support.model_server import Fail, ModelServer
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
@@ -77,6 +79,77 @@ def test_a_request_from_another_process_is_reviewed_and_ended_workflows_are_forg
         monkeypatch.setattr("overread.jobs.engine.KEEP_ENDED", timedelta(seconds=-2))
         jobs.engine.check_now("forget-workflows")
         eventually(lambda: not jobs.engine.list(name="reviews"))
+
+
+@pytest.mark.parametrize("stuck", ["events", "reviews", "documents"])
+def test_work_that_hangs_holds_up_no_other_order(feed, monkeypatch, stuck):
+    service, release, hanging = feed.service, threading.Event(), []
+    holder, name = (service.store, "search_many") if stuck == "events" else (service, "review")
+    work = getattr(holder, name)
+
+    def hangs_on_others(what):
+        row = None if stuck == "events" else service.worklist.get(what)
+        if row.order != "fresh" if row else "N-p1" not in str(what) and "Patient/p1" not in str(what):
+            hanging.append(what)
+            release.wait(60)
+        return work(what)
+
+    others = [] if stuck == "documents" else ["p2", "p3", "p4"]
+    feed.load(*map(patient, others), report("note", "Bez obtíží.", meta={"security": [{"code": "AIAST"}]}))
+    if stuck == "documents":
+        feed.poller.poll()
+    monkeypatch.setattr(holder, name, hangs_on_others)
+    with running(feed):
+        try:
+            for other in others:
+                feed.receive(orm(other, patient=other))
+            eventually(lambda: len(hanging) >= max(1, len(others)))
+            feed.receive(orm("fresh"))
+            eventually(lambda: any(row.standing for row in feed.rows() if row.order == "fresh"), 30)
+        finally:
+            release.set()
+        eventually(lambda: all(row.standing for row in feed.rows()))
+
+
+def test_the_soonest_exam_goes_first_and_an_import_gives_way(feed, monkeypatch):
+    reviewed, review = [], feed.service.review
+    monkeypatch.setattr(
+        feed.service,
+        "review",
+        lambda case: reviewed.append(feed.service.worklist.get(case).day) or review(case),
+    )
+    days = [f"2098-01-{day:02}" for day in range(28, 0, -1)]
+    feed.load(*(one for day in days for one in (patient(day), order(id=day, subject=day, day=day))))
+    feed.poller.poll()
+    feed.send(orm("later", when="209902011000"), orm("sooner", patient="p2", when="209901011000"))
+    assert reviewed == ["2099-01-01", "2099-02-01", *reversed(days)]
+
+
+def test_orders_that_are_long_past_give_no_case_unless_asked_for(feed):
+    unbooked = {name: value for name, value in order(id="unbooked").items() if name != "occurrenceDateTime"}
+    old = order(id="old", day="2026-01-10")
+    feed.load(old, order(id="lately", day="2026-02-25"), unbooked | {"authoredOn": "2026-01-10"})
+    feed.poll()
+    feed.load(old | {"note": [{"text": "Imported again."}]})
+    feed.poll()
+    feed.inbox.accept(Origin("subscription", "test", "old"), [ResourceEvent(reference="ServiceRequest/old")])
+    feed.send(orm("replayed", when="201903101030"))
+    assert {row.reference for row in feed.rows()} == {"ServiceRequest/lately", "ServiceRequest/unbooked"}
+    feed.inbox.accept(
+        Origin("operation", "test", "old"), [ResourceEvent(reference="ServiceRequest/old", requested=True)]
+    )
+    feed.work()
+    assert len(feed.rows()) == 3
+
+
+def test_a_case_shows_its_last_result_during_another_review_unless_its_exam_has_changed(feed):
+    feed.load(report("d1", CHEST_IN_LIPOV))
+    feed.send(orm())
+    for exam, state in (("CT hrudníku", "flagged"), ("MR mozku", "queued")):
+        feed.receive(orm(exam=exam, control="XO", when="209904011000"))
+        feed.jobs.handling.handle(feed.inbox.events()[0].id)
+        assert (feed.row().state, feed.row().progress.due) == (state, "now")
+        assert feed.service.worklist.counts(Filter()) == {state: 1}
 
 
 def test_the_outbox_is_drained(feed, monkeypatch):
