@@ -7,10 +7,9 @@ from typing import Any
 
 from authlib.common.urls import add_params_to_uri
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
+from fastapi import HTTPException
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet
-
-from overread.domain.errors import BadInput
 
 CLIENT_ID = "overread"
 USER, USER_NAME = "Practitioner/demo", "Demo EHR user"
@@ -61,14 +60,14 @@ class Authorisation:
         }
         context = self._launches.pop(asked.get("launch", ""), None)
         if context is None or any(asked.get(name) != value for name, value in expected.items()):
-            raise BadInput("invalid_request")
+            raise HTTPException(400, "invalid_request")
         self._codes[code := secrets.token_urlsafe(16)] = context, asked
         return add_params_to_uri(self.redirect_uri, [("code", code), ("state", asked.get("state", ""))])
 
-    def token(self, form: Mapping[str, str]) -> dict[str, Any]:
-        context, asked = self._codes.pop(form.get("code", ""), ({}, {}))
-        if asked.get("code_challenge") != create_s256_code_challenge(form.get("code_verifier", "")):
-            raise BadInput("invalid_grant")
+    def token(self, code: str, verifier: str) -> dict[str, Any]:
+        context, asked = self._codes.pop(code, ({}, {}))
+        if asked.get("code_challenge") != create_s256_code_challenge(verifier):
+            raise HTTPException(400, "invalid_grant")
         claims = {"sub": "demo", "fhirUser": USER, "name": USER_NAME, "nonce": asked.get("nonce", "")}
         return {
             "access_token": secrets.token_urlsafe(16),

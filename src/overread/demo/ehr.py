@@ -1,100 +1,105 @@
 """A sample EHR on its own origin. It opens Overread by a real SMART launch, and shows its CDS Hooks cards."""
 
-import json
 import re
 import threading
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from html import unescape
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlencode
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlencode
 
 import httpx2
+import uvicorn
+from fastapi import FastAPI, Form, HTTPException, Request, Response
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
 from overread.demo.authorisation import USER, USER_NAME, Authorisation
 from overread.demo.hospital import TODAY, Visit
-from overread.domain.errors import BadInput
+from overread.server.sockets import listen
 
-_MAX_FORM = 16 * 1024
-
-
-class _Reply(NamedTuple):
-    status: int
-    body: str = ""
-    media_type: str = "text/plain"
-    location: str | None = None
+_pages = Environment(loader=PackageLoader("overread.demo", "."), autoescape=True)
+_pages.filters["plain"] = lambda markdown: unescape(re.sub(r"\\(.)", r"\1", markdown))
+_Field = Annotated[str, Form()]
 
 
-class SampleEhr(ThreadingHTTPServer):
+class SampleEhr(ExitStack):
     """It has its address at once, for Overread's settings to name, and serves from ``open`` on."""
 
-    request_queue_size = 64
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.authorisation = Authorisation(f"{self.url}/fhir")
+        super().__init__()
+        self._socket = self.enter_context(listen("127.0.0.1", 0, "--port"))
+        self._http = self.enter_context(httpx2.Client(trust_env=False, timeout=10))
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self.authorisation = Authorisation(issuer := f"{self.url}/fhir")
         self.settings = {
-            "smart_issuers": [self.authorisation.issuer],
+            "smart_issuers": [issuer],
             "smart_role": "collector",
             "smart_patients": "id",
-            "cds_clients": {self.authorisation.issuer: {"jwks_url": f"{self.authorisation.issuer}/keys"}},
+            "cds_clients": {issuer: {"jwks_url": f"{issuer}/keys"}},
         }
         """What Overread must be told of it."""
-        self.overread = ""
-        self._visits: dict[str, Visit] = {}
-        self._page = Environment(loader=PackageLoader("overread.demo", "."), autoescape=True)
-        self._page.filters["plain"] = lambda markdown: unescape(re.sub(r"\\(.)", r"\1", markdown))
-        self._http = httpx2.Client(trust_env=False, timeout=10)
 
     def open(self, overread: str, visits: Sequence[Visit]) -> None:
-        self.overread = overread
-        self.authorisation.redirect_uri = f"{overread}/smart/callback"
-        self._visits = {visit.chart.patient.reference.removeprefix("Patient/"): visit for visit in visits}
-        threading.Thread(target=self.serve_forever, args=(0.1,), name="sample-ehr", daemon=True).start()
+        self.overread, self.authorisation.redirect_uri = overread, f"{overread}/smart/callback"
+        app = self._app({visit.chart.patient.reference.removeprefix("Patient/"): visit for visit in visits})
+        # The access log would hold launch codes.
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+        serving = threading.Thread(target=server.run, args=([self._socket],), name="sample-ehr", daemon=True)
+        serving.start()
+        self.callback(serving.join, 5)
+        self.callback(setattr, server, "should_exit", True)
 
-    def server_close(self) -> None:
-        if self.overread:
-            self.shutdown()
-        self._http.close()
-        super().server_close()
+    def _app(self, visits: Mapping[str, Visit]) -> FastAPI:
+        app, authorisation = FastAPI(openapi_url=None), self.authorisation
+        # It signs anyone in, so a web page that has pointed its own name at this machine gets nothing.
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1"])
+        app.get("/ehr.css")(lambda: FileResponse(Path(__file__).with_suffix(".css"), media_type="text/css"))
+        app.get("/favicon.ico")(lambda: Response(status_code=204))
+        app.get("/fhir/.well-known/smart-configuration")(authorisation.configuration)
+        app.get("/fhir/keys")(lambda: authorisation.keys.as_dict())
 
-    def answer(self, method: str, path: str, given: Mapping[str, str]) -> _Reply:
-        patient = given.get("patient", next(iter(self._visits)))
-        match method, path:
-            case "GET", "/" if patient in self._visits:
-                shown = {"visits": self._visits, "chosen": patient, "today": TODAY, "user": USER_NAME}
-                cards = None if "overridden" in given else self._cards(patient)
-                page = self._page.get_template("ehr.html").render(shown, cards=cards, given=given)
-                return _Reply(200, page, "text/html")
-            case "POST", "/override" if patient in self._visits:
-                said = {"card": given.get("card"), "outcome": "overridden"}
-                said["outcomeTimestamp"] = datetime.now(UTC).isoformat()
-                reason = {"overrideReason": {"reason": {"code": given.get("reason")}}}
-                if self._call("patient-view/feedback", {"feedback": [said | reason]}) is None:
-                    return _Reply(502, "Overread did not take the feedback.")
-                return _Reply(303, location=f"/?{urlencode({'patient': patient, 'overridden': 1})}")
-            case "GET", "/ehr.css":
-                return _Reply(200, (files("overread.demo") / "ehr.css").read_text("utf-8"), "text/css")
-            case "GET", "/favicon.ico":
-                return _Reply(204)
-            case "GET", "/launch" if patient in self._visits:
-                context = self.authorisation.launch(patient=patient, appContext=given.get("case", ""))
-                launch = {"iss": self.authorisation.issuer, "launch": context}
-                return _Reply(302, location=f"{self.overread}/smart/launch?{urlencode(launch)}")
-            case "GET", "/fhir/.well-known/smart-configuration":
-                return _json(self.authorisation.configuration())
-            case "GET", "/fhir/keys":
-                return _json(self.authorisation.keys.as_dict())
-            case "GET", "/fhir/authorize":
-                return _Reply(302, location=self.authorisation.authorize(given))
-            case "POST", "/fhir/token":
-                return _json(self.authorisation.token(given))
-        return _Reply(404, "The sample EHR has no such page.")
+        @app.get("/")
+        def chart(patient: str = next(iter(visits)), overridden: bool = False) -> Response:
+            if patient not in visits:
+                raise HTTPException(404, "The sample EHR has no such patient.")
+            shown = {"visits": visits, "chosen": patient, "today": TODAY, "user": USER_NAME}
+            cards = None if overridden else self._cards(patient)
+            page = _pages.get_template("ehr.html").render(shown, cards=cards, overridden=overridden)
+            policy = f"default-src 'none'; style-src 'self'; img-src 'self'; frame-src 'self' {self.overread}"
+            return HTMLResponse(
+                page, headers={"Content-Security-Policy": policy, "Cache-Control": "no-store"}
+            )
+
+        @app.post("/override")
+        def override(patient: _Field, card: _Field, reason: _Field) -> Response:
+            said = {"card": card, "outcome": "overridden", "overrideReason": {"reason": {"code": reason}}}
+            said["outcomeTimestamp"] = datetime.now(UTC).isoformat()
+            if self._call("patient-view/feedback", {"feedback": [said]}) is None:
+                raise HTTPException(502, "Overread did not take the feedback.")
+            return RedirectResponse(f"/?{urlencode({'patient': patient, 'overridden': 1})}", 303)
+
+        @app.get("/launch")
+        def launch(patient: str, case: str = "") -> Response:
+            query = {
+                "iss": authorisation.issuer,
+                "launch": authorisation.launch(patient=patient, appContext=case),
+            }
+            return RedirectResponse(f"{self.overread}/smart/launch?{urlencode(query)}", 302)
+
+        @app.get("/fhir/authorize")
+        def authorize(request: Request) -> Response:
+            return RedirectResponse(authorisation.authorize(request.query_params), 302)
+
+        @app.post("/fhir/token")
+        def token(code: _Field, code_verifier: _Field) -> dict[str, Any]:
+            return authorisation.token(code, code_verifier)
+
+        return app
 
     def _cards(self, patient: str) -> list[Any] | None:
         call = {
@@ -113,49 +118,3 @@ class SampleEhr(ThreadingHTTPServer):
             return self._http.post(url, json=body, headers=signed).raise_for_status().json()
         except httpx2.HTTPError:
             return None
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: SampleEhr
-    timeout = 30
-
-    def do_GET(self) -> None:
-        self._send(self._reply(self.path.partition("?")[2]))
-
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        size = min(int(length), _MAX_FORM) if length.isdecimal() else 0
-        self._send(self._reply(self.rfile.read(size).decode(errors="replace")))
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Its lines would hold launch codes."""
-
-    def _reply(self, parameters: str) -> _Reply:
-        # It signs anyone in, so a web page that has pointed its own name at this machine gets nothing.
-        if f"http://{self.headers.get('Host')}" != self.server.url:
-            return _Reply(421, f"The sample EHR is at {self.server.url}")
-        try:
-            return self.server.answer(self.command, self.path.partition("?")[0], dict(parse_qsl(parameters)))
-        except BadInput as error:
-            return _json({"error": str(error)}, 400)
-
-    def _send(self, reply: _Reply) -> None:
-        body = reply.body.encode()
-        policy = (
-            f"default-src 'none'; style-src 'self'; img-src 'self'; frame-src 'self' {self.server.overread}"
-        )
-        headers = {
-            "Content-Type": f"{reply.media_type}; charset=utf-8",
-            "Content-Length": str(len(body)),
-            "Cache-Control": "no-store",
-            "Content-Security-Policy": policy,
-        }
-        self.send_response(reply.status)
-        for name, value in (headers | ({"Location": reply.location} if reply.location else {})).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-
-def _json(value: Mapping[str, Any], status: int = 200) -> _Reply:
-    return _Reply(status, json.dumps(value), "application/json")
