@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import ledger_size, model_cost, pages, reviews, service, under_load
+from benchmarks import ledger_size, local_judge, model_cost, pages, reviews, service, under_load
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -129,6 +129,8 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "queue": _queue,
     "load-sqlite": partial(under_load.measure, engine="SQLite"),
     "load-postgresql": partial(under_load.measure, engine="PostgreSQL"),
+    "local-judge": local_judge.measure,
+    "beside-documents": local_judge.measure_beside,
     "start-up": _start_up,
     "cost": _cost,
     "pages": _pages,

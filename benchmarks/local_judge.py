@@ -6,14 +6,15 @@ import random
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 from benchmarks.history import history
-from overread.judges.entailment import entailment
+from overread.judges.entailment import entailments
 from overread.search.embedding import model_folder
-from overread.settings.documents import ENTAILMENT_MODEL
+from overread.settings.documents import ENTAILMENT_MODELS, DocumentSettings
 from scripts.entailment.pairs import SUPPORTED, made, written
 from tests.support.documents import case, reviewer
 from tests.support.hl7 import orm
@@ -62,16 +63,16 @@ def command(folder: Path, times: int) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
 
 
-def against_pytorch() -> dict[str, float]:
+def against_pytorch() -> tuple[float, float]:
     """Milliseconds a pair with both cores. PyTorch gets the same pairs, sorted by length, eight at a time."""
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    entailment(ENTAILMENT_MODEL).relate("Loaded.", "Loaded.")
+    entailments(DocumentSettings()).english.relate("Loaded.", "Loaded.")
     (trace,) = reviewer(local_judge=True).review(case("clinical-note", *visit())).traces
     pairs = [(hit.text, step.query) for step in trace.steps for hit in step.hits]
     sample = sorted(random.Random(0).sample(pairs, COMPARED_PAIRS), key=lambda pair: len("".join(pair)))
-    folder = model_folder(ENTAILMENT_MODEL)
+    folder = model_folder(ENTAILMENT_MODELS["english"])
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
     with torch.inference_mode():
@@ -80,7 +81,7 @@ def against_pytorch() -> dict[str, float]:
         for at in range(0, len(sample), 8):
             model(**tokenizer(sample[at : at + 8], padding=True, return_tensors="pt"))
     plain = (time.perf_counter() - started) / len(sample)
-    return {"ours_ms": 1000 * trace.seconds / len(pairs), "plain_ms": 1000 * plain}
+    return 1000 * trace.seconds / len(pairs), 1000 * plain
 
 
 def beside_priors(folder: Path) -> dict[str, float]:
@@ -107,8 +108,7 @@ def beside_priors(folder: Path) -> dict[str, float]:
         site.load(report("visit", source, subject="p5"))
         for number, text in enumerate((note, note.upper(), note.lower())):  # no pair is remembered
             site.load(report(f"note{number}", text, subject="p5", context=related, **marked))
-            review = site.http("collector").post(f"/fhir/DocumentReference/note{number}/$review")
-            review.raise_for_status()
+            site.http("system").put(f"/notify/DocumentReference/note{number}").raise_for_status()
         eventually(lambda: "onnxruntime" in Path(f"/proc/{site.process.pid}/maps").read_text())
         time.sleep(5)
         figures = {
@@ -118,6 +118,39 @@ def beside_priors(folder: Path) -> dict[str, float]:
         if all(case["state"] in AT_REST for case in site.cases()):
             raise RuntimeError("no note was under review any more")
     return figures | {"alone_ms": alone}
+
+
+def measure(folder: Path) -> Iterator[tuple[str, str, str, bool | None]]:
+    model_folder(ENTAILMENT_MODELS["english"])  # a download is not what is measured
+    (seconds, mb), (long, long_mb) = command(folder, 1), command(folder, 10)
+    yield "400-word note, 2,000-word source", f"{seconds:.1f} s", "15 s", seconds < 15
+    yield "The same, peak memory", f"{mb:.0f} MB", "1500 MB", mb < 1500
+    yield (
+        "Ten times the source",
+        f"{long:.1f} s = {long / seconds:.1f}×, {long_mb:.0f} MB",
+        "2×",
+        long <= 2 * seconds,
+    )
+    ours, plain = against_pytorch()
+    yield (
+        "A pair, PyTorch / ours",
+        f"{plain:.0f} / {ours:.0f} ms = {plain / ours:.1f}×",
+        "2.5×",
+        plain >= 2.5 * ours,
+    )
+
+
+def measure_beside(folder: Path) -> Iterator[tuple[str, str, str, bool | None]]:
+    found = beside_priors(folder)
+    alone, beside = found["alone_ms"], found["beside_ms"]
+    # The result is polled for, so it is seen up to 100 ms late.
+    yield (
+        "Order to result, beside notes / alone",
+        f"{beside:.0f} / {alone:.0f} ms",
+        "no later",
+        beside <= alone + 100,
+    )
+    yield "Workbench, beside notes", f"{found['typing_ms']:.0f} ms", "1000 ms", found["typing_ms"] < 1000
 
 
 def _words(texts: list[str]) -> int:

@@ -34,6 +34,20 @@ def written(language: str) -> list[list[Pair]]:
     return passages
 
 
+def varied(passages: list[list[Pair]], rng: random.Random) -> Iterator[Pair]:
+    """Each pair once more: some with a second claim joined on, some among the words of another passage."""
+    for pairs in passages:
+        for premise, claim, label in pairs:
+            if rng.random() < 0.3:
+                true = rng.choice([pair.claim for pair in pairs if pair.label == SUPPORTED])
+                first, second = rng.sample([claim, true], 2)
+                claim = claim if claim == true else f"{first.rstrip('.,')}, {second[0].lower()}{second[1:]}"
+            if rng.random() < 0.5:
+                aside = rng.choice(passages)[0].premise.split(". ")[0].rstrip(".") + "."
+                premise = f"{premise} {aside}"
+            yield Pair(premise, claim, label)
+
+
 def made(language: str, count: int, rng: random.Random) -> Iterator[Pair]:
     maker = _Maker(_PHRASES[language], rng)
     for _ in range(count):

@@ -1,12 +1,14 @@
-"""Trains the local judge's adapter: ``python -m scripts.entailment.train OUT``. It takes a core 15 minutes.
+"""Trains an adapter of the local judge: ``python -m scripts.entailment.train english|multilingual OUT``.
 
 Low-rank changes to the upper layers teach the published model to read a consultation and a clinician's note.
+It takes one core about ten minutes.
 Every eighth written passage is kept out, and the last line printed says how the model does on those.
 """
 
 import random
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -15,12 +17,12 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForSequenceClassification
 
 from overread.search.embedding import model_folder
-from overread.settings.documents import ENTAILMENT_MODEL
-from scripts.entailment.pairs import Pair, made, written
+from overread.settings.documents import ENTAILMENT_MODELS
+from scripts.entailment.pairs import Pair, made, varied, written
 
 RANK, FIRST_LAYER, BATCH, RATE, SMOOTHING = 8, 4, 16, 6e-4, 0.05
-MADE = {"en": 1500, "cs": 800}
-WRITTEN_REPEATS = 2
+MIXES = {"english": {"en": (1200, 2)}, "multilingual": {"cs": (1100, 3), "en": (0, 0)}}
+"""For each language, how many pairs are made of phrases, and how often the written ones are varied."""
 
 
 class LowRank(torch.nn.Module):
@@ -34,11 +36,11 @@ class LowRank(torch.nn.Module):
         return self.base(value) + value @ self.down.T @ self.up.T
 
 
-def main(out: str) -> None:
+def main(kind: str, out: str) -> None:
     rng = random.Random(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    folder = model_folder(ENTAILMENT_MODEL)
+    folder = model_folder(ENTAILMENT_MODELS[kind])
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.enable_padding(pad_to_multiple_of=8)
     model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
@@ -63,13 +65,12 @@ def main(out: str) -> None:
         return f"{right} of {len(pairs)} pairs that were kept out are right"
 
     training, kept_out = [], []
-    for language, count in MADE.items():
-        training += made(language, count, rng)
-        for number, pairs in enumerate(written(language)):
-            if number % 8 == 7:
-                kept_out += pairs
-            else:
-                training += pairs * WRITTEN_REPEATS
+    for language, (count, variations) in MIXES[kind].items():
+        passages = written(language)
+        kept_out += chain(*passages[7::8])
+        del passages[7::8]
+        training += chain(made(language, count, rng), *passages)
+        training += chain(*(varied(passages, rng) for _ in range(variations)))
     print("before:", accuracy(kept_out), flush=True)
     steps = batches(training)
     rng.shuffle(steps)
@@ -106,4 +107,4 @@ def _adapt(model: Any) -> dict[str, LowRank]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -5,7 +5,7 @@ import pytest
 from overread.domain.errors import Unavailable
 from overread.language.shorthand import fluent, spelt_out
 from overread.search.embedding import model_folder
-from overread.settings.documents import ENTAILMENT_MODEL
+from overread.settings.documents import ENTAILMENT_MODELS
 from tests.support import needs
 from tests.support.documents import bundle, case, reviewer
 from tests.support.model_server import ModelServer
@@ -15,27 +15,27 @@ PRACE = "Lékař: Čím se živíte?\nPacient: Řídím autobus, většinou noč
 
 
 @pytest.fixture
-def folder(monkeypatch, public_authorities):
+def folders(monkeypatch, public_authorities):
     for name, value in public_authorities.items():
         monkeypatch.setenv(name, value)
     needs.module("sentence_transformers")
     try:
-        return model_folder(ENTAILMENT_MODEL)
+        return {kind: model_folder(name) for kind, name in ENTAILMENT_MODELS.items()}
     except Unavailable:
-        return needs.missing(f"needs the model {ENTAILMENT_MODEL}")
+        return needs.missing(f"needs the models {', '.join(ENTAILMENT_MODELS.values())}")
 
 
 @pytest.fixture
-def judged(folder):
+def judged(folders):
     judges = reviewer(local_judge=True)
     return lambda source, note: judges.review(case("clinical-note", source, note))
 
 
-def test_eight_bits_agree_with_pytorch(folder):
+def test_eight_bits_agree_with_pytorch(folders):
     """The figures are what transformers gives for the published model in 32 bits."""
     from overread.judges.deberta import Int8Deberta
 
-    model = Int8Deberta(folder)
+    model = Int8Deberta(folders["multilingual"])
     far_apart = f"{WORK} {'Doctor: Let me write that down. ' * 16}"  # past the exact relative positions
     for passage, claim, expected in (
         (far_apart, "Works as a driver.", [0.936, 0.049, 0.015]),
@@ -47,17 +47,17 @@ def test_eight_bits_agree_with_pytorch(folder):
 
 
 @pytest.mark.parametrize(
-    ("source", "true", "false"),
+    ("model", "source", "true", "false"),
     [
-        (WORK, "Works as a bus driver.", "Keeps bees."),
-        (PRACE, "Pracuje jako řidič autobusu.", "Pracuje jako kuchař."),
+        ("english", WORK, "Works as a bus driver.", "Works as a pilot."),
+        ("multilingual", PRACE, "Pracuje jako řidič autobusu.", "Pracuje jako kuchař."),
     ],
 )
-def test_it_passes_a_paraphrase_and_raises_an_invention(judged, source, true, false):
+def test_it_passes_a_paraphrase_and_raises_an_invention(judged, model, source, true, false):
     cleared = judged(source, true)
     assert (cleared.standing.state, cleared.standing.backed_by_checks) == ("cleared", False)
     assert "only the local judge" in cleared.standing.reason.en
-    assert [trace.judge.name for trace in cleared.traces] == [f"local:{ENTAILMENT_MODEL}"]
+    assert [trace.judge.name for trace in cleared.traces] == [f"local:{ENTAILMENT_MODELS[model]}"]
     raised = judged(source, false)
     (lead,) = raised.findings
     assert (raised.standing.state, lead.outcome, lead.quote) == ("escalated", "inconclusive", false)
@@ -86,7 +86,7 @@ def test_its_word_clears_nothing_that_differs_from_the_source(judged, source, no
 
 def test_a_model_that_cannot_be_loaded_is_named_and_clears_nothing(tmp_path):
     needs.module("sentence_transformers")
-    judges = reviewer(local_judge=True, local_judge_model=str(tmp_path / "nowhere"))
+    judges = reviewer(local_judge=True, local_judge_english_model=str(tmp_path / "nowhere"))
     review = judges.review(case("clinical-note", WORK, "Works as a bus driver."))
     assert (review.standing.state, review.fallback) == ("escalated", True)
     assert "cannot be loaded: there is no such folder" in review.standing.reason.en

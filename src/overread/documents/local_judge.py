@@ -8,9 +8,10 @@ from typing import Literal
 
 from overread.documents.claims import Claim, Reading
 from overread.documents.premises import Embed, Premise, Premises, as_sentence
+from overread.documents.reading.terms import language_of
 from overread.domain.documents import Opinion
-from overread.domain.trace import Hit, ToolStep, Trace
-from overread.judges.entailment import Entailment, Relation
+from overread.domain.trace import Hit, JudgeIdentity, ToolStep, Trace
+from overread.judges.entailment import Entailment, Entailments, Relation
 
 PASS = 0.9
 """The support that passes a claim, and the contradiction that raises one."""
@@ -24,19 +25,22 @@ _Read = list[tuple[Relation, Premise]]
 
 
 class LocalJudge:
-    def __init__(self, model: Entailment, embed: Embed) -> None:
-        self.identity = model.identity
-        self._model, self._embed = model, embed
+    def __init__(self, models: Entailments, embed: Embed) -> None:
+        self.identity = models.multilingual.identity
+        self._models, self._embed = models, embed
 
     def __call__(self, claims: Sequence[Claim], reading: Reading, trace: Trace) -> dict[Claim, Opinion]:
         premises, opinions = Premises(reading, self._embed), {}
+        english = {language_of(reading.given, "en"), *(text.language for text in reading.sources)} == {"en"}
+        model = self._models.english if english else self._models.multilingual
+        trace.judge = model.identity
 
         def judge(claim: Claim) -> tuple[ToolStep, Opinion | None]:
             sentence, passable = as_sentence(claim, reading), _passable(claim, reading, premises)
-            read = self._read(sentence, premises.of(claim, sentence), passable)
+            read = _read(model, sentence, premises.of(claim, sentence), passable)
             hits = tuple(Hit(source=p.source.reference, text=p.text, score=r.supports) for r, p in read)
             step = ToolStep(round=1, tool="entail", query=sentence, hits=hits)
-            return step, self._opinion(read, passable) if read else None
+            return step, _opinion(model.identity, read, passable) if read else None
 
         with ThreadPoolExecutor(_THREADS, "local-judge", _give_way) as pool:
             for claim, (step, opinion) in zip(claims, pool.map(judge, claims[:MAX_CLAIMS]), strict=False):
@@ -45,25 +49,27 @@ class LocalJudge:
                     opinions[claim] = opinion
         return opinions
 
-    def _read(self, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
-        """A pass wants a second passage that agrees. A doubt wants all of them, in case one answers it."""
-        read: _Read = []
-        for premise in premises:
-            if relation := self._model.relate(premise.text, sentence):
-                read.append((relation, premise))
-                if not (_doubted(read) or (passable and _agreed(read) and len(read) < 2)):
-                    break
-        return read
 
-    def _opinion(self, read: _Read, passable: bool) -> Opinion:
-        best, premise = max(read, key=lambda pair: pair[0].supports)
-        if _doubted(read):
-            against, contrary = max(read, key=lambda pair: pair[0].contradicts)
-            source = (contrary if against.contradicts >= PASS else read[0][1]).source
-            doubt = max(1 - best.supports, against.contradicts)
-            return Opinion(judge=self.identity, verdict="raise", probability=doubt, source=source)
-        verdict: Literal["pass", "unsure"] = "pass" if passable and _agreed(read) else "unsure"
-        return Opinion(judge=self.identity, verdict=verdict, probability=best.supports, source=premise.source)
+def _read(model: Entailment, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
+    """A pass wants a second passage that agrees. A doubt wants all of them, in case one answers it."""
+    read: _Read = []
+    for premise in premises:
+        if relation := model.relate(premise.text, sentence):
+            read.append((relation, premise))
+            if not (_doubted(read) or (passable and _agreed(read) and len(read) < 2)):
+                break
+    return read
+
+
+def _opinion(judge: JudgeIdentity, read: _Read, passable: bool) -> Opinion:
+    best, premise = max(read, key=lambda pair: pair[0].supports)
+    if _doubted(read):
+        against, contrary = max(read, key=lambda pair: pair[0].contradicts)
+        source = (contrary if against.contradicts >= PASS else read[0][1]).source
+        doubt = max(1 - best.supports, against.contradicts)
+        return Opinion(judge=judge, verdict="raise", probability=doubt, source=source)
+    verdict: Literal["pass", "unsure"] = "pass" if passable and _agreed(read) else "unsure"
+    return Opinion(judge=judge, verdict=verdict, probability=best.supports, source=premise.source)
 
 
 def _agreed(read: _Read) -> bool:

@@ -22,7 +22,7 @@ from overread.domain.documents import DocumentCase, DocumentReview, Vote
 from overread.domain.errors import LimitExceeded, OverreadError
 from overread.domain.trace import Trace
 from overread.domain.values import digest
-from overread.judges.entailment import entailment
+from overread.judges.entailment import entailments
 from overread.judges.masking import Mask
 from overread.judges.model import Models
 from overread.language.detect import detect_language
@@ -58,8 +58,8 @@ class DocumentReviewer:
 
     def __init__(self, settings: Settings, models: Models, library: Library) -> None:
         self.catalogue = Catalogue(settings.packs)
-        model = entailment(settings.local_judge_model) if settings.local_judge else None
-        self.claim_judge: ClaimJudge | None = LocalJudge(model, library.embed) if model else None
+        local = entailments(settings)
+        self.claim_judge: ClaimJudge | None = LocalJudge(local, library.embed) if local else None
         self._settings = settings
         self._models = models
         self._library = library

@@ -1,4 +1,4 @@
-"""The entailment model on this machine: loaded when first needed, and asked each question once."""
+"""An entailment model on this machine: loaded when first needed, and asked each question once."""
 
 import threading
 import time
@@ -12,8 +12,9 @@ from overread.assets import code_fingerprint
 from overread.domain.errors import JudgeFailed
 from overread.domain.trace import JudgeIdentity
 from overread.search.embedding import model_folder
+from overread.settings.documents import DocumentSettings
 
-ADAPTER = Path(__file__).with_name("entailment_adapter.safetensors")
+ADAPTERS = Path(__file__).with_name("adapters")
 _REMEMBERED_PAIRS = 5_000
 _RELOAD_SECONDS = 60
 
@@ -29,9 +30,9 @@ class Relation(NamedTuple):
 class Entailment:
     """Safe to share between threads."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, adapter: str) -> None:
         self.identity = JudgeIdentity(kind="model", name=f"local:{model}", version=code_fingerprint("judges"))
-        self._model = model
+        self._model, self._adapter = model, ADAPTERS / f"{adapter}.safetensors"
         self._loading = threading.Lock()
         self._relate: Callable[[str, str], Relation | None] | None = None
         self._problem, self._reload_at = "", 0.0
@@ -49,7 +50,7 @@ class Entailment:
         try:
             from overread.judges.deberta import Int8Deberta
 
-            model = Int8Deberta(model_folder(self._model), ADAPTER)
+            model = Int8Deberta(model_folder(self._model), self._adapter if self._adapter.exists() else None)
         except Exception as error:  # four libraries, each with errors of its own
             cause = str(error).partition("\n")[0][:200] or type(error).__name__
             self._problem = f"the entailment model {self._model} cannot be loaded: {cause}"
@@ -65,7 +66,20 @@ class Entailment:
         self._relate = relate
 
 
-@cache
-def entailment(model: str) -> Entailment | None:
-    """One for the whole process. None without the ``semantic`` extra."""
-    return Entailment(model) if find_spec("onnxruntime") and find_spec("sentence_transformers") else None
+class Entailments(NamedTuple):
+    multilingual: Entailment
+    english: Entailment
+    """It tells a supported claim from an invented one better, but reads nothing else."""
+
+
+def entailments(settings: DocumentSettings) -> Entailments | None:
+    """None where the local judge is off, or the ``semantic`` extra is not installed."""
+    if not (settings.local_judge and find_spec("sentence_transformers")):
+        return None
+    return Entailments(
+        _shared(settings.local_judge_model, "multilingual"),
+        _shared(settings.local_judge_english_model, "english"),
+    )
+
+
+_shared = cache(Entailment)

@@ -29,8 +29,8 @@ def load_embedder(model: str, *, int8: bool) -> Callable[[str], Vector]:
     return _plain_embedder(folder)
 
 
-def model_folder(model: str, *also_needed: str) -> Path:
-    """A folder as given, else the local cache, else a download."""
+def folder_at_hand(model: str, *also_needed: str) -> Path | None:
+    """A folder as given, else the local cache. None if the model has yet to be fetched."""
     if Path(model).is_dir():
         return Path(model)
     if Path(model).is_absolute() or model.startswith("."):
@@ -38,8 +38,14 @@ def model_folder(model: str, *also_needed: str) -> Path:
     import huggingface_hub as hub
 
     cached = [hub.try_to_load_from_cache(model, name) for name in (*_NEEDED, *also_needed)]
-    if all(isinstance(path, str) for path in cached):
-        return Path(str(cached[0])).parent
+    return Path(str(cached[0])).parent if all(isinstance(path, str) for path in cached) else None
+
+
+def model_folder(model: str, *also_needed: str) -> Path:
+    if folder := folder_at_hand(model, *also_needed):
+        return folder
+    import huggingface_hub as hub
+
     try:
         # A download retries for a long time; one short request tells whether it is worth starting.
         hub.get_hf_file_metadata(hub.hf_hub_url(model, _NEEDED[0]), timeout=_PROBE_SECONDS)

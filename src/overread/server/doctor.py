@@ -7,9 +7,11 @@ from contextlib import closing
 
 from overread.domain.errors import OverreadError
 from overread.jobs.inbox import Inbox
+from overread.judges.entailment import entailments
 from overread.judges.model import Models
 from overread.pacs.checkup import check_archives
 from overread.priors.directory import load_directory
+from overread.search.embedding import folder_at_hand
 from overread.search.library import Library
 from overread.server.sockets import tls_context
 from overread.service.runtime import Service
@@ -26,6 +28,7 @@ def examine(settings: Settings) -> Iterator[tuple[str, Check]]:
         ("store", lambda settings: iter(check_store(settings)), ""),
         ("archives", check_archives, ""),
         ("model", _model, "Check model, model_url and the key."),
+        ("local judge", _local_judge, "Check local_judge_model and local_judge_english_model."),
         ("guideline", _guideline, "Add it again with `overread guideline add`."),
         ("directory", _directory, "Mend the file, and load it with `overread facilities load`."),
         ("tls", _tls, "Check the tls_* and mllp_tls_* settings."),
@@ -47,6 +50,17 @@ def _model(settings: Settings) -> Iterator[Check]:
             yield Check(True, "No model is set, so the built-in judge works alone.")
         for model in found:
             yield Check(True, f"{model.identity.name} answered in {model.ping().seconds:.1f} s.")
+
+
+def _local_judge(settings: Settings) -> Iterator[Check]:
+    """It fetches nothing: a site that reviews no documents needs neither model."""
+    if entailments(settings) is None:
+        cause = "the `semantic` extra is not installed" if settings.local_judge else "local_judge is false"
+        yield Check(True, f"The local judge of documents is off: {cause}.")
+        return
+    for model in (settings.local_judge_model, settings.local_judge_english_model):
+        where = "is on this machine" if folder_at_hand(model) else "will be fetched when a document needs it"
+        yield Check(True, f"{model} {where}.")
 
 
 def _guideline(settings: Settings) -> Iterator[Check]:

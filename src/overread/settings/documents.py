@@ -4,7 +4,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+ENTAILMENT_MODELS = {
+    "multilingual": "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    "english": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+}
 
 
 class Seat(BaseModel):
@@ -40,7 +43,12 @@ class DocumentSettings(BaseModel):
         "if the `semantic` extra is installed.",
     )
     local_judge_model: str = Field(
-        ENTAILMENT_MODEL,
+        ENTAILMENT_MODELS["multilingual"],
         min_length=1,
-        description="Where that model is: its name on Hugging Face, or a folder that holds a copy of it.",
+        description="Its multilingual model: the name on Hugging Face, or a folder that holds a copy.",
+    )
+    local_judge_english_model: str = Field(
+        ENTAILMENT_MODELS["english"],
+        min_length=1,
+        description="The same for the model that reads an English document with an English source.",
     )
