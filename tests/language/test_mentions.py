@@ -30,7 +30,8 @@ Doporučení:
 
 
 def read(text, date="2024-06-15", **fields):
-    return find_mentions(Report(reference="DocumentReference/d", text=text, date=date, **fields))
+    found = find_mentions(Report(reference="DocumentReference/d", text=text, date=date, **fields))
+    return [mention for mention in found if not mention.is_hint]
 
 
 def brief(mentions):

@@ -10,6 +10,10 @@ from pydantic_core import CoreSchema, core_schema
 _ISO = re.compile(r"[0-9]{4}(-[0-9]{2}){0,2}")
 
 
+Window = tuple[date, date]
+"""The first and the last day on which something may have happened."""
+
+
 class PartialDate(str):
     """A FHIR ``date``: ``2024``, ``2024-03`` or ``2024-03-12``. It sorts and serialises as that text."""
 
@@ -25,6 +29,16 @@ class PartialDate(str):
     @classmethod
     def of(cls, year: int, month: int | None = None, day: int | None = None) -> Self:
         return cls("-".join([f"{year:04}", *(f"{part:02}" for part in (month, day) if part is not None)]))
+
+    @classmethod
+    def covering(cls, window: Window) -> Self | None:
+        """The most exact date that holds the whole window."""
+        first, last = (day.isoformat() for day in window)
+        return next((cls(first[:size]) for size in (10, 7, 4) if first[:size] == last[:size]), None)
+
+    @property
+    def window(self) -> Window:
+        return self.earliest, self.latest
 
     @property
     def precision(self) -> Literal["year", "month", "day"]:

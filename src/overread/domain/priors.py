@@ -1,16 +1,21 @@
 """The records of a priors review."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from overread.domain.chart import Claim, Diagnosis, Gap, Trigger
-from overread.domain.dates import PartialDate
+from overread.domain.dates import PartialDate, Window
 from overread.domain.trace import JudgeIdentity
-from overread.domain.values import Value, digest
+from overread.domain.values import Language, Value, digest
 
 Label = Literal["relevant", "not-relevant", "uncertain"]
 MentionStatus = Literal["done", "planned", "recommended", "not-done"]
 Availability = Literal["available", "missing", "place-unknown"]
-SourceKind = Literal["study", "mention", "insurer", "collector"]
+SourceKind = Literal["study", "archive", "mention", "insurer", "collector"]
+Role = Literal["baseline", "relapse", "planning"]
+"""What an exam is to the course of the disease: its first, the one that found it again, or radiotherapy's."""
+MAX_DAYS = 36_500
 ORDER_TEXT = "order"
 """Stands for a report's reference where the words are the trigger's own ``note``."""
 
@@ -29,6 +34,28 @@ class Mention(Value):
     place: str | None = None
     facility: str | None = None
     """The AE title, once the place is matched."""
+    window: Window | None = None
+    """When it was, where the words say so more loosely or more exactly than ``date`` can: "last spring"."""
+    lacks_year: bool = False
+    """Its year is not written, and was taken from the report's date."""
+    window_guessed: bool = False
+    """The window rests only on another date that stands nearby."""
+    regions: tuple[str, ...] = ()
+    """What the reader takes it to show, where ``exam`` names no body part."""
+    role: Role | None = None
+    elsewhere: bool = False
+    """The words around it say that the images are not ours, though they name no place."""
+    doubt: float | None = None
+    """Where the reader would not vouch that this patient had it, the chance of that."""
+
+    @property
+    def doubtful(self) -> bool:
+        return self.doubt is not None
+
+    @property
+    def is_hint(self) -> bool:
+        """Only the timeline can tell whether it is an exam, so no list of mentions has it."""
+        return self.doubtful and self.status == "done"
 
 
 class Source(Value):
@@ -55,10 +82,26 @@ class Candidate(Value):
     place: str | None = None
     facility: str | None = None
     availability: Availability = "available"
+    window: Window | None = None
+    """The days that are left by what is known, where ``date`` does not say so."""
+    likely_window: Window | None = None
+    """For an undated exam, the weeks around a date that stands beside it. ``date`` then comes from these."""
+    regions: tuple[str, ...] = ()
+    """What a reader takes it to show, where its description names no body part."""
+    role: Role | None = None
 
     @property
     def keys(self) -> frozenset[str]:
         return frozenset(source.key for source in self.sources)
+
+    @property
+    def added(self) -> bool:
+        """Whether a Collector added it."""
+        return any(source.kind == "collector" for source in self.sources)
+
+    @property
+    def only_added(self) -> bool:
+        return all(source.kind == "collector" for source in self.sources)
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -98,6 +141,8 @@ class ReportMentions(Value):
     dropped: int = 0
     """How many named a sentence that is not in the report."""
     failed: str | None = None
+    traced_in: str | None = None
+    """Where several were asked in one call, the cache key of the one whose record holds the trace."""
 
 
 class PlaceMatch(Value):
@@ -107,6 +152,7 @@ class PlaceMatch(Value):
     place: str
     facility: str | None = None
     failed: str | None = None
+    traced_in: str | None = None
 
 
 class ReportProblem(Value):
@@ -117,7 +163,7 @@ class ReportProblem(Value):
     title: str = ""
     date: PartialDate | None = None
     cause: str
-    """For ``overlooked``, the sentences in which the second opinion reads a needed exam."""
+    """For ``overlooked``, which only release 0.1.0 wrote, the sentences that a model passed over."""
 
 
 class Passage(Value):
@@ -182,6 +228,23 @@ class Amendments(Value):
     """Missing priors that are in fact a study we hold."""
 
 
+_Count = Annotated[int, Field(strict=True, ge=1)]
+_Days = Annotated[int, Field(strict=True, ge=0, le=MAX_DAYS)]
+
+
+class Limits(Value):
+    """A policy's numbers. One that is ``None`` does not apply."""
+
+    newest_per_region: _Count | None = None
+    cap: _Count | None = None
+    baseline_days_before: _Days | None = None
+    baseline_days_after: _Days | None = None
+
+    @property
+    def keeps_baseline(self) -> bool:
+        return self.baseline_days_before is not None or self.baseline_days_after is not None
+
+
 class PriorsReview(Value):
     """One review of one trigger."""
 
@@ -205,8 +268,9 @@ class PriorsReview(Value):
     """The candidates that the order repeats."""
     judge: JudgeIdentity
     policy: str
-    evidence: str
-    """A digest of the order, the diagnoses and the reports: it changes when there is new evidence."""
+    limits: Limits | None = None
+    language: Language = "cs"
+    """That of the verdicts."""
     built_on: tuple[str, ...] = ()
     """The cache keys of the mentions and place matches that it used."""
     failed: str | None = None

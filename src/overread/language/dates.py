@@ -12,9 +12,10 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from overread.assets import terminology
-from overread.domain.dates import PartialDate
+from overread.domain.dates import PartialDate, Window
 from overread.domain.values import Language, Span
 from overread.language.folding import fold
+from overread.language.prose import prose_words
 from overread.language.unwrapping import Unwrapped
 
 Unit = Literal["day", "week", "month", "year"]
@@ -23,6 +24,7 @@ ROMAN_MONTHS = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi
 YEARS = range(1900, 2100)
 _LAST_SHORT_YEAR = 49  # with no report date, "49" is 2049 and "50" is 1950
 _YEARS_PLANNED_AHEAD = 5
+_WEEK, _SEASON = timedelta(weeks=1), timedelta(days=110)
 _LIST_JOINT = re.compile(r"\s?(?:,|a|i|and|[-–])\s?(?:v\s|in\s)?")
 _LAST_WORD = re.compile(r"(?<![a-z])([a-z]+)[.:]?\s?\Z")
 _NEXT_WORD = re.compile(r"\s?([a-z]+|%)")
@@ -63,7 +65,9 @@ class DatePhrase:
             if self.vague or self.follows or (self.day and not self.month):
                 return None
             if self.year is not None:
-                return PartialDate.of(full_year(self.year, reference), self.month, self.day)
+                return PartialDate.of(
+                    full_year(self.year, reference), None if self.season else self.month, self.day
+                )
             if reference is None:
                 return None
             if self.shift is None:
@@ -74,6 +78,35 @@ class DatePhrase:
         except (ValueError, OverflowError):
             return None
         return shifted
+
+    def window(self, reference: PartialDate | None, *, future: bool = False) -> Window | None:
+        """The days that it most likely means, where ``resolve`` gives no date or only a rough one."""
+        if reference is None or self.follows:
+            return None
+        now = reference.latest
+        try:
+            if self.shift and self.shift[1] == "week":
+                middle = now + timedelta(weeks=self.shift[0])
+                return middle - _WEEK, middle + _WEEK
+            if self.shift and self.shift[1] == "month" and abs(self.shift[0]) > 1:
+                middle = now + timedelta(days=30 * self.shift[0])
+                return middle - 3 * _WEEK, middle + 3 * _WEEK
+            if (
+                self.season
+                and self.month
+                and (year := replace(self, vague=False).resolve(reference, future=future))
+            ):
+                first = date(year.earliest.year, self.month, 1)
+                return first, first + _SEASON
+        except (ValueError, OverflowError):
+            return None
+        if not self.vague:
+            return None
+        likely = replace(self, vague=False)
+        if self.doubtful and self.year and self.year != now.year % 100:  # in "11/27" the day is meant
+            likely = replace(likely, year=None, day=self.year)
+        found = likely.resolve(reference, future=future)
+        return found.window if found else None
 
     def _nearest(self, reference: PartialDate, future: bool) -> PartialDate | None:
         if reference.precision == "year":
@@ -173,7 +206,11 @@ class _Grammar:
         lexicon = terminology("dates")
         words = lexicon[language]
         self.language = language
-        self.months = _numbered(words["months"])
+        self.months = _numbered(words["months"]) | {
+            stem + ending: month
+            for stem, month in _numbered(words.get("month_adjectives", [])).items()
+            for ending in _split(words["adjective_endings"])
+        }
         self._numbers = _numbered(words["numbers"])
         self._seasons = _numbered(words["seasons"])
         self._units: dict[str, Unit] = {w: unit for unit, row in words["units"].items() for w in _split(row)}
@@ -187,7 +224,7 @@ class _Grammar:
         self._spellings = [re.compile(spelling) for spelling in self._patterns(words)]
         openers = [*self.months, *self._seasons, *ROMAN_MONTHS, *_split(words["ahead"])]
         openers += [*_split(words.get("ago", "")), *(word for row in self._shifts.values() for word in row)]
-        openers += _split(words["by"]) or [word for word in self._numbers if word != "a"]
+        openers += _split(words["by"]) or self._numbers
         self._openers = {re.split(r"\W", opener)[0] for opener in openers}
 
     def _patterns(self, words: dict[str, str]) -> list[str]:
@@ -211,26 +248,31 @@ class _Grammar:
             rf"(?P<first>\d\d?)(?P<mark>\.)(?P<gap>\s?)(?P<second>\d\d?)\.(?P=gap)(?P<year>\d\d){end}(?!:\d)",
             rf"{day}\.\s?{roman}\.?\s?(?P<year>(?:19|20)\d\d|(?<=\.)\d\d){end}",
             rf"{day}\.\s?{month}\.(?!\d)(?:\s?{years})?" if self.language == "cs" else "(?!)",
-            rf"{day}\.{roman}\." if self.language == "cs" else "(?!)",
+            rf"{day}\.\s?{roman}\." if self.language == "cs" else "(?!)",
             rf"{day}\.(?=\s?[a,]\s\d\d?\.\s?\d\d?\.)" if self.language == "cs" else "(?!)",
             rf"{day}-{name}-{any_year}{end}",
+            rf"{day}(?P<name>[a-z]{{3}})(?P<year>(?:20)?\d\d){end}",
             rf"{day}{nth}\s?(?:of\s)?{name}{of_year}",
             rf"{name}\.?\s{day}(?:st|nd|rd|th)?(?![\da-z]){of_year}" if self.language == "en" else "(?!)",
             rf"{name}\s(?:of\s)?['’](?P<year>\d\d){end}",
+            rf"{name}\s(?P<year>[12]\d)(?![a-z\d]|[/.,]\s?\d|\s?[cm]m)" if self.language == "cs" else "(?!)",
             rf"{name}{of_year}",
             rf"{month}(?:\s?/\s?|[.-]){year}{end}",
             rf"{roman}(?:\s?/\s?|\.\s?|-){year}{end}",
             rf"{roman}/(?P<year>\d\d){end}",
+            rf"(?P<day>1[3-9]|[23]\d)/{month}(?P<doubtful>){end}" if self.language == "en" else "(?!)",
             rf"{month}/(?P<year>\d\d)(?P<doubtful>){end}",
+            rf"{month}/(?P<day>\d)(?P<doubtful>){end}" if self.language == "en" else "(?!)",
             rf"{year}[-/](?P<month>0[1-9]|1[0-2]){end}",
             rf"{year}(?P<bare>){end}",
             rf"{years}\s{filler}(?:(?:{day}\.\s?)?{name}|{season})",
             rf"{season}{of_year}",
             years,
             f"(?P<days>{_any_of(self._shifts['day'])})",
-            f"(?P<weeks>{_any_of(self._shifts['week'])})",
+            rf"(?P<weeks>{_any_of(self._shifts['week'])})(?!\sof\s)",
             f"(?P<months>{_any_of(self._shifts['month'])})",
             rf"(?P<ago>{_any_of(words.get('ago', ''))})\s{amount}",
+            rf"{amount}\s(?P<ago>{_any_of(words.get('ago_after', ''))})",
             rf"{_any_of(words['ahead'])}\s{amount}",
         ]
 
@@ -257,10 +299,10 @@ class _Grammar:
         if "first" in parts:
             month, day = self._order(int(parts["first"]), int(parts["second"]), parts["mark"])
         elif "name" in parts:
-            month = (
-                month_number(parts["name"]) if parts["name"] in ROMAN_MONTHS else self.months[parts["name"]]
-            )
-        elif "season" in parts and year is None:
+            month = self.months.get(parts["name"]) or month_number(parts["name"])
+            if month is None:
+                return None
+        elif "season" in parts:
             month = self._seasons[parts["season"]]
         shift = next(
             ((row[parts[unit + "s"]], unit) for unit, row in self._shifts.items() if unit + "s" in parts),
@@ -270,16 +312,20 @@ class _Grammar:
             return None
         season, doubtful = "season" in parts, "doubtful" in parts
         phrase = DatePhrase(found.span(), year, month, day, shift, season=season, doubtful=doubtful)
-        return self._in_english(phrase, found[0]) if self.language == "en" else phrase
+        return self._in_english(phrase, found) if self.language == "en" else phrase
 
     @staticmethod
-    def _in_english(phrase: DatePhrase, written: str) -> DatePhrase | None:
-        """American histories run over years and drop the year freely, so it is never supplied."""
-        if written in ("may", "mar", "jan", "dec", "sep", "aug"):
-            return None
+    def _in_english(phrase: DatePhrase, found: re.Match[str]) -> DatePhrase | None:
+        """American histories run over years and drop the year freely, so only its window supplies one."""
+        if found[0] in prose_words("dates", "also_words"):
+            before = _LAST_WORD.search(
+                found.string[max(0, found.start() - 12) : found.start()].replace("-", " ")
+            )
+            if not (before and before[1] in prose_words("dates", "leading_to_one")):
+                return None
         if phrase.doubtful and phrase.year in range(10, 32):  # "3/24" is as likely a day as a year
             return replace(phrase, vague=True)
-        return replace(phrase, vague=phrase.lacks_year)
+        return replace(phrase, vague=phrase.lacks_year or (phrase.shift or (0, "day"))[1] == "week")
 
     def _is_measure(self, found: re.Match[str], parts: dict[str, str]) -> bool:
         if not ("bare" in parts or "doubtful" in parts or "gap" in parts):
@@ -308,6 +354,8 @@ class _Grammar:
             count, unit = (6, "month") if unit == "year" else (2, "week")
         elif "count" not in parts and (self.language == "en" or parts["unit"] in ("m", "lety", "den")):
             return None
+        if self.language == "en" and "ago" in parts:  # said so loosely that it gives only a window
+            return DatePhrase(span, shift=(-count, unit), vague=True)
         back, follows = "ago" in parts or "earlier" in parts, "later" in parts or "earlier" in parts
         return DatePhrase(span, shift=(-count if back else count, unit), follows=follows)
 

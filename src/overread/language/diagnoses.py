@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 
 from overread.assets import terminology
 from overread.domain.chart import Diagnosis, Trigger
@@ -17,6 +18,7 @@ from overread.language.vocabulary import Vocabulary, words_of
 _ICD10 = re.compile(r"([A-Z][0-9]{2})\.?([0-9][0-9A-Z]{0,3})?")
 # In running text "C50" is a code, but "C5" is a vertebra and "B12" a vitamin.
 _ICD10_IN_TEXT = re.compile(r"\b[CD][0-9]{2}(?:\.?[0-9]{1,2})?\b")
+_QUIET_DAYS = 180
 _TRUNK = frozenset({"chest", "abdomen", "pelvis"})
 
 
@@ -44,7 +46,7 @@ def _words() -> dict[str, Vocabulary]:
     }
     return columns | {
         key: Vocabulary([(key, lexicon[key])])
-        for key in ("malignant", "shorthand", "not_a_cancer", "secondary")
+        for key in ("malignant", "shorthand", "not_a_cancer", "secondary", "relapse")
     }
 
 
@@ -122,6 +124,20 @@ def cancers_of(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> list[Diagnos
 def index_date(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> PartialDate | None:
     """The first record of the cancer that the trigger is about. Of two cancers, the later one is meant."""
     return min((d.date for d in _one_cancer(trigger, diagnoses) if d.date), default=None)
+
+
+def relapse_date(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> PartialDate | None:
+    """When that cancer was last recorded as back or as spread, if that was well after its first record."""
+    returned = [
+        d.date
+        for d in _one_cancer(trigger, diagnoses)
+        if d.date and (read_diagnosis(d).secondary or _words()["relapse"].meanings(words_of(d.text)))
+    ]
+    # A diagnosis is recorded again at each visit. A relapse begins with the first after a quiet spell.
+    days = sorted([*returned, *filter(None, [index_date(trigger, diagnoses)])])
+    return next(
+        (b for a, b in reversed(list(pairwise(days))) if (b.earliest - a.latest).days > _QUIET_DAYS), None
+    )
 
 
 def icd10_codes(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> tuple[str, ...]:

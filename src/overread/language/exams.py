@@ -147,7 +147,7 @@ def repeats(order: ExamReading, prior: ExamReading) -> bool:
     """Whether the prior, in the same modality, already covers what the order asks for."""
     if not order.modality or order.modality != prior.modality or not order.regions:
         return False
-    if "procedure" in order.traits | prior.traits:
+    if {"procedure", "planning"} & (order.traits | prior.traits):
         return False
     one_sided = prior.side in ("left", "right") and any(anatomy.regions()[r].paired for r in order.regions)
     if one_sided and order.side not in (None, prior.side):

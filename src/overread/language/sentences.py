@@ -16,11 +16,12 @@ _STOP = re.compile(r"(?<![.!?])[.!?]++[\"'”“)\]]*+(?=\s++(?P<next>\S{1,12}))
 _LINE = re.compile(r"[^\n\r\f]*+(?:\r\n|[\n\r\f]|\Z)")
 _ITEM = re.compile(r"[-–•*·▪●]\s|[•▪●]|-[^\W\d]|\(?[a-z]\)\s|\d\d?\)\s|\d\d?\.\s+(?![IVX]+\.)[A-ZČŘŠŽÚ]")
 _LABEL = re.compile(r"[A-ZČŘŠŽÚ](?:[^\W\d]|[ ./\u0300-\u036f]){1,32}:(?:\s|\Z)")
-_ROW_START = re.compile(r"(?P<acronym>[A-Z]{2})|(?P<date>\d\d?[./] ?\d)")
+_ROW_START = re.compile(r"(?P<date>\d\d?[./-] ?\d|[IVX]{1,4}/\d)|(?P<acronym>[A-Z]{2})")
 _ORDINAL = re.compile(r"(?:\d\d?\.)?(?:\d\d?|[ivx]{1,4})")
 _ROMAN_MONTH = re.compile(r"[IVX]{1,4}\.")
 _LOOK_BACK = 48
 _WRAP_WIDTHS = range(28, 141)
+_NARROWEST_PAGE = 66
 _NEIGHBOURS = 3
 
 
@@ -39,6 +40,8 @@ def sentence_spans(text: str) -> list[Span]:
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     before = unicodedata.normalize("NFC", text[max(0, stop.start() - _LOOK_BACK) : stop.start()])
     following = unicodedata.normalize("NFC", stop["next"]).lstrip("\"'„“(")
+    if stop[0].startswith("...") and following[:1].isdigit():
+        return False  # dots that lead to a value
     if stop[0] == ".)" and before[-1:].isalnum() and not following[1:2].islower():
         return False  # "(Baťova nem.) MR jater"
     if stop[0] != "." or not before.strip():
@@ -90,13 +93,15 @@ def _line_ends(text: str) -> Iterator[int]:
     """The line breaks that the writer meant, as against those of hard wrapping."""
     found = list(_LINE.finditer(text))
     lines = [unicodedata.normalize("NFC", line[0]).strip() for line in found]
+    opens = True
     for at, (line, following) in enumerate(pairwise(lines)):
         width = max(map(len, lines[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]))
-        if not line or not following or not _wraps(line, following, width):
+        if opens := not line or not following or not _wraps(line, following, width, opens):
             yield found[at].end()
 
 
-def _wraps(line: str, following: str, width: int) -> bool:
+def _wraps(line: str, following: str, width: int, opens: bool) -> bool:
+    """``opens``: the line is not itself the rest of the one before."""
     last = line.rsplit(maxsplit=1)[-1]
     if last.islower() and fold(last) in prose_words("joining_words"):
         return True
@@ -108,13 +113,15 @@ def _wraps(line: str, following: str, width: int) -> bool:
         return in_running_text and following[0] in "-–" and following[2:3].islower()
     if last[-1] in ",(/" or following[0] in ",;)":
         return True
+    ours, theirs = _ROW_START.match(line), _ROW_START.match(following)
+    if ours and ours["date"] and opens and ((theirs and theirs["date"]) or width < _NARROWEST_PAGE):
+        return False  # a row of the course of the illness
     if following[0].islower():
         return full or (last[-1].isalpha() and len(line) > width / 2)
     if _LABEL.match(following) or last[-1] == ":" or (last[-1] == ")" and following[0].isupper()):
         return False
     if line.isupper() and following[1:2].islower():
         return False  # a title
-    ours, theirs = _ROW_START.match(line), _ROW_START.match(following)
     if ours and theirs and ours.lastgroup == theirs.lastgroup and not line.isupper() and not last.isalpha():
         return False  # rows of a list without bullets
     return full and width in _WRAP_WIDTHS

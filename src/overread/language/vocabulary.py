@@ -58,6 +58,9 @@ class Vocabulary:
         """Where the words are terms."""
         return {at for found in self.find(words) for at in range(found.start, found.end)}
 
+    def may_start_with(self, word: str) -> bool:
+        return any(key in self._by_first for key in _keys(word))
+
     def spellings(self) -> set[str]:
         """Every word that opens a term, a stem without its star."""
         return {first.rstrip("*") for first in self._by_first}
@@ -79,13 +82,16 @@ class Vocabulary:
     def _starting_at(
         self, words: Sequence[str], start: int
     ) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
-        word = words[start]
-        stems = (word[:length] + "*" for length in range(1, min(len(word), _LONGEST_STEM) + 1))
-        for key in (word, *stems):
+        for key in _keys(words[start]):
             for pattern, meant in self._by_first.get(key, ()):
                 rest = words[start + 1 : start + len(pattern)]
                 if len(rest) == len(pattern) - 1 and all(map(_matches, pattern[1:], rest)):
                     yield pattern, meant
+
+
+def _keys(word: str) -> tuple[str, ...]:
+    """The word, and each stem that it could match."""
+    return word, *(word[:length] + "*" for length in range(1, min(len(word), _LONGEST_STEM) + 1))
 
 
 def pieces_of(word: str, known: Container[str]) -> tuple[str, ...]:

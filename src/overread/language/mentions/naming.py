@@ -1,8 +1,9 @@
 """The words that name an exam, and whether a general word such as "vyšetření" names one at all."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from overread.language.mentions.sentence import CUES, REACH, Anchor, Sentence
+from overread.language.mentions.sentence import CUES, JOINTS, REACH, UNNAMED, Anchor, Sentence
 from overread.language.mentions.tokens import Token
 
 _LONGEST_NAME = 16
@@ -11,10 +12,10 @@ _ADJECTIVE_ENDINGS = ("ni", "nim", "niho", "nimu", "ke", "kem", "kym", "keho", "
 
 
 def names_imaging(sentence: Sentence, anchor: Anchor, about_imaging: bool) -> bool:
-    """A word with no modality counts only when it is dated and plainly about images."""
+    """By the rules alone. A word with no modality counts only when it is dated and plainly about images."""
     token = anchor.token
-    if token.has("exam"):
-        return True
+    if token.has("exam") and (token.chance == 1 or not token.has(*UNNAMED)):
+        return token.chance == 1
     dates = [
         at
         for at in anchor.dates
@@ -45,15 +46,29 @@ def names_imaging(sentence: Sentence, anchor: Anchor, about_imaging: bool) -> bo
     return compared or token.word.startswith("stud") or any(other.has("dated") for other in between)
 
 
+def is_title(sentence: Sentence, anchor: Anchor) -> bool:
+    """Whether the exam heads its line, alone or after a label such as "Vyšetření:"."""
+    lead = sentence.before(anchor.at, 6)
+    labelled = all(token.has("anatomy", "quiet", "colon", "study", "done") for token in lead)
+    tail = sentence.tail(anchor)[:12]
+    named = tail[: next((at for at, token in enumerate(tail) if token.has("colon")), len(tail))]
+    return labelled and not any(token.has("shown", "findings", "subjects") for token in named)
+
+
 def exam_words(sentence: Sentence, anchor: Anchor, text: str) -> Iterator[tuple[int | None, str]]:
     """For each of the exam's dates, or for none if it has none, the words that name the exam."""
     token = anchor.token
     start = token.start
+    if token.chance < 1:  # nothing says where the name of such an exam ends
+        parts = list(takewhile(lambda other: other.has("anatomy"), sentence.tail(anchor)))
+        name = " ".join(text[start : (parts[-1] if parts else token).end].split())
+        yield next(iter(anchor.dates), None), name
+        return
     for other in sentence.before(anchor.at, 5):
         if not other.has("anatomy") and not (other.has("conjunctions") and start < token.start):
             break
         start = other.start if other.has("anatomy") else start
-    name = " ".join(text[start : _end_of_name(token, sentence.tail(anchor))].split())
+    name = " ".join(text[start : _end_of_name(token, _own_tail(sentence, anchor))].split())
     last: int | None = None
     for at in anchor.dates:
         # "CT hrudníku 1.2. a břicha 3.4." names two exams.
@@ -67,9 +82,22 @@ def exam_words(sentence: Sentence, anchor: Anchor, text: str) -> Iterator[tuple[
         yield None, name
 
 
+def _own_tail(sentence: Sentence, anchor: Anchor) -> list[Token]:
+    """In "PET + brain MR" the brain is the next exam's."""
+    tail, following = sentence.tail(anchor), sentence.beside(anchor.at, 1)
+    leads_on = following and following.token.has("exam") and len(tail) > 1 and tail[-1].has("anatomy")
+    return tail[:-2] if leads_on and tail[-2].has(*JOINTS) else tail
+
+
 def _end_of_name(token: Token, tail: Sequence[Token]) -> int:
     end, strange, has_part = token.end, 0, False
     for at, other in enumerate(tail[:_LONGEST_NAME]):
+        if (
+            other.has("anatomy")
+            and len(other.word) == 1
+            and any(t.phrase or t.has("place") for t in tail[:at])
+        ):
+            break  # the side of a finding
         if other.has("anatomy") and not other.has("findings"):
             end, strange, has_part = other.end, 0, True
         elif other.has("technique", "exam", "imaging") and not strange:

@@ -53,6 +53,9 @@ class _Reader:
         tokens = self._tokens
         if tokens[at].has("whole_places"):
             return at, at + 1
+        names_exam = any(token.has("exam") for token in tokens[at + 1 : at + 2])
+        if self._czech and names_exam and _TOWN_ADJECTIVE.fullmatch(tokens[at].word):
+            return at, at + 1  # "táborská rezonance", if the directory has such a town
         led = tokens[at].has("prepositions")
         first = at + led
         if led and not self._czech and first < len(tokens) and tokens[first].word in ("the", "a", "an"):

@@ -34,6 +34,8 @@ _NOT_AN_EXAM_AFTER = re.compile(
     re.IGNORECASE,
 )
 _IN_CONNECTICUT = re.compile(r"\b(?:in|from|of) (?:[A-Z][a-z]+ )?[A-Z][a-z]+, \Z")
+# A modality in capitals, run together with what kind it is: "iPET", "traumaCT", "wbMRI".
+_GLUED = re.compile(r"[a-z]+(?P<PT>PET)|[a-z]{2,}(?:(?P<CT>CT)|(?P<MR>MRI?))")
 _LONGEST_TERM = 6
 
 
@@ -46,6 +48,8 @@ class Token:
     tags: frozenset[str]
     modality: str | None = None
     phrase: DatePhrase | None = None
+    chance: float = 1.0
+    """That it names an exam, where the learned reader and not the lexicon says so."""
 
     def has(self, *tags: str) -> bool:
         return not self.tags.isdisjoint(tags)
@@ -117,7 +121,13 @@ def _event_endings(language: Language) -> tuple[str, ...]:
 
 def may_name_exam(text: str) -> bool:
     """A quick look that spares most sentences the full reading."""
-    return any(map(_is_exam_word, _LETTERS.findall(fold(text))))
+    return any(map(_is_exam_word, _LETTERS.findall(fold(text)))) or "PET" in text
+
+
+def names_no_facility(place: str) -> bool:
+    """Whether it says where without a name: "jinde", "OSH"."""
+    languages: tuple[Language, ...] = ("cs", "en")
+    return any(token.has("whole_places") for language in languages for token in tokenise(place, language))
 
 
 def tokenise(text: str, language: Language) -> list[Token]:
@@ -128,6 +138,8 @@ def tokenise(text: str, language: Language) -> list[Token]:
     for at in range(len(tokens)):
         if tokens[at].word == "a" and folded.startswith("a.", tokens[at].start):
             tokens[at].tags = frozenset({"anatomy"})  # an artery
+        elif not tokens[at].tags and (glued := _GLUED.fullmatch(text, tokens[at].start, tokens[at].end)):
+            tokens[at].tags, tokens[at].modality = frozenset({"exam"}), glued.lastgroup
         elif tokens[at].modality and not _is_exam(tokens, at, text, language):
             unnamed = (
                 {"imaging"} if tokens[at].has("any_images") or tokens[at].word.startswith("snim") else set()
