@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 from benchmarks.reviews import open_case
-from overread.domain.chart import Report
 from overread.judges.budget import estimate_tokens
-from overread.language.mentions.report import find_mentions
 from tests.support.hospital import report, service_in
 from tests.support.model_server import ModelServer, Say
+from tests.support.scripted_priors import like_the_built_in_judge
 
 
 def measure(folder: Path) -> dict[str, float]:
@@ -19,7 +18,7 @@ def measure(folder: Path) -> dict[str, float]:
     requests: list[tuple[int, int, int]] = []
 
     def answer(asked) -> Say:
-        say = _reply(asked)
+        say = like_the_built_in_judge(asked)
         fixed = estimate_tokens(asked.system)
         requests.append(
             (estimate_tokens(asked.text, json.dumps(asked.schema)), fixed, estimate_tokens(say.text))
@@ -40,30 +39,3 @@ def measure(folder: Path) -> dict[str, float]:
     return {"calls": first, "tokens_in": sent, "tokens_fixed": fixed, "tokens_out": received} | {
         "calls_for_new_report": len(requests) - first
     }
-
-
-def _reply(asked) -> Say:
-    fields = asked.schema["properties"]
-    if "mentions" in fields:
-        text = asked.user.partition("<report")[2].splitlines()[1]
-        found = find_mentions(Report(reference="", text=text, date="2026-01-15"))
-        return Say(
-            {"mentions": [one.model_dump(mode="json", exclude={"report", "facility"}) for one in found]}
-        )
-    if "ae_title" in fields:
-        return Say({"ae_title": None})
-    if not any(turn["role"] == "tool" for turn in asked.body["messages"]):
-        return Say(calls=[(tool, {"query": "CT hrudníku srovnání"}) for tool in asked.tools])
-    steps = [
-        "Objednáno je CT hrudníku.",
-        "Vyšetření zobrazuje stejnou oblast.",
-        "Patří ke dvěma nejnovějším.",
-    ]
-    verdict = {
-        "label": "relevant",
-        "reason": "Je to jedno z nejnovějších srovnatelných vyšetření.",
-        "steps": steps,
-    }
-    return Say(
-        {"verdicts": [verdict | {"id": id} for id in fields["verdicts"]["items"]["properties"]["id"]["enum"]]}
-    )

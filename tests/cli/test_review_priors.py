@@ -94,8 +94,8 @@ def test_with_a_data_folder_the_second_run_is_cached_and_show_prints_it(files):
     assert "Lipov" in overread("show", "ServiceRequest/t1", "--data", "d", cwd=files).stdout
     traces = json_lines(overread("show", runs[0]["case"][:6], "--trace", "--json", "--data", "d", cwd=files))
     assert [(trace["task"], trace["judge"]["name"]) for trace in traces] == [
-        ("mentions", "built-in"),
         ("verdicts", "built-in"),
+        ("mentions", "built-in"),
     ]
 
 

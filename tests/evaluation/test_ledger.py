@@ -173,7 +173,7 @@ def test_a_models_traces_replay_with_no_call(run, tmp_path, monkeypatch):
             }
         if "signals" in wanted:
             return objection("bees")
-        return {"ae_title": "T_LIPOV"} if "ae_title" in wanted else verdicts("relevant")(asked)
+        return {"ae_title": "T_LIPOV"} if "places" in wanted else verdicts("relevant")(asked)
 
     with ModelServer(model) as server, h.service_in(tmp_path, **server.settings()) as service:
         case = h.open_case(

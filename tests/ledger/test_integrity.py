@@ -19,7 +19,7 @@ from overread.ledger.verification import verify_ledger
 from overread.service.worklist import Filter
 from overread.store.port import NewResource
 from tests.support.command import json_lines, overread
-from tests.support.hospital import act, missing_ct, open_case, order, outside, patient, service_in
+from tests.support.hospital import BORIS, act, missing_ct, open_case, order, outside, patient, service_in
 
 
 @pytest.fixture
@@ -103,7 +103,9 @@ def test_a_deleted_record_is_found(service, dismissed, position):
 
 
 def test_acknowledged_damage_clears_the_case_but_not_the_audit(service, dismissed):
-    with stored(service, dismissed.chain.entries[0]) as resource:
+    taken = service.actions.take(act(dismissed))
+    service.actions.take(act(taken, who=BORIS))
+    with stored(service, taken.chain.entries[-1]) as resource:
         resource.clear()
     case = service.case_records.load(dismissed.id)
     (item,) = case.active.standing.open
@@ -134,7 +136,7 @@ def test_a_fork_is_found(service, dismissed):
 def test_a_record_written_twice_is_read_once(service, dismissed):
     service.store.create([NewResource(dismissed.chain.entries[-1].resource)])
     chain = service.case_records.load(dismissed.id).chain
-    assert (len(chain.entries), chain.damage) == (4, ())
+    assert (len(chain.entries), chain.damage) == (2, ())
 
 
 def test_a_record_from_a_newer_release_is_named_as_such(service, dismissed):
@@ -190,7 +192,7 @@ def test_an_auditor_needs_only_public_keys_and_heads_also_after_rotation(service
         tmp_path / "heads.json",
         "--json",
     )
-    assert json_lines(overread(*verify)) == [{"ok": True, "cases": 1, "records": 5, "damage": []}]
+    assert json_lines(overread(*verify)) == [{"ok": True, "cases": 1, "records": 3, "damage": []}]
     with stored(service, case.chain.entries[-1]) as resource:
         resource.clear()
     assert overread(*verify).returncode == overread("ledger", "verify", "--data", data).returncode == 1

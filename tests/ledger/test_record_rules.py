@@ -73,6 +73,7 @@ class OneMissingPrior(RuleBasedStateMachine):
         self.case = self.service.actions.restore(act(self.case), self.prior.candidate.id, past.record)
         self.override = (past.verdict.label, self.in_pacs)
 
+    @precondition(lambda self: len(self.case.chain.entries) > 1)
     @rule()
     def act_on_a_stale_view(self):
         stale = Act(self.case.id, self.case.chain.entries[-2].id, ALENA)

@@ -100,7 +100,7 @@ def test_the_cap_spares_the_baseline_and_each_regions_newest():
         (prior("c", "CT hrudníku", "2025-05"), NO),
         (prior("c", "CT hrudníku", "2025-06-15"), YES),
         (prior("c", "CT", "2026-01-01"), UNSURE),
-        (prior("c", "Hrudník", "2026-01-01"), UNSURE),
+        (prior("c", "Hrudník", "2026-01-01"), YES),
         (prior("c", "CT", "2024-01-01"), NO),
         (prior("c", "CT", "2022-03-04"), UNSURE),
         (prior("c", "CT hrudníku", "2022"), UNSURE),
@@ -252,9 +252,9 @@ def test_mentions_and_places_are_traced():
     judge = BuiltinJudge()
     trace = Trace(task="mentions", judge=judge.identity)
     report = Report(reference="DocumentReference/d1", text="CT hrudníku 12. 9. 2025 bez ložisek.")
-    assert [mention.date for mention in judge.mentions(report, trace)] == ["2025-09-12"]
-    assert trace.input == report.text
-    assert "2025-09-12" in trace.raw_output[0]
+    assert [mention.date for mention in judge.mentions([report], (), trace)] == ["2025-09-12"]
+    assert trace.versions["reader"] == "character n-grams"
     trace = Trace(task="place", judge=judge.identity)
     shortlist = [Facility(ae_title="T_LIPOV", name="Nemocnice Lipov", city="Lipov")]
-    assert judge.place("v nemocnici Lipov", shortlist, trace) == trace.answer == "T_LIPOV"
+    assert judge.places({"v nemocnici Lipov": shortlist}, trace) == {"v nemocnici Lipov": "T_LIPOV"}
+    assert "T_LIPOV" in trace.raw_output[0]

@@ -63,16 +63,16 @@ def test_a_month_takes_the_day_of_the_claim_and_keeps_its_own_otherwise(review):
 @pytest.mark.parametrize(
     ("text", "held"),
     [
-        ("CT hrudníku 9/2025.", [("CT hrudníku", "2025-09-02"), ("CT hrudníku", "2025-09-25")]),
+        ("CT hrudníku 10/2025.", [("CT hrudníku", "2025-09-02"), ("CT hrudníku", "2025-09-25")]),
         ("CT hrudníku 9/2025 v Lipově.", [("CT hrudníku", "2025-09-02")]),
-        ("CT hrudníku v roce 2025.", [("CT hrudníku", "2025-09-02")]),
+        ("CT hrudníku v roce 2024.", [("CT hrudníku", "2025-09-02")]),
         ("CT hrudníku 12.9.2025.", [("CT mozku", "2025-09-12")]),
         ("CT hrudníku 12.9.2025.", [("MR hrudníku", "2025-09-12")]),
-        ("CT hrudníku 12.9.2025.", [("CT hrudníku", "2025-09-13")]),
+        ("CT hrudníku 12.9.2025.", [("CT hrudníku", "2025-09-14")]),
         ("RTG kolene vlevo 12.9.2025.", [("RTG kolene vpravo", "2025-09-12")]),
     ],
 )
-def test_in_doubt_nothing_is_merged(review, text, held):
+def test_another_date_place_modality_or_body_part_is_another_exam(review, text, held):
     studies = [study(f"s{number}", *one) for number, one in enumerate(held)]
     assert sources(review(report("d1", text), *studies)) == ["mention"] + ["study"] * len(held)
 

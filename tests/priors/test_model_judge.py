@@ -79,10 +79,10 @@ def trace(judge):
 
 def test_mentions(server, judge, trace):
     server.script = [{"mentions": [MENTION, MENTION | {"sentence": "Not in the report."}]}]
-    found = judge.mentions(REPORT, trace)
-    assert found[0].model_dump() == MENTION | {"report": REPORT.reference, "facility": None}
+    found = judge.mentions([REPORT], (), trace)
+    assert found[0].model_dump(exclude_defaults=True) == MENTION | {"report": REPORT.reference}
     assert found[1].sentence == "Not in the report."
-    assert trace.answer == [mention.model_dump() for mention in found]
+    assert trace.answer == [mention.model_dump(exclude_defaults=True) for mention in found]
     (asked,) = server.requests
     assert SENTENCE in asked.user
     assert "2025-01-10" in asked.user
@@ -105,7 +105,7 @@ def test_mentions(server, judge, trace):
 )
 def test_spelling_is_forgiven(server, judge, trace, field, written, read):
     server.script = [[MENTION | {field: written}]]
-    assert getattr(judge.mentions(REPORT, trace)[0], field) == read
+    assert getattr(judge.mentions([REPORT], (), trace)[0], field) == read
 
 
 @pytest.mark.parametrize(
@@ -118,25 +118,56 @@ def test_spelling_is_forgiven(server, judge, trace, field, written, read):
 )
 def test_a_malformed_mention_never_just_vanishes(server, judge, trace, bad):
     server.script = [bad, {"mentions": [MENTION]}, bad]
-    assert len(judge.mentions(REPORT, trace)) == 1
+    assert len(judge.mentions([REPORT], (), trace)) == 1
     with pytest.raises(JudgeFailed, match="mention") as failure:
-        judge.mentions(REPORT, trace)
+        judge.mentions([REPORT], (), trace)
     assert "Nováková" not in str(failure.value)
+
+
+def test_reports_are_read_together_with_the_known_exams(server, judge, trace):
+    later = Report(reference="DocumentReference/d2", date="2025-03-01", text="Dle snímku stac. Otec měl CT.")
+    vague = {"report": "r2", "sentence": "Dle snímku stac.", "status": "done"}
+    server.script = [
+        {
+            "mentions": [
+                MENTION | {"report": "r1", "regions": ["chest", "nose"], "role": "baseline"},
+                vague | {"same_as": "1"},
+                vague | {"same_as": "k1"},
+                vague | {"same_as": "1", "modality": "MR"},
+                vague | {"sentence": "Otec měl CT.", "whose": "other"},
+            ]
+        }
+    ]
+    found = judge.mentions([REPORT, later], QUESTION.candidates[:1], trace)
+    assert [(one.report[-2:], one.modality, one.date, one.place) for one in found] == [
+        ("d1", "CT", "2024-03", "v Motole"),
+        ("d2", "CT", "2024-03", "v Motole"),
+        ("d2", None, "2021-02-01", None),
+        ("d2", "MR", None, None),
+    ]
+    assert (found[0].regions, found[0].role) == (("chest",), "baseline")
+    (asked,) = server.requests
+    assert all(words in asked.user for words in (SENTENCE, later.text, "RTG S+P"))
 
 
 def test_a_very_long_report_is_read_whole_in_parts(server, judge, trace):
     sentences = [f"Kontrola číslo {n} bez potíží." for n in range(CHARACTERS_A_CALL // 20)]
     server.script = [{"mentions": [MENTION]}]
-    found = judge.mentions(REPORT.model_copy(update={"text": " ".join(sentences)}), trace)
+    found = judge.mentions([REPORT.model_copy(update={"text": " ".join(sentences)})], (), trace)
     assert len(found) == len(trace.answer) == trace.calls == 2
     assert all(sentence in trace.input for sentence in sentences)
 
 
 @pytest.mark.parametrize("pick", ["MOTOL", None, "INVENTED"])
 def test_place(server, judge, trace, pick):
-    server.script = [{"ae_title": pick}]
-    assert judge.place("v Motole", SHORTLIST, trace) == trace.answer == pick
-    assert server.requests[0].schema["properties"]["ae_title"]["anyOf"][0]["enum"] == ["MOTOL", "B"]
+    server.script = [{"places": [{"id": "p2", "ae_title": "B"}, {"id": "p1", "ae_title": pick}]}]
+    picks = judge.places({"v Motole": SHORTLIST, "v Brně": SHORTLIST}, trace)
+    assert picks == trace.answer == {"v Motole": pick, "v Brně": "B"}
+    (asked,) = server.requests
+    assert asked.schema["properties"]["places"]["items"]["properties"]["ae_title"]["anyOf"][0]["enum"] == [
+        "MOTOL",
+        "B",
+    ]
     assert "224 000 000" not in server.requests[0].text
 
 
@@ -187,13 +218,17 @@ def test_200_priors_are_one_call_under_the_same_system_prompt(server, judge, tra
 
 def test_every_schema_suits_strict_mode(server, judge, trace):
     server.script = [{"mentions": []}, {"ae_title": None}, one_each]
-    judge.mentions(REPORT, trace), judge.place("x", SHORTLIST, trace), judge.verdicts(QUESTION, (), trace)
+    (
+        judge.mentions([REPORT], (), trace),
+        judge.places({"x": SHORTLIST}, trace),
+        judge.verdicts(QUESTION, (), trace),
+    )
     nodes = []
     json.loads(
         json.dumps([asked.schema for asked in server.requests]), object_hook=lambda o: nodes.append(o) or o
     )
     objects = [node for node in nodes if node.get("type") == "object"]
-    assert len(objects) == 6
+    assert len(objects) == 7
     assert all(o["required"] == list(o["properties"]) and o["additionalProperties"] is False for o in objects)
 
 
@@ -215,6 +250,6 @@ def test_learned_examples_are_shown_and_change_the_version(server, judge, trace)
 
 
 def test_an_estimate_asks_nothing(server, judge):
-    usage = judge.estimate(reports=[REPORT] * 3, places=[("v Motole", SHORTLIST)], question=QUESTION)
-    assert (usage.calls, server.requests) == (6, [])
+    usage = judge.estimate(reports=[REPORT] * 3, places={"v Motole": SHORTLIST}, question=QUESTION)
+    assert (usage.calls, server.requests) == (4, [])
     assert usage.input_tokens > judge.estimate(question=QUESTION).input_tokens > 0

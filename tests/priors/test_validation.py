@@ -40,16 +40,17 @@ class ScriptedJudge:
     seen: list = field(default_factory=list)
     identity: JudgeIdentity = field(default=JudgeIdentity(kind="model", name="scripted", version="1"))
 
-    def mentions(self, report, trace):
-        self._called("mentions", report)
+    def mentions(self, reports, _known, trace):
+        self._called("mentions", reports)
+        report = reports[0]
         sentence = self.sentence or report.text.splitlines()[1]
         known = {"exam": "CT hrudníku", "modality": "CT", "date": "2025-09-12", "place": "v Lipově"}
         known |= {"report": report.reference, "sentence": sentence, "status": "done"}
         return [] if self.said is None else [Mention(**known | self.said)]
 
-    def place(self, place, shortlist, trace):
-        self._called("place", place)
-        return self.pick
+    def places(self, shortlists, trace):
+        self._called("place", list(shortlists))
+        return dict.fromkeys(shortlists, self.pick)
 
     def verdicts(self, question, tools, trace):
         self._called("verdicts", question)
@@ -87,7 +88,9 @@ def run(tmp_path):
             PriorsReviewer.of(settings, library, None), judge=judge, second_judge=BuiltinJudge()
         )
         outcome = reviewer.review(trigger, chart, amendments=amendments)
-        rejected = [one.check for item in outcome.fresh for one in item.traces[0].rejections]
+        rejected = [
+            one.check for item in outcome.fresh for trace in item.traces[:1] for one in trace.rejections
+        ]
         return outcome.review, rejected, priors_standing(outcome.review, as_judged(outcome.review))
 
     yield review
@@ -205,12 +208,15 @@ def test_a_place_that_the_report_does_not_name_is_dropped(run, place, kept):
     assert review.candidates[0].availability == ("missing" if kept else "place-unknown")
 
 
-@pytest.mark.parametrize("said", [None, {"status": "planned"}, {"date": "2026-09-12"}])
-def test_a_needed_exam_that_the_model_overlooks_goes_to_a_person(run, said):
-    review, _, standing = run(ScriptedJudge(said=said))
-    assert [candidate.study for candidate in review.candidates] == ["ImagingStudy/s1"]
-    assert (standing.state, [item.kind for item in standing.open]) == ("escalated", ["overlooked"])
-    assert [problem.cause for problem in review.problems] == [SENTENCE]
+@pytest.mark.parametrize(
+    ("said", "checks"),
+    [(None, []), ({"status": "planned"}, []), ({"date": "2026-09-12", "status": "planned"}, ["date"])],
+)
+def test_a_needed_exam_that_the_model_overlooks_goes_to_a_person(run, said, checks):
+    review, rejected, standing = run(ScriptedJudge(said=said))
+    assert ([candidate.study for candidate in review.candidates], rejected) == (["ImagingStudy/s1"], checks)
+    assert (standing.state, [item.kind for item in standing.open]) == ("escalated", ["unexplained"])
+    assert [passage.sentence for passage in review.unexplained] == [SENTENCE]
 
 
 def test_an_overlooked_exam_that_is_not_needed_or_is_known_otherwise_troubles_nobody(run):
@@ -218,6 +224,38 @@ def test_an_overlooked_exam_that_is_not_needed_or_is_known_otherwise_troubles_no
     knee = TRIGGER.model_copy(update={"description": "MR kolena", "modality": "MR"})
     held = Study(reference="ImagingStudy/s2", description="CT hrudníku", date="2025-09-12")
     added = Amendments(priors=(AddedPrior(description="CT hrudníku", date="2025-09-12"),))
-    assert run(judge, trigger=knee)[0].problems == ()
-    assert run(judge, chart=CHART.model_copy(update={"studies": (held,)}))[0].problems == ()
-    assert run(judge, amendments=added)[0].problems == ()
+    assert run(judge, trigger=knee)[0].unexplained == ()
+    assert run(judge, chart=CHART.model_copy(update={"studies": (held,)}))[0].unexplained == ()
+    assert run(judge, amendments=added)[0].unexplained == ()
+
+
+def test_a_date_that_the_sentence_does_not_give_cannot_hide_an_exam_behind_one_we_hold(run):
+    review, rejected, standing = run(ScriptedJudge(said={"date": "2025-03-04", "place": None}))
+    assert (rejected, review.mentions[0].date) == (["date"], None)
+    assert [passage.date for passage in review.unexplained] == ["2025-09-12"]
+    assert standing.state == "escalated"
+
+
+def test_an_exam_cannot_have_been_made_after_its_report(run):
+    booked = Report(reference="DocumentReference/d1", date="2025-08-01", text=f"Kontrola.\n{SENTENCE}")
+    review, rejected, _ = run(ScriptedJudge(), chart=CHART.model_copy(update={"reports": (booked,)}))
+    assert (rejected, review.mentions[0].status) == (["status"], "planned")
+
+
+def test_a_model_reads_the_orders_own_text_masked(run):
+    judge = ScriptedJudge(said=None)
+    review, _, _ = run(
+        judge, trigger=TRIGGER.model_copy(update={"note": "Pí Zkušební, srovnat s CT z Bukova."})
+    )
+    assert "srovnat s CT z Bukova" in repr(judge.seen[0])
+    assert "Zkušební" not in repr(judge.seen)
+    assert review.coverage.order_text
+
+
+def test_a_prior_that_a_person_added_is_relevant_whatever_the_judge_says(run):
+    def dismiss(proposals):
+        return [proposal.model_copy(update={"label": "not-relevant"}) for proposal in proposals]
+
+    added = Amendments(priors=(AddedPrior(description="RTG kolene", date="2019"),))
+    review, _, _ = run(ScriptedJudge(dismiss), amendments=added)
+    assert [verdict.label for verdict in review.verdicts] == ["not-relevant", "not-relevant", "relevant"]

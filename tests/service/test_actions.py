@@ -64,7 +64,7 @@ def test_a_decision_made_during_a_review_is_kept(service):
     service.actions.decide(act(stale), outside(stale), "not-relevant")
     service.store.load([study("s7", "RTG kolene", "2020-01-01")])
     case = service.priors.review(stale).case
-    assert [entry.record.body.kind for entry in case.chain.entries[3:]] == ["decision", "priors-review"]
+    assert [entry.record.body.kind for entry in case.chain.entries[1:]] == ["decision", "priors-review"]
     assert case.row.state == "cleared"
 
 
@@ -229,7 +229,7 @@ def test_a_case_closes_after_its_exam(service, tmp_path):
         (lambda do, case: do.decide(act(case, "x" * 10_001), outside(case), "relevant"), BadInput, "limit"),
         (lambda do, case: do.rejudge(act(case), outside(case)), BadInput, "needs a note"),
         (
-            lambda do, case: do.restore(act(case), outside(case), case.chain.entries[0].id),
+            lambda do, case: do.restore(act(case), outside(case), "0" * 64),
             NotFound,
             "no verdict",
         ),

@@ -6,6 +6,7 @@ from overread.domain.chart import Trigger
 from overread.service.worklist import Filter
 from overread.store.patients import read_patient
 from tests.support.hospital import (
+    CHEST_IN_LIPOV,
     act,
     missing_ct,
     open_case,
@@ -16,6 +17,8 @@ from tests.support.hospital import (
     service_in,
     study,
 )
+from tests.support.model_server import ModelServer
+from tests.support.scripted_priors import like_the_built_in_judge
 
 
 def kinds(case, since=None):
@@ -26,29 +29,48 @@ def kinds(case, since=None):
 
 def test_an_unchanged_case_calls_no_judge_and_writes_nothing(service):
     case = missing_ct(service)
-    assert kinds(case) == ["mentions", "place", "priors-review"]
+    assert kinds(case) == ["priors-review"]
     assert {entry.record.tags for entry in case.chain.entries} == {("llm-cache",)}
     again = service.review(case.id)
     assert (again.cached, again.case.head) == (True, case.head)
 
 
-def test_a_new_report_costs_one_mention_call_and_one_judge_call(service):
-    case = missing_ct(service)
-    service.store.load([report("d2", "Bez obtíží.")])
-    assert kinds(service.review(case.id).case, since=case) == ["mentions", "priors-review"]
+@pytest.fixture
+def model():
+    with ModelServer(like_the_built_in_judge) as server:
+        yield server
 
 
-def test_another_order_of_the_patient_reuses_the_mentions_and_another_patient_does_not(service):
-    missing_ct(service)
-    second = open_case(service, order("PET/CT trupu", id="t2"))
+@pytest.fixture
+def with_model(tmp_path, model):
+    with service_in(tmp_path, **model.settings()) as service:
+        yield service
+
+
+def test_a_model_reads_all_new_reports_in_one_request_and_each_of_them_once(with_model, model):
+    more = [report(f"n{n}", f"Kontrola {n}, CT plic 3.{n}.2025 v Bukově.") for n in range(1, 9)]
+    case = open_case(with_model, order(), patient(), report("d1", CHEST_IN_LIPOV), *more)
+    assert (len(case.active.priors.priors), len(model.requests)) == (9, 4)
+    with_model.store.load([report("d2", "Bez obtíží.")])
+    assert kinds(with_model.review(case.id).case, since=case) == ["mentions", "priors-review"]
+    assert "Bez obtíží." in model.requests[4].user
+    assert "Kontrola 1" not in model.requests[4].user
+
+
+def test_another_order_of_the_patient_reuses_the_mentions_and_another_patient_does_not(with_model):
+    missing_ct(with_model)
+    second = open_case(with_model, order("PET/CT trupu", id="t2"))
     assert kinds(second) == ["priors-review"]
-    assert [trace.task for trace in service.case_records.traces_behind(second)] == ["mentions", "place"]
+    assert [trace.task for trace in with_model.case_records.traces_behind(second)] == ["mentions", "place"]
     text = "CT hrudníku 1.2.2025 v Lipově."
-    other = open_case(service, order(id="t3", subject="p2"), patient("p2"), report("d9", text, subject="p2"))
+    other = open_case(
+        with_model, order(id="t3", subject="p2"), patient("p2"), report("d9", text, subject="p2")
+    )
     assert kinds(other) == ["mentions", "place", "priors-review"]
 
 
-def test_a_look_into_the_cache_reads_no_other_patients_records(service, monkeypatch):
+def test_a_look_into_the_cache_reads_no_other_patients_records(with_model, monkeypatch):
+    service = with_model
     missing_ct(service)
     search, read = service.store.search, []
 
@@ -108,7 +130,7 @@ def test_provenance_names_the_versions_read(service):
     assert "DocumentReference/d1/_history/1" in [
         entity["what"]["reference"] for entity in provenance["entity"]
     ]
-    assert len(provenance["target"]) == 3
+    assert len(provenance["target"]) == 1
 
 
 def test_one_order_by_two_routes_is_one_case_and_another_patients_is_not(service):
@@ -138,7 +160,7 @@ def test_an_order_moved_to_another_patient_leaves_the_first(service):
     second = open_case(service, order(subject="p2"), patient("p2"))
     assert {row.id: row.state for row in service.worklist.all(Filter())} == {
         first.id: "cancelled",
-        second.id: "cleared",
+        second.id: "escalated",
     }
 
 

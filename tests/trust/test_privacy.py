@@ -34,7 +34,7 @@ def obedient(asked):
             "place": "Lipov",
         }
         return {"mentions": [exam | {"sentence": sentence} for sentence in (OURS, THEIRS)]}
-    if "ae_title" in wanted:
+    if "places" in wanted:
         return {"ae_title": "ANYWHERE"}
     if not any(turn["role"] == "tool" for turn in asked.body["messages"]):
         queries = ("meningeom MR mozku Bukov", "Patient/p2", "DocumentReference/d2", '" OR * --', "ložisko")

@@ -48,42 +48,60 @@ def learn(
         errors.append(error)
 
     cases = read_labelled(file, refuse, manifest) if file else []
-    set_aside = 0
+    set_aside, passages = 0, []
     if data or not file:
-        from overread.evaluation.decisions import learnable_decisions
+        from overread.evaluation.decisions import corrected_passages, learnable_decisions
 
         with open_service(data) as service:
             decided, set_aside = learnable_decisions(service, collector(None), refuse)
+            passages = corrected_passages(service, collector(None), refuse)
         cases += decided
-    if not any(case.priors for case in cases):
+    if not passages and not any(case.priors for case in cases):
         why = f"; {_SET_ASIDE.format(set_aside).lower()}" if set_aside else ""
         raise BadInput(f"{file or 'the ledger'}: there are no labelled priors to learn from{why}")
-    _learn_and_report(cases, out, set_aside, as_json)
+    _learn_and_report(cases, passages, out, set_aside, as_json)
     if errors:
         raise typer.Exit(2)
 
 
-def _learn_and_report(cases: Sequence["LabelledCase"], out: Path, set_aside: int, as_json: bool) -> None:
+def _learn_and_report(
+    cases: Sequence["LabelledCase"],
+    passages: Sequence[tuple[str, bool]],
+    out: Path,
+    set_aside: int,
+    as_json: bool,
+) -> None:
     """Fit, write the learned file, and print how much it helps."""
     from rich.progress import Progress
 
     from overread.priors.learning import fit
+    from overread.priors.learning.learned import Learned
+    from overread.priors.learning.passages import fit_passages
 
-    errors = console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        task = bar.add_task("Learning", total=None)
-        learned, report = fit.learn(cases, lambda done, total: bar.update(task, completed=done, total=total))
+    learned, report = Learned(weights={}), None
+    if any(case.priors for case in cases):
+        errors = console(stderr=True)
+        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+            task = bar.add_task("Learning", total=None)
+            learned, report = fit.learn(
+                cases, lambda done, total: bar.update(task, completed=done, total=total)
+            )
+    learned = learned.model_copy(update={"passages": fit_passages(passages)})
     learned.save(out)
     if as_json:
         about = {"out": str(out), "fingerprint": learned.fingerprint, "set_aside": set_aside}
-        print_json(about | report.model_dump())
+        print_json(about | {"passages": len(passages)} | (report.model_dump() if report else {}))
         return
     if set_aside:
         console().print(f"{_SET_ASIDE.format(set_aside)}.")
-    _print_report(report, out)
+    if report:
+        _print_report(report)
+    if passages:
+        console().print(f"Passages that Collectors resolved: {len(passages):,}.")
+    console().print(f"Wrote {out}. Switch it on with --learned or the `learned` setting.", soft_wrap=True)
 
 
-def _print_report(report: "LearningReport", out: Path) -> None:
+def _print_report(report: "LearningReport") -> None:
     from rich.table import Table
 
     terminal = console()
@@ -108,4 +126,3 @@ def _print_report(report: "LearningReport", out: Path) -> None:
             terminal.print("With so few patients these figures are rough.")
         if report.after.accuracy <= report.before.accuracy:
             terminal.print("Learning did not raise accuracy on these labels.")
-    terminal.print(f"Wrote {out}. Switch it on with --learned or the `learned` setting.", soft_wrap=True)

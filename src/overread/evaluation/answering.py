@@ -1,7 +1,7 @@
 """What is under test: the service's own reviews, with one judge, policy and pack."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -179,11 +179,11 @@ class _Reading:
     def identity(self) -> JudgeIdentity:
         return self.judge.identity
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        return self.judge.mentions(report, trace)
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        return self.judge.mentions(reports, known, trace)
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        return self.judge.place(place, shortlist, trace)
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        return self.judge.places(shortlists, trace)
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
         return []
@@ -199,15 +199,15 @@ class _Rehearsal:
 
     @property
     def identity(self) -> JudgeIdentity:
-        return self.stand_in.identity
+        return self.model.identity
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        self.usage += self.model.estimate(reports=[report])
-        return self.stand_in.mentions(report, trace)
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        self.usage += self.model.estimate(reports=reports)
+        return [mention for mention in self.stand_in.mentions(reports, known, trace) if not mention.doubtful]
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        self.usage += self.model.estimate(places=[(place, shortlist)])
-        return self.stand_in.place(place, shortlist, trace)
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        self.usage += self.model.estimate(places=shortlists)
+        return self.stand_in.places(shortlists, trace)
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
         self.usage += self.model.estimate(question=question)
@@ -254,7 +254,7 @@ def _reading_failure(outcome: PriorsOutcome) -> str | None:
     for judged in outcome.fresh:
         if isinstance(judged.result, ReportMentions | PlaceMatch) and judged.result.failed:
             return judged.result.failed
-        if isinstance(judged.result, PlaceMatch) and judged.traces[0].rejections:
+        if isinstance(judged.result, PlaceMatch) and judged.traces and judged.traces[0].rejections:
             return judged.traces[0].rejections[0].why
     return None
 

@@ -38,7 +38,7 @@ def decided_sets(service: Service, who: Author, on_error: OnError) -> list[Label
     priors: list[PriorsCase] = []
     documents: list[DocumentsCase] = []
     authors: dict[Kind, set[str]] = {"priors": set(), "documents": set()}
-    for case, chart in _decided(service, who, on_error):
+    for case, chart in _decided(service, who, on_error, _has_labels):
         group = chart.patient.reference
         if active := case.active.priors:
             labels = tuple((prior.candidate, prior.label == "relevant") for prior in _decisions(active))
@@ -83,7 +83,7 @@ def decided_sets(service: Service, who: Author, on_error: OnError) -> list[Label
 def learnable_decisions(service: Service, who: Author, on_error: OnError) -> tuple[list[LabelledCase], int]:
     """The decisions that say whether two exams compare, and how many dismissals may not say that."""
     cases, set_aside = [], 0
-    for case, chart in _decided(service, who, on_error):
+    for case, chart in _decided(service, who, on_error, _has_labels):
         active = case.active.priors
         if active is None or active.review.trigger.kind != "exam":
             continue
@@ -99,6 +99,30 @@ def learnable_decisions(service: Service, who: Author, on_error: OnError) -> tup
     return cases, set_aside
 
 
+def corrected_passages(service: Service, who: Author, on_error: OnError) -> list[tuple[str, bool]]:
+    """The masked words of each passage that a Collector resolved, and whether it told of an exam."""
+    found = {}
+    for case, chart in _decided(service, who, on_error, _has_passages):
+        assert case.active.priors
+        mask = patient_mask(case.active.priors.review.trigger, chart)
+        for name, one in case.active.priors.passages.items():
+            if one.outcome != "acknowledged":  # "not needed here" says nothing of what it is
+                found[chart.patient.reference, name] = (
+                    mask.apply(one.passage.sentence),
+                    one.outcome != "dismissed",
+                )
+    return list(found.values())
+
+
+def _has_passages(case: Case) -> bool:
+    return bool(case.active.priors and case.active.priors.passages)
+
+
+def _has_labels(case: Case) -> bool:
+    priors, document = case.active.priors, case.active.document
+    return bool((priors and _decisions(priors)) or (document and _ruled(document)))
+
+
 def _by_name(prior: Candidate, mask: Mask) -> Candidate:
     if any(s.kind in ("study", "insurer") and s.text == prior.description for s in prior.sources):
         return prior.model_copy(update={"description": mask.apply(prior.description)})
@@ -109,12 +133,13 @@ def _by_name(prior: Candidate, mask: Mask) -> Candidate:
     return prior.model_copy(update={"description": " ".join(words), "body_site": site})
 
 
-def _decided(service: Service, who: Author, on_error: OnError) -> Iterator[tuple[Case, Chart]]:
+def _decided(
+    service: Service, who: Author, on_error: OnError, wanted: Callable[[Case], bool]
+) -> Iterator[tuple[Case, Chart]]:
     queries, caller = Queries(service), Caller(who)
     for id in sorted(row.id for row in queries.rows(caller, Filter()) if row.head):
         case = queries.inspect(caller, id)
-        priors, document = case.active.priors, case.active.document
-        if not (priors and _decisions(priors)) and not (document and _ruled(document)):
+        if not wanted(case):
             continue
         if case.chain.damage:  # the lost record may be the one that withdrew a decision
             on_error(BadInput(f"case {id} is left out: its chain is damaged; run `overread ledger verify`"))

@@ -1,6 +1,6 @@
 """A stored review again, with its traces in the judge's seat: today's validation and checks, and no model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from overread.domain.actions import Rejudgement
 from overread.domain.chart import Chart, Facility, Report
 from overread.domain.documents import DocumentReview
 from overread.domain.errors import BadInput, JudgeFailed, NotFound
-from overread.domain.priors import Mention, PriorsReview, Verdict
+from overread.domain.priors import Candidate, Mention, PriorsReview, Verdict
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import Value
 from overread.judges.tools import Tool
@@ -18,7 +18,7 @@ from overread.ledger.basic import Entry
 from overread.ledger.chain import Chain
 from overread.ledger.fold import fold
 from overread.ledger.records import ReviewedDocument
-from overread.priors.judge import Proposal, Question
+from overread.priors.judge import PriorsJudge, Proposal, Question
 from overread.priors.review import PriorsReviewer
 from overread.priors.state import as_judged, priors_standing
 from overread.service.case_records import Case
@@ -88,37 +88,59 @@ class _Recording:
 
     identity: JudgeIdentity
     traces: Sequence[Trace]
+    built_in: PriorsJudge
+    """Its readings are not stored, and are worked out again."""
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        return list(self._answer(trace, list[Mention]))
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        if self.identity.kind == "built-in":
+            return self.built_in.mentions(reports, known, trace)
+        return [
+            mention
+            for report in reports
+            for mention in _answer(self._stored(trace.task, report.reference), list[Mention])
+            if mention.report == report.reference
+        ]
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        pick: str | None = self._answer(trace, str | None)
-        return pick
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        if self.identity.kind == "built-in":
+            return self.built_in.places(shortlists, trace)
+        # Release 0.1.0 asked for one place at a time, and stored the bare pick.
+        picks = {
+            p: _answer(self._stored(trace.task, p), dict[str, str | None] | str | None) for p in shortlists
+        }
+        return {place: pick.get(place) if isinstance(pick, dict) else pick for place, pick in picks.items()}
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
-        return list(self._answer(trace, list[Proposal]))
-
-    def _answer(self, trace: Trace, shape: Any) -> Any:
-        stored = next((t for t in self.traces if (t.task, t.subject) == (trace.task, trace.subject)), None)
-        if stored is None:
-            raise JudgeFailed("no stored trace answers this")
-        if stored.error:
-            raise JudgeFailed(stored.error)
+        stored = self._stored(trace.task, trace.subject)
         # A citation is checked against what that run retrieved, not against today's index.
         trace.steps = stored.steps
-        try:
-            return TypeAdapter(shape).validate_python(stored.answer)
-        except ValidationError:
-            raise JudgeFailed("the stored answer no longer has the form that is asked for") from None
+        return list(_answer(stored, list[Proposal]))
+
+    def _stored(self, task: str, subject: str) -> Trace:
+        stored = next((t for t in self.traces if t.task == task and subject in t.subject.split("\n")), None)
+        if stored is None:
+            raise JudgeFailed("no stored trace answers this")
+        return stored
+
+
+def _answer(stored: Trace, shape: Any) -> Any:
+    if stored.error:
+        raise JudgeFailed(stored.error)
+    try:
+        return TypeAdapter(shape).validate_python(stored.answer)
+    except ValidationError:
+        raise JudgeFailed("the stored answer no longer has the form that is asked for") from None
 
 
 def _review(
     service: Service, then: Case, entry: Entry, stored: PriorsReview, chart: Chart
 ) -> tuple[str, str, list[str]]:
     traces = [*service.case_records.traces_behind(then), *entry.traces()]
-    second = next((_Recording(t.judge, traces) for t in traces if t.task == "second-opinion"), None)
-    reviewer = replace(_reviewer(service, stored.judge, traces), second_judge=second)
+    second = next((t.judge for t in traces if t.task == "second-opinion"), None)
+    reviewer = _reviewer(service, stored.judge, traces)
+    if second or stored.judge.kind == "model":
+        built_in = _built_in(service)
+        reviewer = replace(reviewer, second_judge=_Recording(second or built_in.identity, traces, built_in))
     again = reviewer.review(stored.trigger, chart, amendments=then.active.amendments).review
     before, after = (priors_standing(one, as_judged(one)).state for one in (stored, again))
     return before, after, _differences(_said_of_priors(stored), _said_of_priors(again))
@@ -137,7 +159,13 @@ def _rejudge(
 
 
 def _reviewer(service: Service, judge: JudgeIdentity, traces: Sequence[Trace]) -> PriorsReviewer:
-    return replace(service.priors.reviewer, judge=_Recording(judge, traces), second_judge=None)
+    return replace(
+        service.priors.reviewer, judge=_Recording(judge, traces, _built_in(service)), second_judge=None
+    )
+
+
+def _built_in(service: Service) -> PriorsJudge:
+    return service.priors.reviewer.second_judge or service.priors.reviewer.judge
 
 
 def _document(

@@ -27,6 +27,7 @@ from overread.ledger.fold_passages import ResolvedPassage, resolved_passages
 from overread.ledger.records import Pointer
 from overread.ledger.steps import Step, acknowledged
 from overread.priors.candidates import follow
+from overread.priors.freed_places import with_freed_places
 from overread.priors.new_evidence import new_evidence
 from overread.priors.state import ActivePrior, as_judged, gap_item, priors_standing
 
@@ -119,6 +120,7 @@ def fold_priors(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActiveP
         settled_items |= {(item, name) for item in outcomes}
         requests |= dict.fromkeys(asked, name)
         settlements |= {one: (name, body) for one, body in settled.items()}
+    priors = with_freed_places(review, priors)
     unread = [
         gap_item(Gap(kind="unread-rows", subject=digest(one.unread)[:12], cause=_first_of(one.unread)))
         for one in added(steps, Statement).values()

@@ -1,7 +1,7 @@
 """One judge and one patient's chart: each call is masked, traced and validated here."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -13,7 +13,8 @@ from overread.judges.masking import UNMASKED, Mask
 from overread.judges.tools import SEARCH_GUIDELINE, SEARCH_REPORTS, Tool
 from overread.language.diagnoses import icd10_codes
 from overread.priors.judge import PriorsJudge, Question
-from overread.priors.validation import SeenReport, VerdictCheck, check_mentions, check_place, fallback_verdict
+from overread.priors.mention_check import MentionCheck
+from overread.priors.validation import SeenReport, VerdictCheck, check_place, fallback_verdict
 from overread.search.library import Library
 
 
@@ -24,7 +25,8 @@ def mask_for(trigger: Trigger, chart: Chart, judge: JudgeIdentity) -> Mask:
 
 def patient_mask(trigger: Trigger, chart: Chart) -> Mask:
     exams: list[Trigger | Study] = [trigger, *chart.studies]
-    return Mask(chart.patient, also=[number for exam in exams for number in (exam.order, exam.accession)])
+    numbers = [number for exam in exams for number in (exam.order, exam.accession)]
+    return Mask(chart.patient, also=[*numbers, trigger.filler])
 
 
 class CheckedJudge:
@@ -40,19 +42,29 @@ class CheckedJudge:
     def trace(self, task: str, subject: str = "") -> Trace:
         return Trace(task=task, judge=self.identity, subject=subject)
 
-    def mentions(self, report: Report, trace: Trace) -> ReportMentions:
-        seen = self._seen[report.reference]
+    def mentions(
+        self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace
+    ) -> list[ReportMentions]:
+        """One for each report."""
+        seen = [self._seen[report.reference] for report in reports]
         with self._call(trace):
             self._not_if_away()
-            return check_mentions(self.judge.mentions(seen.report, trace), seen, trace)
-        return ReportMentions(report=report.reference, failed=trace.error)
+            proposed = self.judge.mentions([one.report for one in seen], [*map(self._hidden, known)], trace)
+            check = MentionCheck(self._seen, known, trace, trusts_dates=self.identity.kind == "built-in")
+            return check.mentions(proposed, seen)
+        return [ReportMentions(report=report.reference, failed=trace.error) for report in reports]
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> PlaceMatch:
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> list[PlaceMatch]:
+        """One for each place."""
+        masked = {place: self._mask.apply(place) for place in shortlists}
         with self._call(trace):
             self._not_if_away()
-            pick = self.judge.place(self._mask.apply(place), shortlist, trace)
-            return PlaceMatch(place=place, facility=check_place(pick, shortlist, trace))
-        return PlaceMatch(place=place, failed=trace.error)
+            picks = self.judge.places({masked[place]: listed for place, listed in shortlists.items()}, trace)
+            return [
+                PlaceMatch(place=place, facility=check_place(picks.get(masked[place]), listed, trace))
+                for place, listed in shortlists.items()
+            ]
+        return [PlaceMatch(place=place, failed=trace.error) for place in shortlists]
 
     def verdicts(self, question: Question, trace: Trace) -> tuple[Verdict, ...]:
         asked = [candidate for candidate in question.candidates if question.only in (None, candidate.id)]
@@ -112,6 +124,14 @@ class CheckedJudge:
             ),
         ]
 
+    def _hidden(self, one: Candidate) -> Candidate:
+        if self._mask is UNMASKED:
+            return one
+        hide = self._mask.apply
+        sources = tuple(source.model_copy(update={"text": hide(source.text)}) for source in one.sources)
+        words = {"description": hide(one.description), "body_site": hide(one.body_site)}
+        return one.model_copy(update=words | {"place": one.place and hide(one.place), "sources": sources})
+
     def _masked(self, question: Question) -> Question:
         if self._mask is UNMASKED:
             return question
@@ -120,19 +140,15 @@ class CheckedJudge:
         def diagnosis(one: Diagnosis) -> Diagnosis:
             return one.model_copy(update={"text": hide(one.text)})
 
-        def candidate(one: Candidate) -> Candidate:
-            sources = tuple(source.model_copy(update={"text": hide(source.text)}) for source in one.sources)
-            words = {"description": hide(one.description), "body_site": hide(one.body_site)}
-            return one.model_copy(update=words | {"place": one.place and hide(one.place), "sources": sources})
-
         words = {"description": hide(trigger.description), "body_site": hide(trigger.body_site)}
+        words["note"] = hide(trigger.note)
         return question.model_copy(
             update={
                 "trigger": trigger.model_copy(
                     update=words | {"reasons": tuple(map(diagnosis, trigger.reasons))}
                 ),
                 "diagnoses": tuple(map(diagnosis, question.diagnoses)),
-                "candidates": tuple(map(candidate, question.candidates)),
+                "candidates": tuple(map(self._hidden, question.candidates)),
                 "note": question.note and hide(question.note),
             }
         )

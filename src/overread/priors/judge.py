@@ -1,6 +1,6 @@
 """The one interface behind which the built-in judge and a language model sit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from overread.domain.chart import Diagnosis, Facility, Report, Trigger
@@ -45,11 +45,11 @@ class PriorsJudge(Protocol):
     @property
     def identity(self) -> JudgeIdentity: ...
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        """Every imaging exam that the report names."""
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        """Every imaging exam that the reports name. ``known`` is the timeline so far."""
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        """The AE title of the one facility that ``place`` means, or none."""
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        """For each place, the AE title of the one facility of its shortlist that it means, or none."""
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
         """One proposal for each candidate, or for ``question.only``."""

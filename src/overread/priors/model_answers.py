@@ -10,30 +10,46 @@ from typing import Any, cast, get_args
 
 from pydantic import JsonValue
 
+from overread.domain.chart import Report
 from overread.domain.dates import PartialDate
-from overread.domain.priors import Candidate, Citation, Mention, MentionStatus
+from overread.domain.priors import Candidate, Citation, Mention, MentionStatus, Role
 from overread.language.exams import modality_code, read_exam
 from overread.priors.judge import Proposal
+from overread.priors.model_prompts import REGIONS
 
 _NOTHING = ("", "null", "none", "unknown", "n/a")
 _DATE = re.compile(r"([0-9]{4})(?:-([0-9]{1,2}|XX))?(?:-([0-9]{1,2}|XX))?(?:[T ][0-9:.+Z-]+)?")
 
 
-def read_mentions(answer: JsonValue, report: str) -> list[Mention]:
-    mentions = []
+def read_mentions(
+    answer: JsonValue, reports: Mapping[str, Report], known: Mapping[str, Candidate]
+) -> list[Mention]:
+    """The patient's own. A duplicate takes the other exam's facts, so that the timeline joins the two."""
+    read: dict[str, Mention] = {}
     for number, item in enumerate(_items(answer, "mentions"), 1):
+        report = reports.get(_text(item.get("report")).lower()) or next(iter(reports.values()))
         try:
-            mentions.append(_mention(item, report))
+            mention = _mention(item, report.reference)
         except ValueError as error:
             raise ValueError(f"mention {number}: {error}") from None
-    return mentions
+        if _text(item.get("whose")).lower() != "other":
+            same = _text(item.get("same_as")).lower()
+            read[str(number)] = _as_known(mention, known.get(same) or read.get(same))
+    return list(read.values())
 
 
-def read_pick(answer: JsonValue) -> str | None:
-    names = [name for name in ("ae_title", "facility") if isinstance(answer, dict) and name in answer]
-    if not names or not isinstance(answer, dict):
-        raise ValueError('there is no "ae_title"')
-    return _optional(answer[names[0]])
+def read_picks(answer: JsonValue, places: Mapping[str, str]) -> dict[str, str | None]:
+    """``places`` are by their short ids."""
+    if isinstance(answer, dict) and "ae_title" in answer:  # a lone pick
+        answer = [{"id": next(iter(places)), **answer}]
+    picks = {
+        _text(item.get("id")).lower(): item["ae_title"]
+        for item in _items(answer, "places")
+        if "ae_title" in item
+    }
+    if missing := [id for id in places if id not in picks]:
+        raise ValueError(f'there is no "ae_title" for {missing[0]}')
+    return {place: _optional(picks[id]) for id, place in places.items()}
 
 
 def read_proposals(answer: JsonValue, priors: Mapping[str, Candidate]) -> list[Proposal]:
@@ -72,6 +88,7 @@ def _mention(item: Mapping[str, Any], report: str) -> Mention:
     status = re.sub("[_ ]", "-", _text(item.get("status")).lower())
     if status not in get_args(MentionStatus):
         raise ValueError(f"its status is not one of {', '.join(get_args(MentionStatus))}")
+    shown = item.get("regions")
     return Mention(
         report=report,
         sentence=sentence,
@@ -80,6 +97,18 @@ def _mention(item: Mapping[str, Any], report: str) -> Mention:
         date=_date(_optional(item.get("date"))),
         status=cast(MentionStatus, status),
         place=_optional(item.get("place")),
+        regions=tuple(region for region in REGIONS if isinstance(shown, list) and region in shown),
+        role=next((role for role in get_args(Role) if role == item.get("role")), None),
+    )
+
+
+def _as_known(mention: Mention, exam: Candidate | Mention | None) -> Mention:
+    """Its own modality and date win: to call an outside exam one that we hold would hide it."""
+    if exam is None or mention.modality not in (None, exam.modality):
+        return mention
+    date = mention.date or exam.date
+    return mention.model_copy(
+        update={"modality": exam.modality, "date": date, "place": mention.place or exam.place}
     )
 
 

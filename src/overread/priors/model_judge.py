@@ -1,11 +1,13 @@
 """A language model in the priors judge's seat. What it is given is already masked."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import JsonValue
 
+from overread.assets import code_fingerprint
 from overread.domain.chart import Facility, Report
 from overread.domain.errors import JudgeFailed
 from overread.domain.priors import Candidate, Mention
@@ -16,12 +18,11 @@ from overread.judges.model import Model
 from overread.judges.tools import Tool
 from overread.language.sentences import sentence_spans
 from overread.priors.judge import Proposal, Question
-from overread.priors.model_answers import read_mentions, read_pick, read_proposals
+from overread.priors.model_answers import read_mentions, read_picks, read_proposals
 from overread.priors.model_prompts import (
     Prompt,
     mentions_prompt,
-    place_prompt,
-    prompts_version,
+    places_prompt,
     verdicts_prompt,
 )
 
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 CHARACTERS_A_CALL = 40_000
 MAX_CALLS_A_REPORT = 25
+KNOWN_EXAMS_SHOWN = 100
 
 # For estimates only: what a usual answer holds, and one round of searches.
 _TOKENS_A_REPORT, _TOKENS_A_PLACE, _TOKENS_A_VERDICT, _TOKENS_OF_HITS = 200, 20, 200, 1500
@@ -40,29 +42,32 @@ _TOKENS_A_REPORT, _TOKENS_A_PLACE, _TOKENS_A_VERDICT, _TOKENS_OF_HITS = 200, 20,
 class ModelJudge:
     def __init__(self, model: Model, learned: "Learned | None" = None, language: Language = "cs") -> None:
         self._model, self._learned = model, learned
-        version = digest(model.identity.version, prompts_version(), learned and learned.fingerprint, language)
+        version = digest(
+            model.identity.version, code_fingerprint("priors"), learned and learned.fingerprint, language
+        )
         self.identity = JudgeIdentity(kind="model", name=model.identity.name, version=version[:12])
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        if len(report.text) > CHARACTERS_A_CALL * MAX_CALLS_A_REPORT:
-            limit = CHARACTERS_A_CALL * MAX_CALLS_A_REPORT
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        if sum(len(report.text) for report in reports) > (limit := CHARACTERS_A_CALL * MAX_CALLS_A_REPORT):
             raise JudgeFailed(f"the report is over the limit of {limit:,} characters for a model")
         mentions: list[Mention] = []
         inputs = []
-        for prompt in _report_prompts(report):
+        exams = _numbered("k", known[:KNOWN_EXAMS_SHOWN])
+        for texts in _calls(reports):
             try:
-                mentions += self._ask(prompt, lambda answer: read_mentions(answer, report.reference), trace)
+                parse = partial(read_mentions, reports=texts, known=exams)
+                mentions += self._ask(mentions_prompt(texts, exams), parse, trace)
             finally:
                 inputs.append(trace.input)
                 trace.input = "\n\n".join(inputs)
-        trace.answer = [mention.model_dump(mode="json") for mention in mentions]
+        trace.answer = [mention.model_dump(mode="json", exclude_defaults=True) for mention in mentions]
         return mentions
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        if not shortlist:
-            return None
-        trace.answer = pick = self._ask(place_prompt(place, shortlist), read_pick, trace)
-        return pick
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        parse = partial(read_picks, places=_numbered("p", shortlists))
+        picks = self._ask(places_prompt(_numbered("p", shortlists.items())), parse, trace)
+        trace.answer = dict(picks)
+        return picks
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
         prompt, priors = self._verdicts_prompt(question), _short_ids(question)
@@ -75,17 +80,18 @@ class ModelJudge:
     def estimate(
         self,
         *,
-        reports: Iterable[Report] = (),
-        places: Iterable[tuple[str, Sequence[Facility]]] = (),
+        reports: Sequence[Report] = (),
+        places: Mapping[str, Sequence[Facility]] | None = None,
         question: Question | None = None,
     ) -> Usage:
         """About what these would cost, without asking. Verdicts count with one round of searches."""
         usage = Usage()
-        for report in reports:
-            for part in _report_prompts(report):
-                usage += Usage(1, _size(part), _TOKENS_A_REPORT)
-        for place, shortlist in places:
-            usage += Usage(1, _size(place_prompt(place, shortlist)), _TOKENS_A_PLACE)
+        for texts in _calls(reports):
+            usage += Usage(1, _size(mentions_prompt(texts, {})), _TOKENS_A_REPORT * len(texts))
+        if places:
+            usage += Usage(
+                1, _size(places_prompt(_numbered("p", places.items()))), _TOKENS_A_PLACE * len(places)
+            )
         if question and (prompt := self._verdicts_prompt(question)):
             asked = 1 if question.only else len(question.candidates)
             usage += Usage(2, 2 * _size(prompt) + _TOKENS_OF_HITS, _TOKENS_A_VERDICT * asked)
@@ -106,19 +112,26 @@ class ModelJudge:
 def _short_ids(question: Question) -> dict[str, Candidate]:
     """Newest first, as list rules count. Real ids are hashes, which a model miscopies."""
     newest_first = sorted(question.candidates, key=lambda candidate: candidate.date or "", reverse=True)
-    return {f"e{number}": candidate for number, candidate in enumerate(newest_first, 1)}
+    return _numbered("e", newest_first)
 
 
-def _report_prompts(report: Report) -> Iterator[Prompt]:
-    """One prompt, or one for each part of a very long report, which is cut between sentences."""
-    text, start = report.text, 0
+def _numbered(letter: str, items: Iterable[T]) -> dict[str, T]:
+    return {f"{letter}{number}": item for number, item in enumerate(items, 1)}
+
+
+def _calls(reports: Sequence[Report]) -> Iterator[dict[str, Report]]:
+    """The reports of each call. One that is too long for a call comes alone, and is cut between sentences."""
+    if len(reports) != 1:
+        yield from [_numbered("r", reports)] * bool(reports)
+        return
+    text, start = reports[0].text, 0
     while start < len(text):
         part = text[start : start + CHARACTERS_A_CALL]
         if start + len(part) < len(text):
             last = max((begin for begin, _ in sentence_spans(part)), default=0)
             part = part[:last] if last > len(part) // 2 else part
         if part.strip():
-            yield mentions_prompt(part, report.title, report.date)
+            yield {"r1": reports[0].model_copy(update={"text": part})}
         start += len(part)
 
 

@@ -4,38 +4,29 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import ConfigDict, StringConstraints, ValidationError
 
 from overread.assets import asset
 from overread.domain.errors import BadInput
-from overread.domain.values import Value
+from overread.domain.priors import Limits
 from overread.extract.text import read_text
 
 SHIPPED = ("oncology", "comparison")
-MAX_DAYS = 36_500
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_Count = Annotated[int, Field(strict=True, ge=1)]
-_Days = Annotated[int, Field(strict=True, ge=0, le=MAX_DAYS)]
 
 
-class Policy(Value):
-    """A limit that is ``None`` does not apply."""
-
+class Policy(Limits):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     name: _Words
     version: _Words = "1"
     text: _Words
     """The rules in prose. ``load_policy`` ends it with the limits, so that a model reads those too."""
-    newest_per_region: _Count | None = None
-    cap: _Count | None = None
-    baseline_days_before: _Days | None = None
-    baseline_days_after: _Days | None = None
 
     @property
-    def keeps_baseline(self) -> bool:
-        return self.baseline_days_before is not None or self.baseline_days_after is not None
+    def limits(self) -> Limits:
+        return Limits(**self.model_dump(include=set(Limits.model_fields)))
 
 
 def load_policy(name_or_path: str) -> Policy:

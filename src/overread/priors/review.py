@@ -3,21 +3,20 @@
 It knows nothing of HTTP, the queue or the ledger, so every caller gets the same review.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Self
 
-from overread.domain.chart import Chart, Trigger
+from overread.assets import code_fingerprint
+from overread.domain.chart import Chart, Report, Trigger
 from overread.domain.priors import (
+    ORDER_TEXT,
     Amendments,
     Candidate,
     Mention,
-    PlaceMatch,
     PriorsReview,
     ReportMentions,
-    ReportProblem,
     Verdict,
 )
 from overread.domain.trace import Trace
@@ -25,39 +24,27 @@ from overread.domain.values import digest
 from overread.judges.model import Model
 from overread.language.diagnoses import index_date
 from overread.language.exams import repeats
+from overread.language.mentions.learned import Reader
+from overread.language.mentions.reader import embedding_model
 from overread.priors.builtin.judge import BuiltinJudge
-from overread.priors.candidates import gather, reading_of
+from overread.priors.candidates import candidates_of, reading_of
 from overread.priors.checked_judge import CheckedJudge
+from overread.priors.coverage import coverage_of, gaps_of, problems_of
 from overread.priors.directory import Directory, load_directory
-from overread.priors.exam_records import exam_records, imaging_claims
+from overread.priors.exam_records import exam_records, imaging_claims, of_mentions, of_trigger
 from overread.priors.judge import PriorsJudge, Question
 from overread.priors.learning.learned import load_learned
 from overread.priors.model_judge import ModelJudge
-from overread.priors.overlooked import overlooked
 from overread.priors.places import names_our_own
 from overread.priors.policy import Policy, load_policy
+from overread.priors.provider_numbers import numbered
+from overread.priors.reading import Cache, Judged, Reading
+from overread.priors.timeline import Timeline
+from overread.priors.unexplained import bookings_gone_by, not_cited, unexplained
+from overread.priors.validation import kept_as_added
+from overread.priors.whereabouts import Whereabouts
 from overread.search.library import Library
 from overread.settings.site import SiteSettings
-
-# Raise it when merging or validation changes, so that no result of the old rules is reused.
-RULES_VERSION = 1
-# Calls that one review has waiting at a time; the model's own cap decides how many are sent.
-_PARALLEL_CALLS = 4
-
-Reusable = ReportMentions | PlaceMatch | PriorsReview
-Cache = Callable[[Sequence[str]], Mapping[str, Reusable]]
-"""Gives the earlier results of this patient that it has for these keys."""
-
-_Part = TypeVar("_Part", ReportMentions, PlaceMatch)
-
-
-class Judged(NamedTuple):
-    """A result that a judge has just given."""
-
-    key: str
-    result: Reusable
-    traces: tuple[Trace, ...]
-    fallback: bool
 
 
 @dataclass(frozen=True)
@@ -84,7 +71,8 @@ class PriorsReviewer:
     def of(cls, settings: SiteSettings, library: Library, model: Model | None) -> Self:
         """As the settings describe it: the built-in judge, or ``model`` with that judge's second opinion."""
         learned = load_learned(settings.learned) if settings.learned else None
-        built_in = BuiltinJudge(learned, settings.language)
+        reader = Reader(partial(library.embed, model=embedding_model()), learned.passages if learned else {})
+        built_in = BuiltinJudge(learned, settings.language, reader)
         policy = load_policy(settings.policy)
         if model is None:
             return cls(settings, library, policy, built_in)
@@ -98,76 +86,72 @@ class PriorsReviewer:
         amendments: Amendments | None = None,
         cache: Cache | None = None,
     ) -> PriorsOutcome:
-        amendments = amendments or Amendments()
-        run = _Run(CheckedJudge(self.judge, trigger, chart, self.library), cache or (lambda _keys: {}))
-        found = self._mentions(run, chart)
-        mentions = [mention for report in found for mention in report.mentions]
-        matches = self._places(run, chart.patient.reference, _places_named(chart, mentions, amendments))
-        facilities = {match.place: match.facility for match in matches}
-        mentions = [
-            m.model_copy(update={"facility": facilities[m.place]}) if m.place else m for m in mentions
-        ]
+        amendments, chart = amendments or Amendments(), _with_order_text(chart, trigger)
+        judge = CheckedJudge(self.judge, trigger, chart, self.library)
+        second = CheckedJudge(self.second_judge, trigger, chart, self.library) if self.second_judge else None
+        reading = Reading(judge, cache or (lambda _keys: {}))
+        directory, own = self.directory or load_directory(self.settings), self.settings.own_facility
 
-        def question_with(more: Sequence[Mention]) -> Question:
-            seen = exam_records(chart, [*mentions, *more], amendments, facilities)
-            own = self.settings.own_facility
-            return self._question(trigger, chart, gather(trigger, seen, amendments, own))
+        def known(found: Sequence[ReportMentions]) -> Sequence[Candidate]:
+            so_far = _timeline(
+                trigger, chart, _mentions_in(found), amendments, Whereabouts(directory, own, {})
+            )
+            return candidates_of(trigger, so_far.exams, amendments)
 
-        question = question_with(())
-        candidates, problems = question.candidates, _problems(chart, found)
-
-        # An order that is only moved to another day is no new evidence.
-        evidence = digest(trigger.description, trigger.reasons, chart.diagnoses, chart.reports)
-        judges = [judge.identity for judge in (self.judge, self.second_judge) if judge]
-        guidelines = self.library.guidelines.fingerprint
-        key = digest(
-            RULES_VERSION,
-            question,
-            evidence,
-            mentions,
-            problems,
-            chart.gaps,
-            judges,
-            guidelines,
-            self.settings.repeat_days,
+        found = reading.mentions(chart.reports, known)
+        places = _places_named(chart, _mentions_in(found), amendments)
+        picks = {place: _plain_pick(place, directory, own) for place in places}
+        shortlists = {
+            place: directory.shortlist(place)
+            for place in places
+            if not picks[place] and not names_our_own(place)
+        }
+        matches = reading.places(
+            chart.patient.reference, {place: one for place, one in shortlists.items() if one}
         )
-        incomplete = any(report.failed for report in found) or any(match.failed for match in matches)
-        if not incomplete and isinstance(known := run.cache([key]).get(key), PriorsReview):
-            return PriorsOutcome(key, known, cached=True, fresh=tuple(run.fresh))
+        whereabouts = Whereabouts(directory, own, picks | {match.place: match.facility for match in matches})
+        mentions = whereabouts.placed(_mentions_in(found), chart.reports)
+        timeline = _timeline(trigger, chart, mentions, amendments, whereabouts)
+        question = self._question(trigger, chart, candidates_of(trigger, timeline.exams, amendments))
 
-        traces = [run.judge.trace("verdicts")]
-        verdicts = run.judge.verdicts(question, traces[0])
-        second: tuple[Verdict, ...] = ()
-        if self.second_judge:
-            judge = CheckedJudge(self.second_judge, trigger, chart, self.library)
-            if candidates:
-                traces.append(judge.trace("second-opinion"))
-                second = judge.verdicts(question, traces[1])
-            missed, readings = overlooked(judge, chart, candidates, question_with)
-            # A report whose mentions failed goes to a person as it is.
-            failed = {problem.report for problem in problems if problem.kind == "mentions"}
-            problems += tuple(problem for problem in missed if problem.report not in failed)
-            traces += readings
-        review = PriorsReview(
+        doubts = [mention for mention in mentions if mention.doubtful]
+        doubts += bookings_gone_by(mentions, question, own)
+        if second:
+            # What a model passes over is never a candidate, so no verdict could bring it back.
+            again = Reading(second, reading.cache, traces=reading.traces).mentions(chart.reports, known)
+            heard = [one for one in _mentions_in(again) if one.status == "done" or one.doubtful]
+            doubts += whereabouts.placed(not_cited(heard, question.candidates), chart.reports)
+        read = PriorsReview(
             trigger=trigger,
             diagnoses=chart.diagnoses,
             index_date=question.index_date,
-            candidates=candidates,
-            verdicts=verdicts,
-            second_opinions=second,
-            mentions=tuple(mentions),
-            problems=problems,
-            gaps=chart.gaps,
-            repeats=tuple(c.id for c in candidates if self._is_repeated(c, trigger)),
-            judge=run.judge.identity,
+            candidates=question.candidates,
+            mentions=tuple(mention for mention in mentions if not mention.is_hint),
+            problems=problems_of(chart, found),
+            gaps=gaps_of(chart, amendments),
+            unexplained=unexplained(
+                timeline, list(of_mentions(doubts, chart.reports, whereabouts)), question
+            ),
+            coverage=coverage_of(chart, amendments),
+            repeats=tuple(c.id for c in question.candidates if self._is_repeated(c, trigger)),
+            judge=judge.identity,
             policy=self.policy.name,
-            evidence=evidence,
-            built_on=tuple(run.keys),
-            failed=traces[0].error or next((match.failed for match in matches if match.failed), None),
-            fallback=incomplete or any(verdict.fallback for verdict in verdicts),
+            limits=self.policy.limits,
+            language=question.language,
+            built_on=tuple(reading.keys),
+            failed=next((match.failed for match in matches if match.failed), None),
+            fallback=any(report.failed for report in found) or any(match.failed for match in matches),
         )
-        fresh = (*run.fresh, Judged(key, review, tuple(traces), review.fallback))
-        return PriorsOutcome(key, review, cached=False, fresh=fresh, judge_away=run.judge.away is not None)
+
+        rules = code_fingerprint("priors", "language"), self.policy
+        key = digest(
+            rules, read, chart.reports, second and second.identity, self.library.guidelines.fingerprint
+        )
+        if not read.fallback and isinstance(stored := reading.cache([key]).get(key), PriorsReview):
+            return PriorsOutcome(key, stored, cached=True, fresh=tuple(reading.fresh))
+        review, traces = _judged(read, question, judge, second)
+        fresh = (*reading.fresh, Judged(key, review, (*traces, *reading.traces), review.fallback))
+        return PriorsOutcome(key, review, cached=False, fresh=fresh, judge_away=judge.away is not None)
 
     def rejudge(
         self,
@@ -178,6 +162,7 @@ class PriorsReviewer:
         watch: Callable[[Trace], None] | None = None,
     ) -> tuple[Verdict, Trace]:
         """One new verdict, with every prior as context. ``watch`` gets the trace while it still fills."""
+        chart = _with_order_text(chart, review.trigger)
         judge = CheckedJudge(self.judge, review.trigger, chart, self.library)
         trace = judge.trace("re-judge", prior)
         if watch:
@@ -196,82 +181,68 @@ class PriorsReviewer:
             language=self.settings.language,
         )
 
-    def _mentions(self, run: "_Run", chart: Chart) -> list[ReportMentions]:
-        judge = run.judge
-        identity = judge.identity.model_dump()
-        calls = [
-            _Call(
-                digest(
-                    "mentions",
-                    RULES_VERSION,
-                    identity,
-                    report.reference,
-                    report.title,
-                    report.date,
-                    report.text,
-                ),
-                report.reference,
-                partial(judge.mentions, report),
-            )
-            for report in chart.reports
-            if report.text.strip()
-        ]
-        return run.results("mentions", ReportMentions, calls)
-
-    def _places(self, run: "_Run", patient: str, places: Iterable[str]) -> list[PlaceMatch]:
-        judge, directory = run.judge, self.directory or load_directory(self.settings)
-        plain, calls = [], []
-        for place in places:
-            if names_our_own(place):
-                plain.append(PlaceMatch(place=place, facility=self.settings.own_facility))
-            elif shortlist := directory.shortlist(place):
-                # Without the patient, thousands of records would share the key of a big hospital.
-                key = digest("place", RULES_VERSION, judge.identity, patient, place, shortlist)
-                calls.append(_Call(key, place, partial(judge.place, place, shortlist)))
-            else:
-                plain.append(PlaceMatch(place=place))
-        return plain + run.results("place", PlaceMatch, calls)
-
     def _is_repeated(self, candidate: Candidate, trigger: Trigger) -> bool:
-        if trigger.kind != "exam" or not (trigger.date and candidate.date):
+        if trigger.kind != "exam" or not (trigger.date and candidate.date) or candidate.likely_window:
             return False
         recent = (trigger.date.latest - candidate.date.earliest).days <= self.settings.repeat_days
-        return recent and repeats(reading_of(trigger), reading_of(candidate))
+        return recent and candidate.role != "planning" and repeats(reading_of(trigger), reading_of(candidate))
 
 
-class _Call(NamedTuple):
-    key: str
-    subject: str
-    ask: Callable[[Trace], ReportMentions | PlaceMatch]
+def _judged(
+    read: PriorsReview, question: Question, judge: CheckedJudge, second: CheckedJudge | None
+) -> tuple[PriorsReview, list[Trace]]:
+    traces = [judge.trace("verdicts")]
+    added = {candidate.id for candidate in question.candidates if candidate.added}
+    verdicts = tuple(
+        kept_as_added(verdict, question.language) if verdict.candidate in added else verdict
+        for verdict in judge.verdicts(question, traces[0])
+    )
+    opinions: tuple[Verdict, ...] = ()
+    if second and question.candidates:
+        traces.append(second.trace("second-opinion"))
+        opinions = second.verdicts(question, traces[1])
+    outcome = {
+        "verdicts": verdicts,
+        "second_opinions": opinions,
+        "failed": traces[0].error or read.failed,
+        "fallback": read.fallback or any(verdict.fallback for verdict in verdicts),
+    }
+    return read.model_copy(update=outcome), traces
 
 
-@dataclass
-class _Run:
-    """The small calls of one review: taken from the cache where they can be, and kept for it otherwise."""
+def _with_order_text(chart: Chart, trigger: Trigger) -> Chart:
+    """The order's own words are read like any report's."""
+    if not trigger.note.strip():
+        return chart
+    own = Report(reference=ORDER_TEXT, date=trigger.written or trigger.date, text=trigger.note)
+    return chart.model_copy(update={"reports": (*chart.reports, own)})
 
-    judge: CheckedJudge
-    cache: Cache
-    keys: list[str] = field(default_factory=list)
-    fresh: list[Judged] = field(default_factory=list)
 
-    def results(self, task: str, kind: type[_Part], calls: Sequence[_Call]) -> list[_Part]:
-        def ask(call: _Call) -> Judged:
-            trace = self.judge.trace(task, call.subject)
-            result = call.ask(trace)
-            return Judged(call.key, result, (trace,), fallback=result.failed is not None)
+def _mentions_in(found: Iterable[ReportMentions]) -> list[Mention]:
+    return [mention for report in found for mention in report.mentions]
 
-        keys = [call.key for call in calls]
-        known = dict(self.cache(keys)) if keys else {}
-        due = [call for call in calls if call.key not in known]
-        if self.judge.identity.kind == "model" and len(due) > 1:
-            with ThreadPoolExecutor(_PARALLEL_CALLS, thread_name_prefix="judge") as pool:
-                judged = list(pool.map(ask, due))
-        else:
-            judged = [ask(call) for call in due]
-        self.keys += keys
-        self.fresh += judged
-        known |= {item.key: item.result for item in judged}
-        return [result for key in keys if isinstance(result := known[key], kind)]
+
+def _timeline(
+    trigger: Trigger,
+    chart: Chart,
+    mentions: Sequence[Mention],
+    amendments: Amendments,
+    whereabouts: Whereabouts,
+) -> Timeline:
+    made = [mention for mention in mentions if mention.status == "done" and not mention.doubtful]
+    timeline = Timeline(
+        exam_records(chart, made, amendments, whereabouts), whereabouts.own, of_trigger(trigger)
+    )
+    timeline.refer(of_mentions([one for one in mentions if one.is_hint], chart.reports, whereabouts))
+    for prior, study in amendments.same_as:
+        timeline.join(prior, study)
+    return timeline
+
+
+def _plain_pick(place: str, directory: Directory, own: str | None) -> str | None:
+    """The facility of a place that needs no judge: "u nás", or a provider's number."""
+    by_number = numbered(place, directory.facilities)
+    return by_number[0].ae_title if len(by_number) == 1 else own if names_our_own(place) else None
 
 
 def _places_named(chart: Chart, mentions: Sequence[Mention], amendments: Amendments) -> list[str]:
@@ -282,19 +253,3 @@ def _places_named(chart: Chart, mentions: Sequence[Mention], amendments: Amendme
         *(prior.place for prior in amendments.priors if not prior.facility),
     ]
     return sorted({place for place in places if place})
-
-
-def _problems(chart: Chart, found: Sequence[ReportMentions]) -> tuple[ReportProblem, ...]:
-    causes = {
-        one.report: one.failed or f"{one.dropped} of them quoted a sentence that is not in the report"
-        for one in found
-        if one.failed or one.dropped
-    }
-    problems = []
-    for report in chart.reports:
-        named = {"report": report.reference, "title": report.title, "date": report.date}
-        if report.unreadable:
-            problems.append(ReportProblem(kind="unreadable", cause=report.unreadable, **named))
-        if report.reference in causes:
-            problems.append(ReportProblem(kind="mentions", cause=causes[report.reference], **named))
-    return tuple(problems)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from overread.domain.chart import Facility, Report
-from overread.domain.priors import Candidate, Citation, Label, Mention, ReportMentions, Verdict
+from overread.domain.priors import Candidate, Citation, Label, Verdict
 from overread.domain.trace import Rejection, Trace
 from overread.domain.values import Language
 from overread.judges.masking import Mask
@@ -17,7 +17,6 @@ from overread.judges.tools import SEARCH_GUIDELINE
 from overread.language.phrases import Phrases
 from overread.language.quotes import locate
 from overread.priors.judge import Proposal
-from overread.priors.place_words import is_named_in
 
 MIN_STEPS, MAX_STEPS = 3, 5
 MIN_QUOTE = 20
@@ -42,27 +41,10 @@ class SeenReport:
         return self._original[start:end]
 
 
-def check_mentions(proposed: Sequence[Mention], seen: SeenReport, trace: Trace) -> ReportMentions:
-    reference = seen.report.reference
-    kept = []
-    for mention in proposed:
-        sentence = seen.sentence(mention.sentence)
-        if sentence is None:
-            _reject(trace, "source-sentence", mention.sentence, "the sentence is not in the report")
-            continue
-        place = mention.place
-        if place and not is_named_in(place, f"{seen.report.title}\n{seen.report.text}"):
-            _reject(trace, "place", place, "the place is not in the report")
-            place = None
-        checked = {"report": reference, "sentence": sentence, "place": place, "facility": None}
-        kept.append(mention.model_copy(update=checked))
-    return ReportMentions(report=reference, mentions=tuple(kept), dropped=len(proposed) - len(kept))
-
-
 def check_place(pick: str | None, shortlist: Sequence[Facility], trace: Trace) -> str | None:
     if pick is None or any(facility.ae_title == pick for facility in shortlist):
         return pick
-    _reject(trace, "shortlist", pick, "the AE title is not on the shortlist")
+    reject(trace, "shortlist", pick, "the AE title is not on the shortlist")
     return None
 
 
@@ -76,6 +58,14 @@ def fallback_verdict(candidate: str, cause: str, language: Language) -> Verdict:
         steps=tuple(_phrases.say(language, step, cause=cause) for step in steps),
         fallback=True,
     )
+
+
+def kept_as_added(verdict: Verdict, language: Language) -> Verdict:
+    """A prior that a person added is relevant until a person says otherwise."""
+    if verdict.label == "relevant":
+        return verdict
+    reason = _phrases.say(language, "kept_as_added", reason=verdict.reason)
+    return verdict.model_copy(update={"label": "relevant", "reason": reason})
 
 
 @dataclass(frozen=True)
@@ -94,7 +84,7 @@ class VerdictCheck:
             if proposal.candidate in known:
                 given[proposal.candidate].append(proposal)
             else:
-                _reject(self.trace, "candidate-id", proposal.candidate, "no such candidate was asked about")
+                reject(self.trace, "candidate-id", proposal.candidate, "no such candidate was asked about")
         return tuple(self._verdict(candidate, given[candidate.id]) for candidate in candidates)
 
     def _verdict(self, candidate: Candidate, given: Sequence[Proposal]) -> Verdict:
@@ -128,6 +118,9 @@ class VerdictCheck:
             return (naming[0].reference, naming[0].text) if naming else (None, None)
         if not naming:
             return None, None
+        # A report's own exam is named by its code or title, which are not in its text.
+        if own := next((source for source in naming if source.text.strip() == quoted), None):
+            return own.reference, own.text
         for reference in dict.fromkeys([*(source.reference or "" for source in naming), *self.reports]):
             if reference in self.reports and (sentence := self.reports[reference].sentence(quoted)):
                 return reference, sentence
@@ -143,14 +136,14 @@ class VerdictCheck:
             for hit in hits:
                 if hit.page == cited.page and locate(cited.quote, hit.text):
                     return Citation(page=cited.page, quote=cited.quote.strip(), guideline=hit.source)
-        _reject(self.trace, "citation", candidate.id, why)
+        reject(self.trace, "citation", candidate.id, why)
         return None
 
     def _uncertain(self, candidate: Candidate, check: str, **values: object) -> Verdict:
         cause = _phrases.both(f"rejected_{check}", **values)
-        _reject(self.trace, check, candidate.id, cause.en)
+        reject(self.trace, check, candidate.id, cause.en)
         return fallback_verdict(candidate.id, cause[self.language], self.language)
 
 
-def _reject(trace: Trace, check: str, item: str, why: str) -> None:
+def reject(trace: Trace, check: str, item: str, why: str) -> None:
     trace.rejections.append(Rejection(check=check, item=item, why=why))

@@ -16,7 +16,8 @@ from overread.pacs.archives import Archives
 from overread.pacs.charts import with_holdings
 from overread.priors.directory import load_directory
 from overread.priors.policy import load_policy
-from overread.priors.review import Judged, PriorsOutcome, PriorsReviewer, Reusable
+from overread.priors.reading import Judged, Reusable
+from overread.priors.review import PriorsOutcome, PriorsReviewer
 from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.dismissals import copied_dismissals
 from overread.service.evidence import RULES, versions_of

@@ -48,6 +48,8 @@ class Prior:
     @classmethod
     def of(cls, candidate: Candidate) -> "Prior":
         reading = read_exam(candidate.description, modality=candidate.modality, body_site=candidate.body_site)
+        if candidate.role == "planning":
+            reading = replace(reading, traits=reading.traits | {"planning"})
         return cls(candidate, reading, candidate.date)
 
 
@@ -82,7 +84,7 @@ def with_reports(
     found: dict[str, Prior] = {}
     searches = 0
     for prior in blank:
-        if filled := _from_own_sentence(prior, wanted):
+        if filled := with_own_sentence(prior, wanted):
             found[prior.candidate.id] = filled
         elif searches < MAX_REPORT_SEARCHES and (query := _query(prior, language)):
             searches += 1
@@ -112,9 +114,9 @@ def _query(prior: Prior, language: Language) -> str:
     return f"{modality} {spell_date(prior.date, language)}".strip()
 
 
-def _from_own_sentence(prior: Prior, wanted: ExamReading) -> Prior | None:
+def with_own_sentence(prior: Prior, wanted: ExamReading) -> Prior | None:
     """A finding in the liver proves that the liver was on the exam, but not that nothing else was."""
-    for sentence in prior.candidate.sentences:
+    for sentence in () if prior.reading.regions else prior.candidate.sentences:
         words = prose_words(sentence)
         if len(modalities_in(words)) <= 1:
             reading = replace(prior.reading, regions=named_regions(words))

@@ -10,10 +10,10 @@ from overread.language.anatomy import opposite, regions
 from overread.language.exams import ExamReading, like_modalities
 
 Ground = Literal[
-    "same_region", "near_region", "other_region", "other_question", "other_side", "other_modality",
-    "prior_unknown", "order_unknown", "habit_for", "habit_against",
+    "same_region", "near_region", "whole_body", "other_region", "other_question", "other_side",
+    "other_modality", "prior_unknown", "order_unknown", "habit_for", "habit_against",
 ]  # fmt: skip
-_COMPARABLE = ("same_region", "near_region", "habit_for")
+_COMPARABLE = ("same_region", "near_region", "whole_body", "habit_for")
 _UNKNOWN = ("prior_unknown", "order_unknown")
 
 
@@ -50,6 +50,8 @@ def compare(wanted: ExamReading, prior: ExamReading) -> Comparison:
         shown.add(ours)
         if nested and is_like(wanted, prior, ours):
             strong.add(ours)
+    if not shown and (bones := _bones_of_whole_body(wanted, prior)):
+        return Comparison("whole_body", bones)
     if shown:
         return Comparison("same_region" if nested_any else "near_region", frozenset(shown), frozenset(strong))
     return Comparison("other_side" if sided else "other_question" if nested_any else "other_region")
@@ -57,7 +59,7 @@ def compare(wanted: ExamReading, prior: ExamReading) -> Comparison:
 
 def is_like(wanted: ExamReading, prior: ExamReading, region: str | None) -> bool:
     """Whether the prior's images can stand in for the wanted ones. A board looks at what CT would show."""
-    if "procedure" in prior.traits - wanted.traits:
+    if {"procedure", "planning"} & (prior.traits - wanted.traits):
         return False
     # The last breast MR must not lose its place to a newer mammogram when another MR is ordered.
     first_line = regions()[region].like if region and wanted.modality in (None, "US") else frozenset()
@@ -65,6 +67,27 @@ def is_like(wanted: ExamReading, prior: ExamReading, region: str | None) -> bool
         *like_modalities(wanted.modality or "CT"),
         *first_line,
     }
+
+
+def _bones_of_whole_body(wanted: ExamReading, prior: ExamReading) -> frozenset[str]:
+    """The wanted regions in which one exam shows the whole skeleton and the other some of its bones."""
+    rule = terminology("overlaps")["whole_body"]
+
+    def is_whole(exam: ExamReading) -> bool:
+        return any(exam.regions >= set(shown) for shown in rule["shown"].get(exam.modality, ()))
+
+    def bones(exam: ExamReading) -> frozenset[str]:
+        return (
+            exam.regions & set(rule["bones"]) if exam.modality in (None, *rule["modalities"]) else frozenset()
+        )
+
+    return (
+        bones(wanted)
+        if is_whole(prior)
+        else wanted.regions
+        if is_whole(wanted) and bones(prior)
+        else frozenset()
+    )
 
 
 def _without_region(wanted: ExamReading, prior: ExamReading) -> Ground:

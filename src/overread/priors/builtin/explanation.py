@@ -90,6 +90,8 @@ class Explainer:
     def _ground(self, finding: Finding) -> str:
         comparison, reading = finding.comparison, finding.prior.reading
         rule = finding.placing.rule if finding.placing else None
+        if finding.placing and finding.placing.presumed and not (comparison.comparable and reading.modality):
+            return self._say("presumed")
         if comparison.comparable and rule in ("doubtful", "older_anyway"):
             return self._say("modality_unknown")
         chance = comparison.chance or 0
@@ -114,6 +116,7 @@ class Explainer:
             count=policy.newest_per_region,
             cap=policy.cap,
             index=self.question.index_date,
+            modality=self.wanted.reading.modality and modality_name(self.wanted.reading.modality),
             regions=self._regions(placing.regions) or self._say("named_alike"),
             ahead="; ".join(
                 self._facts(ExamReading(p.reading.modality), p.date) or self._date(None) for p in ahead

@@ -3,84 +3,80 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 
-from overread.assets import asset
+from overread.assets import code_fingerprint
 from overread.domain.chart import Facility, Report
-from overread.domain.priors import Mention
+from overread.domain.priors import Candidate, Mention
 from overread.domain.trace import Hit, JudgeIdentity, Trace
-from overread.domain.values import Language, digest
+from overread.domain.values import Language
 from overread.judges.tools import Tool
 from overread.language.dates import find_dates
+from overread.language.mentions.learned import N_GRAMS, Reader
 from overread.language.mentions.report import find_mentions
 from overread.priors.builtin.citing import Passages
 from overread.priors.builtin.clues import Prior, reports_on, with_note, with_reports
-from overread.priors.builtin.comparing import Comparison, compare, is_like
+from overread.priors.builtin.comparing import Comparison, compare
 from overread.priors.builtin.explanation import Explainer, Finding
-from overread.priors.builtin.listing import Entry, place_all
+from overread.priors.builtin.listing import BASELINES
+from overread.priors.builtin.ranking import placings
 from overread.priors.builtin.wanted import Wanted, wanted_by
 from overread.priors.judge import Proposal, Question
 from overread.priors.learning.features import Pair, days_apart
 from overread.priors.learning.learned import Learned
 from overread.priors.places import pick_facility
 
-# Raise it whenever the code that reads mentions, places, exams or verdicts may answer differently.
-LOGIC_VERSION = 1
-# The list of priors that compare in a way that no region describes.
-_UNNAMED = frozenset({""})
-
-
-@cache
-def _lexicons_fingerprint() -> str:
-    files = [*sorted(asset("terminology").glob("*.toml")), asset("terminology", "phrases", "builtin.toml")]
-    return digest([file.read_text(encoding="utf-8") for file in files])[:12]
+_REPORTS_REMEMBERED = 2048
 
 
 class BuiltinJudge:
-    def __init__(self, learned: Learned | None = None, language: Language = "cs") -> None:
+    def __init__(
+        self, learned: Learned | None = None, language: Language = "cs", reader: Reader = N_GRAMS
+    ) -> None:
         """``language`` is that of the site's notes; verdicts are written in the question's."""
         self._learned = learned
         self._language = language
+        self._reader = reader
         habits = f"+learned.{learned.fingerprint[:12]}" if learned else ""
-        version = f"{LOGIC_VERSION}.{_lexicons_fingerprint()}{habits}"
+        version = code_fingerprint("priors", "language") + habits
         self._identity = JudgeIdentity(kind="built-in", name="built-in", version=version)
+        # Reading again costs less than a record in the ledger would, so readings are kept only here.
+        self._reading = lru_cache(maxsize=_REPORTS_REMEMBERED)(self._read_report)
 
     @property
     def identity(self) -> JudgeIdentity:
         return self._identity
 
-    def mentions(self, report: Report, trace: Trace) -> list[Mention]:
-        trace.system_prompt = "No prompt: the lexicons find each exam that the report names."
-        trace.input = report.text
-        found = find_mentions(report)
-        trace.answer = [mention.model_dump(mode="json") for mention in found]
-        trace.raw_output.append(_json(trace.answer))
-        return found
+    def mentions(self, reports: Sequence[Report], known: Sequence[Candidate], trace: Trace) -> list[Mention]:
+        by_meaning = self._reader.embed("") is not None
+        trace.system_prompt = (
+            "No prompt: the lexicons and the learned reader find each exam that a report names."
+        )
+        trace.versions["reader"] = "character n-grams" + (" and embeddings" if by_meaning else "")
+        trace.input = "The reports that the Provenance names. The answer is the review's list of mentions."
+        return [mention for report in reports for mention in self._reading(report, by_meaning)]
 
-    def place(self, place: str, shortlist: Sequence[Facility], trace: Trace) -> str | None:
-        trace.system_prompt = "No prompt: the place's words are matched with the shortlist's names and towns."
-        listed = [
-            facility.model_dump(include={"ae_title", "name", "city", "aliases"}) for facility in shortlist
-        ]
-        trace.input = _json({"place": place, "shortlist": listed})
-        trace.answer = pick = pick_facility(place, shortlist)
-        trace.raw_output.append(_json(pick))
-        return pick
+    def places(self, shortlists: Mapping[str, Sequence[Facility]], trace: Trace) -> dict[str, str | None]:
+        trace.system_prompt = (
+            "No prompt: each place's words are matched with its shortlist's names and towns."
+        )
+        trace.input = _json({place: [one.ae_title for one in listed] for place, listed in shortlists.items()})
+        picks = {place: pick_facility(place, shortlist) for place, shortlist in shortlists.items()}
+        trace.raw_output.append(_json(picks))
+        return picks
+
+    def _read_report(self, report: Report, _by_meaning: bool) -> list[Mention]:
+        return find_mentions(report, self._reader)
 
     def verdicts(self, question: Question, tools: Sequence[Tool], trace: Trace) -> list[Proposal]:
         trace.system_prompt = question.policy.text
         trace.input = question.model_dump_json(exclude={"policy": {"text"}}, exclude_none=True)
-        wanted = wanted_by(question.trigger, question.diagnoses)
+        wanted = replace(wanted_by(question.trigger, question.diagnoses), index=question.index_date)
         priors = self._read(question, wanted, tools, trace)
         comparisons = {id: self._compare(question, wanted, prior) for id, prior in priors.items()}
-        entries = [
-            _entry(question, wanted, priors[id], comparison)
-            for id, comparison in comparisons.items()
-            if comparison.comparable is not False
-        ]
-        placings = place_all(entries, question.policy, question.index_date, wanted.organs)
+        placed = placings(wanted, question.policy, list(priors.values()), comparisons)
         findings = [
-            Finding(prior, comparisons[id], placings.get(id))
+            Finding(prior, comparisons[id], placed.get(id))
             for id, prior in priors.items()
             if question.only in (None, id)
         ]
@@ -118,7 +114,7 @@ class BuiltinJudge:
         prose = prior.candidate.sentences and not prior.candidate.study and not prior.reading.regions
         # Habits are about the names of exams. A board has none, a note says that the name was wrong,
         # and a report's few words for an exam of no known region are no name.
-        if self._learned is None or trigger.kind == "mdt" or corrected or prose:
+        if not (self._learned and self._learned.labels) or trigger.kind == "mdt" or corrected or prose:
             return compare(wanted.reading, prior.reading)
         # Where the policy itself deals with age, a habit must not drop the baseline for being old.
         ageless = policy.newest_per_region or policy.keeps_baseline
@@ -126,19 +122,6 @@ class BuiltinJudge:
         return self._learned.compare(
             Pair(trigger.description, prior.candidate.description, wanted.reading, prior.reading, days)
         )
-
-
-def _entry(question: Question, wanted: Wanted, prior: Prior, comparison: Comparison) -> Entry:
-    id, reading = prior.candidate.id, prior.reading
-    if comparison.comparable is None:
-        everywhere = wanted.reading.regions or _UNNAMED
-        like = frozenset(region for region in everywhere if is_like(wanted.reading, reading, region or None))
-        return Entry.of(id, prior.date, everywhere, like, sure=False)
-    if not comparison.regions:
-        return Entry.of(id, prior.date, _UNNAMED, _UNNAMED, sure=True)
-    # An exam of no known modality may be a plain film, which must not push a CT off a short list.
-    sure = bool(reading.modality or comparison.chance or not question.policy.newest_per_region)
-    return Entry.of(id, prior.date, comparison.regions, comparison.strong, sure=sure)
 
 
 def _reports_by_date(hits: Sequence[Hit], language: Language) -> dict[str, str]:
@@ -176,7 +159,7 @@ def _label(finding: Finding) -> str:
 
 
 def _is_baseline(finding: Finding) -> bool:
-    return finding.placing is not None and finding.placing.rule == "baseline"
+    return finding.placing is not None and finding.placing.rule in BASELINES
 
 
 def _working(finding: Finding) -> dict[str, object]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from overread.domain.chart import Diagnosis, Trigger
+from overread.domain.dates import PartialDate
 from overread.language.anatomy import Side, regions
-from overread.language.diagnoses import DiagnosisReading, cancers_of, read_diagnosis
+from overread.language.diagnoses import DiagnosisReading, cancers_of, index_date, read_diagnosis, relapse_date
 from overread.language.exams import ExamReading, read_exam
 
 
@@ -18,9 +19,21 @@ class Wanted:
     cancers: tuple[str, ...] = ()
     organs: frozenset[str] = frozenset()
     """The regions that those cancers start in."""
+    index: PartialDate | None = None
+    """The first record of the cancer."""
+    relapse: PartialDate | None = None
+    """The first record of its latest return."""
+    diagnosed: bool = False
+    """Whether the patient has any diagnosis on record."""
 
 
 def wanted_by(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> Wanted:
+    index, relapse = index_date(trigger, diagnoses), relapse_date(trigger, diagnoses)
+    diagnosed = bool(diagnoses or trigger.reasons)
+    return replace(_asked_for(trigger, diagnoses), index=index, relapse=relapse, diagnosed=diagnosed)
+
+
+def _asked_for(trigger: Trigger, diagnoses: Sequence[Diagnosis]) -> Wanted:
     cancers = [read_diagnosis(record) for record in cancers_of(trigger, diagnoses)]
     kinds = tuple(dict.fromkeys(cancer.kind for cancer in cancers if cancer.kind))
     organs = frozenset(cancer.organ for cancer in cancers if cancer.organ)

@@ -53,6 +53,8 @@ class Learned(Value):
     weights: dict[str, _Weight]
     decisions: tuple[Example, ...] = ()
     """The usual decision for each pair of names."""
+    passages: dict[int, _Weight] = Field(default_factory=dict)
+    """The site's correction to the learned reader, by hashed n-gram."""
 
     @cached_property
     def fingerprint(self) -> str:
