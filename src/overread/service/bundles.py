@@ -15,8 +15,8 @@ from overread.judges.model import Models
 from overread.pacs.archives import Archives
 from overread.pacs.charts import with_holdings
 from overread.priors.directory import load_directory
-from overread.priors.result import priors_result
 from overread.priors.reading import Reusable
+from overread.priors.result import priors_result
 from overread.priors.review import PriorsReviewer
 from overread.priors.state import ActivePrior, as_judged, priors_standing
 from overread.search.library import Library
