@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from overread.domain.chart import Identifier, Patient
 from overread.judges.masking import UNMASKED, Mask
+from tests.support.hospital import open_case, order, patient, report, service_in
+from tests.support.model_server import ModelServer
 
 PATIENT = Patient(
     reference="Patient/pac-0042",
@@ -112,6 +114,73 @@ def test_dates_doses_and_clinical_words_stay(text):
 def test_a_name_that_is_also_a_word_or_a_place(name, stays, goes):
     assert named(name).apply(stays) == stays
     assert "[name]" in named(name).apply(goes)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Paní Zelenková přišla. Zelenkové je lépe.", "Paní [name] přišla. [name] je lépe."),
+        ("Pacient: Kvído Bor\nCT plic", "Pacient: [name] [name]\nCT plic"),
+        ("Pacientka Xenie Tichá byla na CT.", "Pacientka [name] [name] byla na CT."),
+        ("Jméno a příjmení: BOR Kvído", "Jméno a příjmení: [name] [name]"),
+        ("Dnes Jana Vlková na CT v Motole.", "Dnes [name] [name] na CT v Motole."),
+        ("VLK Josef, 3. 4. 1951, CT 3. 4. 2024", "[name] [name], [birth date], CT 3. 4. 2024"),
+        ("Kvído Bor, nar. 3.4.1951", "[name] [name], nar. [birth date]"),
+        ("Kvído Bor (*1951)", "[name] [name] (*[birth date])"),
+        ("Hovořeno s dcerou Marií, volala Zelenková.", "Hovořeno s dcerou [name], volala [name]."),
+        ("Datum narození: 3. dubna 1951", "Datum narození: [birth date]"),
+        ("Patient Name: QUILL, ZORA  DOB: 04/03/1951", "Patient Name: [name], [name]  DOB: [birth date]"),
+        ("Mr. O'Hara, born on April 3, 1951", "Mr. O'[name], born on [birth date]"),
+        ("Zora Quill, 73 years, with Susan Doyle", "[name] [name], 73 years, with [name] [name]"),
+        ("r.č. 511399123, SSN 078-05-1120", "r.č. [id], SSN [id]"),
+        ("bytem Na Výsluní 12/3, Brno", "bytem [contact], Brno"),
+        *(
+            (f"volat {contact}.", "volat [contact].")
+            for contact in (
+                "777 123 456",
+                "777123456",
+                "+420 224 431 111",
+                "00420777123456",
+                "(617) 555-0142",
+                "617-555-0142",
+                "07700 900123",
+                "k.bor+ct@posta.example.cz",
+            )
+        ),
+        ("tel.: 224431111", "tel.: [contact]"),
+    ],
+)
+def test_what_stands_only_in_prose_is_hidden_by_its_form(text, masked):
+    assert Mask(None).apply(text) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pacient Warfarin vysadil. Pacientka Euthyrox užívá, kontakt 12. 3. 2024.",
+        "Pacient: Paralen beru.\nPatient: Just Tylenol, and rest.\nDrug name: Metformin Teva",
+        "CT v Nemocnici Tomáše Bati, Karlovy Vary, Hradec Králové, v Orlové, Moravská Třebová.",
+        "MR Mozku u sv. Anny, Nemocnice Rudolfa a Stefanie Benešov, Jindřichův Hradec.",
+        "Sono u MUDr. Jany Vlkové. Závěr: Nádorová infiltrace, léčen s Crohnovou chorobou.",
+        "MRI at Henry Ford Hospital in Jan 2024, at St Mary's, at Johns Hopkins. Will Tylenol help?",
+        "* 12. 3. 2024 CT\n* 2019 MR\nPenicilin 200 000 000 IU, 300 200 100 mm, 3 * 2000 mg.",
+    ],
+)
+def test_exam_dates_hospitals_doctors_and_drugs_are_not_taken_for_a_person(text):
+    assert Mask(None).apply(text) == text
+
+
+def test_a_model_is_sent_none_of_it(tmp_path):
+    text = "Dcera Marie Vlková, nar. 3. 4. 1981, 777 123 456, mv@example.cz: CT 5. 3. 2024 v Motole, Euthyrox"
+    with ModelServer({"mentions": []}) as model, service_in(tmp_path, **model.settings()) as service:
+        open_case(service, order(), patient(), report("d1", text))
+    sent = "\n".join(asked.text for asked in model.requests)
+    assert "CT 5. 3. 2024 v Motole, Euthyrox" in sent
+    assert not [word for word in ("Marie", "Vlková", "1981", "777 123", "mv@") if word in sent]
+
+
+def test_a_name_that_one_report_introduces_is_hidden_in_the_others():
+    assert Mask(None, prose=["Přichází pan Bor."]).apply("CT u Bora") == "CT u [name]"
 
 
 def test_without_a_patient_and_with_more_numbers():

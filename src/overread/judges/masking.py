@@ -1,7 +1,7 @@
 """Keeping a patient's identifiers out of what a model is sent.
 
-This hides what the patient's record names, and anything shaped like a birth number. It is not
-de-identification: exam dates, places, and the names of doctors and relatives stay.
+This hides what the patient's record names, and what a text shows by its form to be a name, a birth date, a
+birth number or a contact. It is not de-identification: exam dates, places and doctors' names stay.
 """
 
 import re
@@ -9,13 +9,15 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from overread.assets import terminology
 from overread.domain.chart import Patient
 from overread.domain.dates import PartialDate
 from overread.domain.values import Span
-from overread.judges.names import Names
+from overread.judges.names import Names, one_of
+from overread.judges.prose_names import names_in
 from overread.language.folding import fold
 
 NAME, ID, BIRTH_DATE, CONTACT = "[name]", "[id]", "[birth date]", "[contact]"
@@ -37,6 +39,47 @@ _REFERENCE = re.compile(
     r"\b(?:Patient|ServiceRequest|Appointment|ImagingStudy|DocumentReference|DiagnosticReport|Encounter)"
     r"/(?=[A-Za-z.-]{0,63}\d|[a-z]{1,32}-)[A-Za-z0-9](?:[A-Za-z0-9.-]{0,62}[A-Za-z0-9])?"
 )
+_SOCIAL_SECURITY = re.compile(r"(?<![\d-])\d{3}-\d\d-\d{4}(?![\d-])")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){0,5}\.[a-z]{2,24}\b")
+_PHONE = re.compile(
+    r"(?<![\w+/-])(?<!\d[., ])(?:"
+    r"(?:\+|00(?=42[01]))[1-9](?:[ ().-]{0,2}\d){8,13}"  # with its country's code
+    r"|[2-7]\d\d([ -])\d{3}\1\d{3}|[67]\d\d ?\d\d ?\d\d ?\d\d"  # Czech
+    r"|(?:1-)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}"  # North American
+    r"|0[1-7]\d{1,3} \d{3,4} ?\d{3,4}"  # British
+    rf")(?!\d){_NOT_A_DOSE}"
+)
+
+
+@cache
+def _labelled() -> list[tuple[str, re.Pattern[str]]]:
+    """Values that only the words before them give away. The group ``value`` is what is hidden."""
+    months = "|".join(fold(word) for month in terminology("masking")["months"] for word in month)
+    day = r"\d\d?(?:st|nd|rd|th)?"
+    date = (
+        rf"(?:\d\d?[./-] ?\d\d?[./-] ?(?:\d\d){{1,2}}|\d{{4}}-\d\d-\d\d|\d{{8}}"
+        rf"|(?:{day}[. -]{{1,2}}(?:of )?)?(?:{months})[., -]{{1,2}}(?:{day},? )?\d{{4}}"
+        r"|(?:\d\d?/)?(?:19|20)\d\d)"
+    )
+    gap = r"[\s.:=\"]{0,6}"
+    patterns = [
+        (
+            BIRTH_DATE,
+            rf"(?:\b{one_of('births')}{gap}(?:(?:dne|on|in|v roce|r\.) )?|[^\n ] ?\* ?)(?P<value>{date})",
+        ),
+        (ID, rf"\b{one_of('birth_numbers')}{gap}(?P<value>\d(?:[ /-]?\d){{5,11}})"),
+        (CONTACT, rf"\b{one_of('phones')}{gap}(?!{date}\b)(?P<value>\(?\+?\d(?:[ ()/-]{{0,2}}\d){{6,13}})"),
+        (
+            CONTACT,
+            rf"\b{one_of('addresses')}{gap}"
+            r"(?P<value>(?:[a-z.]{1,20} ){1,4}\d{1,4}(?:/\d{1,4})?[a-z]?)(?=[,;\n]|\.?\Z|\. [a-z])",
+        ),
+    ]
+    return [(placeholder, re.compile(rf"{pattern}(?!\d){_NOT_A_DOSE}")) for placeholder, pattern in patterns]
+
+
+# After a name, a day of the last century is a birth date with no label.
+_BORN_LONG_AGO = re.compile(r"[, (]{1,3}(?P<value>\d\d?[./] ?\d\d?[./] ?19\d\d)(?!\d)")
 
 
 class _Cut(NamedTuple):
@@ -62,10 +105,16 @@ class Masked:
 
 
 class Mask:
-    def __init__(self, patient: Patient | None, *, also: Iterable[str | None] = ()) -> None:
-        """``also`` takes more identifiers to hide, such as order and accession numbers."""
+    def __init__(
+        self, patient: Patient | None, *, also: Iterable[str | None] = (), prose: Iterable[str] = ()
+    ) -> None:
+        """``also`` takes more identifiers to hide, such as order and accession numbers.
+
+        A name that one text of ``prose`` introduces is hidden in every text, also in a passage cut from it.
+        """
         patient = patient or Patient(reference="")
-        self._names = Names(_visible(name)[0] for name in (patient.name, *patient.name_parts))
+        self._names = {_visible(name)[0] for name in (patient.name, *patient.name_parts)}
+        self._names.update(name for text in prose for name in names_in(_visible(text)[0]))
         ids = [reference.rpartition("/")[2] for reference in patient.references]
         identifiers = [
             *(identifier.value for identifier in patient.identifiers),
@@ -78,7 +127,7 @@ class Mask:
             CONTACT: map(_contact, patient.contacts),
             BIRTH_DATE: _birth_date(patient.birth_date),
         }
-        self._patterns = [(ID, _BIRTH_NUMBER)]
+        self._patterns = [(ID, _BIRTH_NUMBER), (ID, _SOCIAL_SECURITY), (CONTACT, _EMAIL), (CONTACT, _PHONE)]
         for placeholder, patterns in spellings.items():
             if known := sorted(set(filter(None, patterns)), key=lambda pattern: (-len(pattern), pattern)):
                 self._patterns.append((placeholder, re.compile("|".join(known))))
@@ -100,7 +149,12 @@ class Mask:
     def _hidden(self, text: str) -> list[tuple[int, int, str]]:
         visible, offsets = _visible(text)
         folded = fold(visible)
-        found = [(*span, NAME) for span in self._names.find(visible, folded)]
+        names = list(Names(self._names.union(names_in(visible))).find(visible, folded))
+        found = [(*span, NAME) for span in names]
+        births = filter(None, (_BORN_LONG_AGO.match(folded, end) for _, end in names))
+        found += [(*match.span("value"), BIRTH_DATE) for match in births]
+        for placeholder, pattern in _labelled():
+            found += [(*match.span("value"), placeholder) for match in pattern.finditer(folded)]
         found += [(*match.span(), ID) for match in _REFERENCE.finditer(visible)]
         for placeholder, pattern in self._patterns:
             found += [(*match.span(), placeholder) for match in pattern.finditer(folded)]

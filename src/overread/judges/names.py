@@ -51,8 +51,9 @@ def declensions(name: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class _Exceptions:
+class Lexicon:
     titles: frozenset[str]
+    given: frozenset[str]
     everyday: frozenset[str]
     towns: frozenset[str]
     months: frozenset[str]
@@ -62,7 +63,7 @@ class _Exceptions:
 
 
 @cache
-def _exceptions() -> _Exceptions:
+def lexicon() -> Lexicon:
     lists = terminology("masking")
 
     def declined(key: str) -> frozenset[str]:
@@ -71,8 +72,9 @@ def _exceptions() -> _Exceptions:
     def pattern(key: str) -> re.Pattern[str]:
         return re.compile("|".join(translate(fold(entry)) for entry in lists[key]))
 
-    return _Exceptions(
+    return Lexicon(
         titles=frozenset(map(fold, lists["titles"])),
+        given=declined("czech_given") | frozenset(map(fold, lists["english_given"])),
         everyday=declined("everyday"),
         towns=declined("towns"),
         months=frozenset(fold(word) for month in lists["months"] for word in month),
@@ -80,6 +82,13 @@ def _exceptions() -> _Exceptions:
         places=pattern("places"),
         before_towns=pattern("before_towns"),
     )
+
+
+def one_of(key: str) -> str:
+    """A pattern for the folded entries of one list."""
+    entries = sorted(map(fold, terminology("masking")[key]), key=len, reverse=True)
+    spelled = (re.escape(entry).replace(r"\*", "[a-z]{0,9}").replace(r"\ ", " ?") for entry in entries)
+    return f"(?:{'|'.join(spelled)})"
 
 
 class _Word(NamedTuple):
@@ -94,7 +103,7 @@ _NO_WORD = _Word(0, 0, "")
 class Names:
     def __init__(self, names: Iterable[str]) -> None:
         parts = {word for name in names for word in _WORD.findall(fold(name)) if len(word) > 1}
-        parts -= _exceptions().titles - {"pan"}  # Pan is a surname too
+        parts -= lexicon().titles - {"pan"}  # Pan is a surname too
         self._forms = frozenset(form for part in parts for form in declensions(part))
         self._parts = frozenset(parts)
         self._initials = frozenset(part[0] for part in parts)
@@ -131,14 +140,14 @@ class Names:
 
     def _is_addressed(self, text: str, before: _Word, word: _Word, after: _Word) -> bool:
         """Whether it follows a title, or stands beside another of the names."""
-        known = _exceptions()
+        known = lexicon()
         if before.folded in known.titles and text[before.start : before.end] not in ("MR", "MS"):
             return True
         others = ({before.folded, after.folded} - {word.folded}) & self._forms
         return any(not {other, word.folded} <= known.everyday for other in others)
 
     def _is_name(self, text: str, word: _Word, before: _Word, after: _Word) -> bool:
-        known = _exceptions()
+        known = lexicon()
         # "Jan 56" is a man and his age, "May 1" a day.
         date = _NUMBER_FOLLOWS if word.folded in known.everyday else _YEAR_FOLLOWS
         if word.folded in known.months and date.match(text, word.end):
