@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -149,6 +150,46 @@ def test_refused_logprobs_are_not_asked_for_again(provider, complaint):
         model = server.models(provider).default()
         assert [ask(model, logprobs=True)[0].value for _ in range(2)] == ["yes", "yes"]
     assert [asked.logprobs for asked in server.requests] == [True, False, False]
+
+
+def test_a_403_for_logprobs_is_tried_without_them_and_a_wrong_key_is_still_named():
+    forbidden = Fail(403, "You are not allowed to request logprobs from this model")
+    with ModelServer(lambda asked: forbidden if asked.logprobs else YES) as server:
+        assert ask(server.models("openai").default(), logprobs=True)[0].value == "yes"
+    with ModelServer(Fail(403)) as server:
+        assert "check the key" in str(ask(server.models("openai").default(), logprobs=True)[0])
+
+
+@every_wire
+def test_nothing_is_sent_during_a_long_retry_after(provider, options):
+    with ModelServer(Fail(429, retry_after="30"), YES) as server:
+        model = server.models(provider, **options).default()
+        assert [ask(model)[0].away for _ in range(5)] == [True] * 5
+    assert len(server.requests) == 1
+
+
+def test_a_short_retry_after_is_waited_out_once():
+    times = []
+    with ModelServer(lambda _: times.append(time.monotonic()) or Fail(429, retry_after="1")) as server:
+        assert ask(server.models().default())[0].away
+    first, second = times
+    assert second - first >= 1
+
+
+@pytest.mark.parametrize("provider", ["azure", "openai"])
+def test_the_reasoning_effort_reaches_a_deployment_of_any_name(provider):
+    with ModelServer(YES) as server:
+        ask(server.models(provider, name="radiologie-prod", model_reasoning="high").default())
+    assert server.requests[0].body["reasoning"]["effort"] == "high"
+
+
+@pytest.mark.parametrize("effort", ["low", "medium", "high"])
+@pytest.mark.parametrize("name", ["claude-sonnet-4-5", "behind-a-gateway"])
+def test_anthropics_thinking_leaves_room_for_the_whole_answer(name, effort):
+    with ModelServer(YES) as server:
+        ask(server.models("anthropic", name=name, model_reasoning=effort).default(), max_tokens=1000)
+    body = server.requests[0].body
+    assert body["max_tokens"] - body["thinking"]["budget_tokens"] >= 1000
 
 
 def test_a_server_that_refuses_a_schema_beside_tools():

@@ -51,6 +51,7 @@ class Fail:
     message: str = "scripted failure"
     body: bytes | None = None
     """The whole body, in place of an error object."""
+    retry_after: str | None = None
 
 
 @dataclass
@@ -271,13 +272,15 @@ class _Handler(BaseHTTPRequestHandler):
                 "type": "error",
                 "error": {"code": step.status, "type": "error", "message": step.message},
             }
-            self._send(step.status, step.body or json.dumps(error).encode())
+            self._send(step.status, step.body or json.dumps(error).encode(), retry_after=step.retry_after)
         else:
             self._send(200, json.dumps(_WIRES[asked.wire](step, asked, turn)).encode(), step.trickle)
 
-    def _send(self, status, body, trickle=False):
+    def _send(self, status, body, trickle=False, retry_after=None):
         try:
             self.send_response(status)
+            if retry_after:
+                self.send_header("Retry-After", retry_after)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

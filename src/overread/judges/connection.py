@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Set
 from typing import Any, cast
 
@@ -17,13 +18,15 @@ from overread.domain.trace import Trace
 from overread.judges.budget import estimate_tokens
 from overread.judges.conversation import TOOL_ARGUMENTS, WORDING, Request
 from overread.judges.dispatch import Dispatcher
-from overread.judges.failures import Feature, judge_failure, refused_feature
+from overread.judges.failures import Feature, judge_failure, pause_asked, refused_feature
 from overread.judges.providers import Endpoint, Provider
 from overread.judges.replies import Call, Reply, Token, query_of, split_thinking
 
 TOKENS_A_TIMEOUT = 8192
-THINKING_TOKENS = 8192
-"""Providers count a model's thinking against the output limit."""
+THINKING_TOKENS = {None: 8192, "low": 8192, "medium": 10_000, "high": 16_384}
+"""Providers count thinking against the output limit. Each is at least Anthropic's budget for that effort."""
+WAIT_SECONDS = 10
+"""A longer ``Retry-After`` is honoured too, but the work waits in the queue, not in a thread."""
 CONNECT_SECONDS = 10
 _PAST_THE_CALLS = ("</tool_call>\n\n", "<tool_response>")
 _FAILURES = {
@@ -47,6 +50,7 @@ class Connection:
         self._client = provider.connect(endpoint, self._http)
         profile = self._client.profile
         self._thinks = bool(self._settings.model_reasoning or profile.get("thinking_enabled_by_default"))
+        self._paused_until = 0.0
         self._refused: frozenset[Feature] = frozenset()
         if not (
             self._settings.model_schema_with_tools and profile.get("google_supports_tool_combination", True)
@@ -65,6 +69,7 @@ class Connection:
     def send(self, request: Request, trace: Trace) -> Reply:
         """Send the request, and again without any feature that the server refuses."""
         dropped: set[Feature] = set()
+        waited = False
         timeout = self._settings.model_timeout * max(1, request.max_tokens / TOKENS_A_TIMEOUT)
         while True:
             used = self._features(request, self._refused | dropped)
@@ -75,6 +80,11 @@ class Connection:
             except JudgeFailed:
                 raise
             except Exception as error:  # the SDKs raise all kinds for a malformed reply
+                if pause := pause_asked(error):
+                    self._paused_until = max(self._paused_until, time.monotonic() + pause)
+                    if pause <= WAIT_SECONDS and not waited:
+                        waited = True
+                        continue
                 feature = refused_feature(error, used, guess=not dropped)
                 if feature is None:
                     raise judge_failure(error, timeout) from None
@@ -112,6 +122,9 @@ class Connection:
         settings = self._request_settings(request, used, unguided, timeout)
 
         async def exchange() -> wire.ModelResponse:
+            if (pause := self._paused_until - time.monotonic()) > WAIT_SECONDS:
+                raise JudgeFailed(f"the model's server asked for a pause of {pause:.0f} s more", away=True)
+            await asyncio.sleep(pause)
             trace.calls += 1
             # HTTP timeouts count only silence, which a server that trickles never keeps.
             async with asyncio.timeout(timeout):
@@ -129,7 +142,8 @@ class Connection:
             "framing_announcement": "never",  # the trace holds the whole system prompt
         }
         if "max-tokens" in used:
-            settings["max_tokens"] = request.max_tokens + THINKING_TOKENS * self._thinks
+            thinking = THINKING_TOKENS[self._settings.model_reasoning] if self._thinks else 0
+            settings["max_tokens"] = request.max_tokens + thinking
         if unguided and not (self._provider.hosted or self._thinks):
             # Left free, a small model invents its searches' results or rambles, for minutes on a CPU. So it
             # is stopped where its calls end or its answer begins, and gives that answer under the schema.

@@ -14,6 +14,8 @@ Feature = Literal[
 ]
 """A part of a request that some servers refuse, and that we can do without."""
 
+MAX_PAUSE_SECONDS = 900
+
 _SCHEMA = r"response_?format|json_?schema|output_(?:config|format)|grammar|schema|mime|guided|structured"
 _TOOLS = r"tool|function.call"
 _COMPLAINTS: dict[Feature, re.Pattern[str]] = {
@@ -30,8 +32,11 @@ _HINTS = {401: "check the key", 403: "check the key", 404: "check the model's na
 
 def refused_feature(error: Exception, used: Set[Feature], *, guess: bool) -> Feature | None:
     """The feature that the server objects to. ``guess`` allows for a server that does not say which."""
-    # llama.cpp answers 500 to what it does not support.
-    if not isinstance(error, exceptions.ModelHTTPError) or error.status_code not in (400, 422, 500, 501):
+    if not isinstance(error, exceptions.ModelHTTPError):
+        return None
+    if error.status_code == 403 and "logprobs" in used:  # OpenAI's answer for a model that gives none
+        return "logprobs"
+    if error.status_code not in (400, 422, 500, 501):  # llama.cpp answers 500 to what it does not support
         return None
     complaint = str(error.body)[:2000].lower()
     for feature, words in _COMPLAINTS.items():
@@ -41,6 +46,12 @@ def refused_feature(error: Exception, used: Set[Feature], *, guess: bool) -> Fea
         suspects: tuple[Feature, ...] = ("logprobs", "schema-with-tools")
         return next((feature for feature in suspects if feature in used), None)
     return None
+
+
+def pause_asked(error: Exception) -> float:
+    """The seconds of a ``Retry-After``."""
+    asked = error.retry_after if isinstance(error, exceptions.ModelHTTPError) else None
+    return min(asked or 0, MAX_PAUSE_SECONDS)
 
 
 def judge_failure(error: Exception, timeout: float) -> JudgeFailed:

@@ -99,5 +99,11 @@ def _hosted(endpoint: Endpoint, provider: Provider[AsyncOpenAI]) -> Client:
     if _needs_responses(endpoint):
         # That API keeps each exchange on the provider's side unless told not to.
         settings = OpenAIResponsesModelSettings(openai_store=False)
-        return OpenAIResponsesModel(endpoint.name, provider=provider, settings=settings)
+        # A deployment's name is the site's own, so the library cannot tell from it that the model reasons.
+        profile = OpenAIModelProfile(
+            supports_thinking=True,
+            openai_supports_reasoning=True,
+            openai_supports_encrypted_reasoning_content=True,
+        )
+        return OpenAIResponsesModel(endpoint.name, provider=provider, settings=settings, profile=profile)
     return _ChatModel(endpoint.name, provider=provider, profile={"thinking_tags": _NO_THINKING_TAGS})
