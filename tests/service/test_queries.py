@@ -24,7 +24,6 @@ def test_no_edge_reaches_into_the_services_parts():
         if isinstance(node, ast.Attribute)
         and node.attr in INNER_PARTS
         and "service" in ast.unparse(node.value).lower()
-        and path.name != "replay.py"
     ]
     assert reaching == []
 

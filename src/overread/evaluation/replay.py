@@ -15,18 +15,13 @@ from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import Value
 from overread.judges.tools import Tool
 from overread.ledger.basic import Entry
-from overread.ledger.chain import Chain
-from overread.ledger.fold import fold
 from overread.ledger.records import ReviewedDocument
 from overread.priors.judge import PriorsJudge, Proposal, Question
 from overread.priors.review import PriorsReviewer
 from overread.priors.state import as_judged, priors_standing
 from overread.service.case_records import Case
+from overread.service.queries import Queries
 from overread.service.runtime import Service
-from overread.store import fields
-from overread.store.patients import read_patient
-
-_VERSION = "/_history/"
 
 
 class Replay(Value):
@@ -55,13 +50,13 @@ def standing_records(case: Case) -> list[Entry]:
 
 def replay(service: Service, case: Case, entry: Entry, pack: str | None = None) -> Replay:
     """``pack`` replaces the one that a document was reviewed with."""
-    body, read = entry.record.body, _versions_read(service, entry)
+    body, read = entry.record.body, Queries(service).versions_read(entry)
     notes = [] if read else ["No Provenance names what it read, so changes in the store cannot be told."]
     if isinstance(body, ReviewedDocument):
         before, after, differences = _document(service, case, entry, body, pack, notes)
     elif isinstance(body, PriorsReview | Rejudgement):
-        then = _as_it_stood(case, entry)
-        chart = _as_read(service.priors.chart(case), read, notes)
+        then = Queries(service).as_it_stood(case, entry)
+        chart = _as_read(Queries(service).chart(case), read, notes)
         if isinstance(body, PriorsReview):
             before, after, differences = _review(service, then, entry, body, chart)
         else:
@@ -135,7 +130,7 @@ def _answer(stored: Trace, shape: Any) -> Any:
 def _review(
     service: Service, then: Case, entry: Entry, stored: PriorsReview, chart: Chart
 ) -> tuple[str, str, list[str]]:
-    traces = [*service.case_records.traces_behind(then), *entry.traces()]
+    traces = [*Queries(service).traces_behind(then), *entry.traces()]
     second = next((t.judge for t in traces if t.task == "second-opinion"), None)
     reviewer = _reviewer(service, stored.judge, traces)
     if second or stored.judge.kind == "model":
@@ -180,25 +175,10 @@ def _document(
         rules = reviewer.catalogue.pack(review.pack)
         notes.append(f"{review.pack}@{review.pack_version} is not installed, so version {rules.version} ran.")
     # The judges quoted the masked text, so the same identifiers must be masked again.
-    subject = stored.case.model_copy(update={"patient": read_patient(service.store, case.row.patient or "")})
+    subject = stored.case.model_copy(update={"patient": Queries(service).patient_of(case)})
     again = reviewer.replay(subject, review.model_copy(update={"traces": tuple(entry.traces())}), pack=rules)
     differences = _differences(_said_of_document(review), _said_of_document(again))
     return review.standing.state, again.standing.state, differences
-
-
-def _as_it_stood(case: Case, entry: Entry) -> Case:
-    entries = tuple(one for one in case.chain.entries if one.record.sequence <= entry.record.sequence)
-    chain = Chain(case.id, entries)
-    return Case(case.row, chain, fold(chain))
-
-
-def _versions_read(service: Service, entry: Entry) -> dict[str, str]:
-    """Each resource that the review read, with its version where the store keeps versions."""
-    urls = list(entry.record.read)
-    if entry.record.format == 1 and "id" in entry.resource:
-        for provenance in service.store.search("Provenance", {"target": fields.reference_to(entry.resource)}):
-            urls += fields.strings(provenance, "entity.what.reference")
-    return {fields.tail(url.partition(_VERSION)[0]) or url: url.partition(_VERSION)[2] for url in urls}
 
 
 def _as_read(chart: Chart, read: dict[str, str], notes: list[str]) -> Chart:
@@ -220,10 +200,9 @@ def _as_read(chart: Chart, read: dict[str, str], notes: list[str]) -> Chart:
 
 def _changes(service: Service, read: dict[str, str]) -> Iterator[str]:
     for reference, version in sorted(read.items()):
-        resource = service.store.read(reference)
-        if resource is None:
+        if (now := Queries(service).version(reference)) is None:
             yield f"{reference} is no longer in the store"
-        elif version and (now := fields.string(resource, "meta.versionId")) != version:
+        elif version and now != version:
             yield f"{reference} has changed since: version {version} was read, and it is now {now}"
 
 

@@ -12,6 +12,9 @@ from overread.domain.errors import NotFound
 from overread.domain.priors import ORDER_TEXT, Mention, Passage, ReportProblem
 from overread.domain.trace import Hit, Trace
 from overread.ledger.audit import LOOK
+from overread.ledger.basic import Entry
+from overread.ledger.chain import Chain
+from overread.ledger.fold import fold
 from overread.ledger.fold_priors import ActivePriors
 from overread.ledger.outbox import Refused
 from overread.service import audit_trail
@@ -24,6 +27,8 @@ from overread.store.patients import find_patient, read_patient
 from overread.store.port import Resource
 from overread.store.reports import ReportReader
 from overread.store.triggers import read_triggers
+
+_VERSION = "/_history/"
 
 
 class Queries:
@@ -101,6 +106,21 @@ class Queries:
 
     def note_look(self, who: Caller, case: Case) -> None:
         self._records.ledger.audit(LOOK, who.author, case.id, case.row.patient)
+
+    def as_it_stood(self, case: Case, entry: Entry) -> Case:
+        entries = tuple(one for one in case.chain.entries if one.record.sequence <= entry.record.sequence)
+        chain = Chain(case.id, entries)
+        return Case(case.row, chain, fold(chain))
+
+    def versions_read(self, entry: Entry) -> dict[str, str]:
+        """Each resource that the review read, with its version where the store keeps versions."""
+        urls = list(entry.record.read)
+        if entry.record.format == 1 and "id" in entry.resource:
+            for provenance in self._service.store.search(
+                "Provenance", {"target": fields.reference_to(entry.resource)}
+            ):
+                urls += fields.strings(provenance, "entity.what.reference")
+        return {fields.tail(url.partition(_VERSION)[0]) or url: url.partition(_VERSION)[2] for url in urls}
 
     def traces_behind(self, case: Case) -> list[Trace]:
         """The mention and place calls that the active review used, whichever case first made them."""
