@@ -9,7 +9,7 @@ from overread.domain.errors import Unavailable
 from overread.service.actions import Act
 from overread.service.case_records import Case
 from overread.service.retrievals import newest_retrievals
-from overread.web.access import TheService, Viewer, VisibleCase
+from overread.web.access import TheQueries, Viewer, VisibleCase
 from overread.web.api.acting import Action, TheActing, TheJobs
 from overread.web.api.routing import api_router
 from overread.web.api.shapes import CaseDetail, Stale
@@ -49,10 +49,10 @@ def retrieve(acting: TheActing, body: Retrieve) -> CaseDetail:
 
 
 @router.get("")
-def read_retrievals(service: TheService, jobs: TheJobs, _who: Viewer, row: VisibleCase) -> Retrievals:
+def read_retrievals(queries: TheQueries, jobs: TheJobs, who: Viewer, row: VisibleCase) -> Retrievals:
     """How far the newest request for each of the case's studies has come."""
     found = []
-    for entry, body in newest_retrievals(service.case_records.load(row.id)).values():
+    for entry, body in newest_retrievals(queries.inspect(who, row.id)).values():
         ended = {"done": body.instances, "total": body.instances, "cause": body.cause}
         said = (
             jobs.retrieving.headway(row.id, entry.id).model_dump() if body.outcome == "requested" else ended
