@@ -195,7 +195,8 @@ class Traffic:
         action, body = chance.choice(choices)
         note = f"note {chance.random()}"
         reply = client.post(f"{url}/{action}", json=body | {"seen": case["head"], "note": note})
-        self.actions.append((case["id"], reply.raise_for_status().json()["head"], note))
+        reply.raise_for_status()
+        self.actions.append((case["id"], case["head"], note))
 
     def check(self, site):
         """Once the running `site` has caught up: what was acknowledged is there, once, and in its place."""
@@ -207,7 +208,7 @@ class Traffic:
             notes = {}
             for row, case in zip(rows, cases, strict=True):
                 assert case.row == row, "the worklist was behind the records"
-                notes |= {(row.id, entry.id): entry.record.note for entry in case.chain.entries}
+                notes |= {(row.id, entry.record.previous): entry.record.note for entry in case.chain.entries}
                 _check_whose(case, self.orders.get(row.order) or row.patient.removeprefix("Patient/"))
             assert [action for action in self.actions if notes.get(action[:2]) != action[2]] == []
             with suppress(AssertionError):
@@ -241,7 +242,8 @@ class Traffic:
             wanted = ("cancelled",) if number in self.cancelled else AT_REST
             wanted += ("cancelled",) if number in self.in_doubt else ()
             row = rows.get(number)
-            if row is None or row.state not in wanted or (row.fallback and row.state != "cancelled"):
+            unsettled = row and (row.progress.due or (row.fallback and row.state != "cancelled"))
+            if row is None or row.state not in wanted or unsettled:
                 late[number] = row and (row.state, row.cause, row.fallback)
         with service.database.read() as connection:
             events = connection.exec_driver_sql("SELECT cause FROM events WHERE state != 'done'").all()
@@ -265,8 +267,8 @@ def _wrong_tasks(service, rows):
     """Each approved request has its Task, which is open exactly while the case still wants the images."""
     wrong = []
     for case in (service.case_records.load(row.id) for row in rows):
-        requests = case.active.priors.requests if case.active.priors else {}
-        wanted = {record for name, (record, _) in requests.items() if case.prior(name).missing}
+        requests = case.active.priors.request_records if case.active.priors else {}
+        wanted = {record for record, name in requests.items() if case.prior(name).missing}
         for entry in (entry for entry in case.chain.entries if isinstance(entry.record.body, ImageRequest)):
             tasks = service.store.search("Task", {"identifier": f"{vocabulary.REQUEST_IDS}|{entry.id}"})
             found = {(task["for"]["reference"], task["status"] == "requested") for task in tasks}

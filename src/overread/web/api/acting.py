@@ -43,7 +43,8 @@ class Acting:
         except Conflict as conflict:
             raise stale(self.service, self.row.id, self.who, action.seen, str(conflict)) from None
         own = {"last_action": last_action(case)}  # not that of a colleague who acts during the wait
-        if case.row.progress.due and self.jobs.ready:
+        # The action has asked for a review, and its result is what the person wants to see.
+        if case.row.progress.due and case.row.progress.asked != self.row.progress.asked and self.jobs.ready:
             Queries(self.service).await_reviews([case.id])
             case = self.case()
         return CaseDetail.model_validate(case_result(case, self.language) | own)
