@@ -207,7 +207,7 @@ class Traffic:
             assert len({row.order for row in rows}) == len(rows), "an order has two cases"
             notes = {}
             for row, case in zip(rows, cases, strict=True):
-                assert case.row == row, "the worklist was behind the records"
+                assert case.row == row, f"the worklist was behind the records: {row!r} {case.row!r}"
                 notes |= {(row.id, entry.record.previous): entry.record.note for entry in case.chain.entries}
                 _check_whose(case, self.orders.get(row.order) or row.patient.removeprefix("Patient/"))
             assert [action for action in self.actions if notes.get(action[:2]) != action[2]] == []
@@ -231,7 +231,8 @@ class Traffic:
             if not (unfinished := self.unfinished(service)):
                 rows = list(service.worklist.all(Filter()))
                 cases = [service.case_records.load(row.id) for row in rows]
-                if events == _count_events(service):
+                moved = any(row.progress != case.row.progress for row, case in zip(rows, cases, strict=True))
+                if events == _count_events(service) and not moved:
                     return rows, cases
             assert time.monotonic() < deadline, unfinished or "events keep coming"
 

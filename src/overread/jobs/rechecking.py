@@ -58,6 +58,8 @@ class Rechecking:
         self._rested = began + (time.monotonic() - began) / _STORE_SHARE
 
     def _compare(self, row: CaseRow, read: dict[str, str | None], now: dict[str, str | None]) -> None:
+        if RULES not in read and row.progress.stage == "done" and not row.progress.due:
+            self._book.request_review(row.id, backlog=True)  # it was rebuilt from its records
         own = row.reference or ""
         if own in read and now.get(own, "") is None:
             self._inbox.accept(Origin("poll", "store", own), [ResourceEvent(reference=own)])
@@ -92,6 +94,7 @@ class Rechecking:
         return now
 
     def _open_cases(self) -> Iterator[list[CaseRow]]:
+        self._service.backup_recovery.ensure()
         where, after = Filter(open_on=self._book.open_since()), None
         while not self._stopping.is_set():
             rows, after = self._book.worklist.page(where, limit=_CASES_AT_ONCE, after=after)
