@@ -151,7 +151,7 @@ def test_a_changed_report_is_named_and_a_newer_one_left_out(run, service):
     assert "DocumentReference/d2" in result["notes"][0]
     service.store.load([h.report("d1", "Bez nálezu.")])
     done = run("replay", case.id, "--json")
-    assert (done.code, done.json["after"]) == (1, "escalated")
+    assert (done.code, done.json["after"]) == (1, "cleared")
 
 
 def test_an_older_review_replays_against_the_case_as_it_stood(run, service):
@@ -196,6 +196,6 @@ def test_the_second_reading_replays_from_its_own_traces(run, tmp_path):
     with ModelServer({"mentions": []}) as server, h.service_in(tmp_path, **server.settings()) as service:
         reports = h.report("d1", h.CHEST_IN_LIPOV), h.report("d2", "Bez obtíží.")
         case = h.open_case(service, h.order(), h.patient(), *reports)
-        assert (service.review(case.id).case.row.state, len(server.requests)) == ("escalated", 2)
+        assert (service.review(case.id).case.row.state, len(server.requests)) == ("escalated", 1)
     (replayed,) = run("replay", case.id, "--json").lines
     assert (replayed["holds"], replayed["after"]) == (True, "escalated")

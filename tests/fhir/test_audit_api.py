@@ -59,7 +59,7 @@ THEIRS = [
         "entity": [{"what": P1}],
     },
 ]
-REVIEW = ["mentions", "place", "priors-review"]
+REVIEW = ["priors-review"]
 
 
 def populate(service):
@@ -126,7 +126,7 @@ def refusal(response):
         ("_tag=llm-fallback", []),
         ("patient=p2", REVIEW),
         ("subject=Patient/p1&_tag=llm-cache", REVIEW),
-        ("subject:Patient=p1,p2&code=place", ["place", "place"]),
+        ("subject:Patient=p1,p2&code=priors-review", REVIEW * 2),
         ("patient.identifier=urn:oid:2.999.1.1|N-p2", REVIEW),
         ("patient.identifier=nobody", []),
         ("code=decision,assignment", ["decision", "assignment"]),
@@ -172,7 +172,7 @@ def test_a_public_client_reads_counts_and_searches(edge):
     records = client.resources("Basic")
     first = records.search(_tag="llm-override").first()
     assert client.reference("Basic", first.id).to_resource().serialize() == first.serialize()
-    assert (records.count(), records.search(patient="Patient/p2").count()) == (8, 3)
+    assert (records.count(), records.search(patient="Patient/p2").count()) == (4, 1)
     assert "extension" not in records.elements("code").first()
     assert client.execute("$verify-ledger")["parameter"][0] == {"name": "ok", "valueBoolean": True}
     with pytest.raises(ResourceNotFound):
@@ -292,7 +292,7 @@ def test_answers_are_valid_fhir(edge):
 def test_it_pages_through_more_than_iris_gives_in_one_search_and_past_a_stale_query_id(before_iris):
     iris = before_iris.iris
     sample = {
-        name: value for name, value in iris.all("Basic")[1].items() if name not in ("id", "extension", "text")
+        name: value for name, value in iris.all("Basic")[0].items() if name not in ("id", "extension", "text")
     }
     for number in range(1250):
         identifier = [{"system": vocabulary.RECORD_IDS, "value": f"{number:064x}"}]
@@ -302,7 +302,7 @@ def test_it_pages_through_more_than_iris_gives_in_one_search_and_past_a_stale_qu
     found = records.limit(150).fetch_all()
     assert iris.faults_spent()
     assert sorted(one.id for one in found) == sorted(one["id"] for one in iris.all("Basic"))
-    assert len(found) == records.count() == 1253
+    assert len(found) == records.count() == 1251
 
 
 @pytest.mark.parametrize("size", [1, 2, 50])
@@ -324,8 +324,8 @@ def test_verify_names_a_deleted_newest_record(before_iris):
     whole = before_iris.auditor.get("/fhir/$verify-ledger").json()
     assert before_iris.auditor.post("/fhir/$verify-ledger", json=one_case).json() == whole
     ok, _, records, damage = whole["parameter"]
-    assert (ok["valueBoolean"], records["valueInteger"]) == (False, 2)
-    assert [part["valueString"] for part in damage["part"][:3]] == [before_iris.case, "missing", "record 3"]
+    assert (ok["valueBoolean"], records["valueInteger"]) == (False, 0)
+    assert [part["valueString"] for part in damage["part"][:3]] == [before_iris.case, "missing", "record 1"]
 
 
 def test_a_store_that_refuses_is_an_error_and_never_an_empty_bundle(before_iris):

@@ -98,7 +98,7 @@ def written(tmp_path_factory):
             audit_trail.read_event(service, audit_trail.VERIFY_LEDGER, ALENA, "$verify-ledger"),
             audit_trail.case_event(service, audit_trail.CARD_FEEDBACK, DOCTOR, "c", "Patient/p1", {"a": "b"}),
         ]
-        service.ledger.outbox.send(*audit_trail.post(service, events))
+        audit_trail.record(service, events)()
         resources += held(service)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -50,7 +50,7 @@ def test_a_case_is_reviewed_decided_requested_verified_and_rebuilt(server, tmp_p
         )
         assert [(one.label, one.given_by) for one in case.active.priors.priors] == [("relevant", "collector")]
         verified = verify_ledger(service.ledger)
-        assert (verified.damage, verified.records, service.ledger.outbox.count()) == ([], 6, 0)
+        assert (verified.damage, verified.records, service.ledger.outbox.count()) == ([], 4, 0)
         assert [len(list(service.store.search(kind, {}))) for kind in ("Provenance", "AuditEvent")] == [2, 2]
 
     shutil.copytree(tmp_path / "first/data/keys", tmp_path / "second/data/keys")
@@ -64,7 +64,7 @@ def test_a_case_is_reviewed_decided_requested_verified_and_rebuilt(server, tmp_p
             case.row.standing,
         )
         assert (
-            service.case_records.load(case.id).chain.entries[2].traces()
-            == case.chain.entries[2].traces()
+            service.case_records.load(case.id).chain.entries[0].traces()
+            == case.chain.entries[0].traces()
             != []
         )
