@@ -6,6 +6,7 @@ from overread.domain.chart import Gap
 from overread.domain.priors import Coverage
 from overread.ledger.records import Draft
 from tests.browser.test_collector import button, panel, state
+from tests.support.browser import accessibility_findings
 from tests.support.hospital import CHEST_IN_LIPOV, act, cancer, order, outside, report, study
 from tests.support.passages import SENTENCE, leave_unexplained
 from tests.support.view import new_case, stored
@@ -90,6 +91,35 @@ def test_a_request_keeps_its_text_and_says_whom_it_asked(site, sign_in):
     expect(card).not_to_contain_text("The request went to")
 
 
+def test_an_added_prior_is_refused_in_words_then_edited_and_taken_back(site, sign_in):
+    page = sign_in(new_case(site, HELD).path, locale="cs-CZ")
+    button(page, "Přidat vyšetření").click()
+    sheet = panel(page)
+    sheet.locator("[name=description]").fill("CT hrudníku")
+    sheet.locator("[name=facility]").select_option("T_BUKOV")
+    sheet.locator("textarea").fill("Říká pacient.")
+    for day, cause in (("31. 2. 2025", "Takové datum neexistuje"), ("5. 3. 2026", "Datum je v budoucnosti")):
+        sheet.locator("[name=date]").fill(day)
+        page.keyboard.press("Enter")
+        expect(sheet.get_by_role("alert")).to_contain_text(cause)
+    page.keyboard.press("Escape")
+    button(page, "Přidat vyšetření").click()
+    sheet.locator("[name=date]").fill("3. 6. 2025")
+    page.keyboard.press("Enter")
+    card = page.locator(".item.urgent")
+    expect(card).to_contain_text("Nemocnice Bukov")
+    expect(card).to_contain_text("Říká pacient.")
+
+    button(page.locator("#added"), "Upravit").click()
+    expect(sheet.locator("[name=date]")).to_have_value("3. 6. 2025")
+    sheet.locator("[name=date]").fill("7/2025")
+    page.keyboard.press("Enter")
+    expect(card.locator("h3")).to_contain_text("červenec")
+    expect(card).to_contain_text("Nemocnice Bukov")
+    button(card, "Vzít zpět").click()
+    expect(state(page)).to_have_text("V pořádku")
+
+
 def test_a_statement_shows_its_bad_row_loses_a_line_and_is_taken_back(site, sign_in):
     page = sign_in(new_case(site, HELD).path)
     rows = "Datum;Poskytovatel;Výkon\n3.6.2025;Nemocnice Bukov;CT hrudníku\n3.6.2027;Bukov;RTG kolene\n"
@@ -117,6 +147,32 @@ def test_new_evidence_shows_its_sentence_and_a_reason_is_no_diagnosis(site, sign
     expect(page.locator(".item.urgent blockquote")).to_have_text([new])
     expect(page.locator("dt:text-is('Diagnosis') + dd")).to_have_text("C34.1")
     expect(page.locator("dt:text-is('Reason') + dd")).to_have_text("Kontrola po léčbě")
+
+
+def test_a_passage_is_added_joined_and_dismissed_by_one_key_each(site, sign_in, monkeypatch):
+    leave_unexplained(monkeypatch)
+    page = sign_in(new_case(site, HELD, report("d1", f"Kašel trvá. {SENTENCE} Jinak bez obtíží.")).path)
+    assert accessibility_findings(page) == []
+    sheet = panel(page, "e")
+    expect(sheet.locator("mark")).to_have_text(SENTENCE)
+    expect(sheet.locator(".text")).to_contain_text("Kašel trvá.")
+    assert accessibility_findings(page) == []
+    page.keyboard.press("p")
+    expect(page.locator(".item.urgent h3")).to_have_text(["CT hrudníku November 2025"])
+    expect(page.locator(".item.urgent")).to_be_focused()
+    expect(panel(page, "e").locator("mark")).to_have_text(SENTENCE)
+    page.keyboard.press("Escape")
+    undo(page, "The prior is added")
+
+    expect(panel(page, "s").get_by_role("combobox")).to_be_focused()
+    page.keyboard.press("s")
+    expect(state(page)).to_have_text("Cleared")
+    undo(page, "The passage is joined")
+    page.keyboard.press("n")
+    expect(state(page)).to_have_text("Cleared")
+    page.locator("#set-aside summary").click()
+    button(page, "Reopen").click()
+    expect(state(page)).to_have_text("Needs a person")
 
 
 def test_the_order_s_own_text_stands_where_a_report_would(site, sign_in, monkeypatch):

@@ -99,6 +99,31 @@ def test_an_uncertain_prior_can_be_joined(service):
     assert (len(case.active.priors.priors), case.row.state) == (1, "cleared")
 
 
+def test_an_edited_prior_keeps_its_request_and_goes_with_all_its_versions(service):
+    case = open_case(service, order(), patient(), HELD)
+    case = service.actions.add_prior(
+        act(case), AddedPrior(description="CT hrudníku", date="2025-05", facility="T_BUKOV")
+    )
+    added, case = case.head, reviewed(service, case)
+    case = service.actions.request_images(act(case), outside(case), "Prosíme.")
+    asked = case.head
+    case = reviewed(
+        service,
+        service.actions.add_prior(act(case), AddedPrior(description="", date="2025-06-02"), replaces=added),
+    )
+    assert (missing(case), case.prior(outside(case)).requested, tasks(service)) == (
+        ["2025-06-02"],
+        True,
+        ["requested"],
+    )
+    case = undo(service, case)
+    assert missing(case) == ["2025-05"]
+    case = undo(service, case)
+    assert missing(case) == ["2025-06-02"]
+    case = reviewed(service, service.actions.take_back(act(case), [added, asked]))
+    assert (case.row.state, len(case.active.priors.priors), tasks(service)) == ("cleared", 1, ["cancelled"])
+
+
 def test_the_facility_of_an_edit_wins_over_an_earlier_correction(service):
     case = open_case(service, order(), patient(), HELD)
     case = service.actions.add_prior(act(case), AddedPrior(description="CT hrudníku", date="2025-05"))
@@ -261,6 +286,15 @@ def test_what_was_read_is_counted_in_both_languages(service):
 def puzzled(service, monkeypatch):
     leave_unexplained(monkeypatch)
     return open_case(service, order(), patient(), HELD, report("d1", SENTENCE))
+
+
+def test_a_passage_becomes_a_prior_that_keeps_its_sentence(service, puzzled):
+    case = service.actions.add_prior(act(puzzled), AddedPrior(description=""), passage=PASSAGE)
+    assert case.chain.entries[-1].record.body.passage == puzzled.active.priors.review.unexplained[0]
+    case = reviewed(service, case)
+    prior = case.prior(outside(case))
+    assert (kinds(case), prior.candidate.facility, prior.sentence) == (["missing"], "T_LIPOV", SENTENCE)
+    assert kinds(undo(service, case)) == ["unexplained"]
 
 
 def test_a_passage_whose_guessed_date_is_impossible_still_becomes_a_prior(service, monkeypatch):

@@ -115,7 +115,9 @@ async function perform(source, button) {
   }
   if (panel && panelAddress() === panel && then) return openPanel(then);
   if (panel && panelAddress() === panel) closePanel();
-  if (card && !panelAddress()) refocus(card);
+  // Undo may bring back a card that was gone.
+  const about = card ?? byId(source.dataset.card);
+  if (about && !panelAddress()) refocus(about);
   else if (document.activeElement === document.body) focusStart();
   const { last_action: records, head, id } = result.answer;
   const undoable = records?.length && source.id !== "undo";
