@@ -26,7 +26,9 @@ def mask_for(trigger: Trigger, chart: Chart, judge: JudgeIdentity) -> Mask:
 def patient_mask(trigger: Trigger, chart: Chart) -> Mask:
     exams: list[Trigger | Study] = [trigger, *chart.studies]
     numbers = [number for exam in exams for number in (exam.order, exam.accession)]
-    return Mask(chart.patient, also=[*numbers, trigger.filler])
+    return Mask(
+        chart.patient, also=[*numbers, trigger.filler], prose=(report.text for report in chart.reports)
+    )
 
 
 class CheckedJudge:
