@@ -1,21 +1,18 @@
-"""Words reduced to what search compares.
-
-One stemmer serves Czech and English, with or without diacritics, because a query's language is not known.
-"""
+"""Words reduced to what search compares."""
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from overread.assets import terminology
 from overread.language.folding import fold
+from overread.language.stems import stem
 
 MAX_QUERY_CHARACTERS = 2_000
 MAX_QUERY_TERMS = 64
 
 _WORD = re.compile(r"[^\W_]{1,40}")
 _HYPHENATION = re.compile(r"(?<=[^\W\d])(?:[-\u2010][ \t]*+[\r\n]\s*+(?=[^\W\d])|\u00ad\s*+)")
-_FLEETING_E = re.compile(r"(?<=.[^aeiouy])e(?=[^aeiouy]$)")  # jater, pánev, mozek
 
 
 def plain(text: str) -> str:
@@ -45,15 +42,7 @@ def index_terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def _term(word: str) -> str:
-    stop_words, endings = _rules()
-    stem = fold(word)
-    if stem in stop_words:
-        return ""
-    if not stem.isalpha():
-        return stem
-    while size := next((n for n in (3, 2, 1) if len(stem) - n >= endings.get(stem[-n:], len(stem))), 0):
-        stem = stem[:-size]
-    return _FLEETING_E.sub("", stem)
+    return "" if fold(word) in terminology("search")["stop_words"] else stem(word)
 
 
 @lru_cache(maxsize=50_000)
@@ -63,10 +52,3 @@ def _lemma_term(word: str) -> str:
 
     lemma = DictionaryLookupStrategy(LOW_MEMORY_DICTIONARY_FACTORY).get_lemma(word, "cs")
     return _term(lemma) if lemma and _term(word) else ""
-
-
-@cache
-def _rules() -> tuple[frozenset[str], dict[str, int]]:
-    rules = terminology("search")
-    endings = {ending: group["remain"] for group in rules["endings"] for ending in group["endings"]}
-    return frozenset(rules["stop_words"]), endings

@@ -1,0 +1,27 @@
+"""One stemmer for Czech and English, with or without diacritics: a text's language is not always known."""
+
+import re
+from functools import cache, lru_cache
+
+from overread.assets import terminology
+from overread.language.folding import fold
+
+_FLEETING_E = re.compile(r"(?<=.[^aeiouy])e(?=[^aeiouy]$)")  # jater, pánev, mozek
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    """Folded, and without its endings. A lemmatiser would not do: it reads "nemá" as "mít"."""
+    word, endings = fold(word), _endings()
+    if not word.isalpha():
+        return word
+    while size := next((n for n in (3, 2, 1) if len(word) - n >= endings.get(word[-n:], len(word))), 0):
+        word = word[:-size]
+    return _FLEETING_E.sub("", word)
+
+
+@cache
+def _endings() -> dict[str, int]:
+    """How many letters must remain when each is taken off."""
+    groups = terminology("search")["endings"]
+    return {ending: group["remain"] for group in groups for ending in group["endings"]}
