@@ -78,9 +78,39 @@ def test_each_format_gives_the_same_text(store, content_type, data):
     assert read(store, document(attachment(data, content_type))) == (CZECH, None)
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Euthyrox® 50 µg", "cp1250"),
+        ("Euthyrox® 50 µg denně, šest týdnů, 37 °C ± 1", "cp1250"),
+        ("Ménière's disease, naïve to Euthyrox®", "cp1252"),
+        ("Žatec", "iso-8859-2"),
+        ("x" * 300_000 + " CT břicha, Děčín", "cp1250"),
+        *((CZECH, encoding) for encoding in ("utf-16-le", "utf-16-be", "utf-32")),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_text_that_declares_no_character_set(text, encoding):
+    assert attachment_text(text.encode(encoding), "text/plain") == (text, None)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "source"),
+    [
+        ("text/html", "<del>5</del><ins>10</ins> mg, 10<sup>9</sup>/l, 2<sup>nd</sup><s> CT</s>"),
+        ("text/html", '<b style="text-decoration: LINE-THROUGH"><s>5</s></b>10 mg, 10<sup>9</sup>/l, 2nd'),
+        ("text/xml", '<h:text><content revised="delete">5</content><content/>10 mg, 10<sup>9</sup><![CDATA[/l, 2nd]]>'),  # noqa: E501
+        ("text/rtf", r"{\rtf1 \strike 5\strike0 10 mg, 10{\super 9}/l, 2{\super nd}{\deleted  CT}}"),
+    ],
+)  # fmt: skip
+def test_struck_out_text_is_not_text_and_an_exponent_is_no_digit(content_type, source):
+    assert attachment_text(source.encode(), content_type).text == "10 mg, 10^9/l, 2nd"
+
+
 def test_markup_keeps_lines_cells_and_a_less_than_sign():
     page = b"<h1>A</h1><table><tr><td>CT</td><td>3/2024</td></tr>\n<tr><td>MR</td></tr></table>b < 5 mm<br>c"
     assert attachment_text(page, "text/html").text == "A\n\nCT 3/2024\nMR\n\nb < 5 mm\nc"
+    assert attachment_text(b"<pre>a\n<b>b</b>\nc</pre>d\ne", "text/html").text == "a\nb\nc\n\nd e"
 
 
 @pytest.mark.parametrize(

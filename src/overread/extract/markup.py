@@ -1,57 +1,55 @@
-"""The words of an HTML page or an XML document, as a reader would see them.
-
-One linear pass over the tags. It builds no tree and expands no declared entity, so neither bad nesting
-nor an entity bomb can stop it.
-"""
+"""The words of an HTML page or an XML document, as a reader would see them."""
 
 import html
 import re
 
-_TOKEN = re.compile(
-    r"<!--.*?(?:-->|\Z)|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)|<[!?][^<>]*+>"
-    r"|<(?P<closing>/?)(?:[\w-]++:)?(?P<tag>[A-Za-z][\w.-]*+)(?P<attributes>(?:[\s/][^<>]*+)?)>",
-    re.DOTALL,
+from selectolax.lexbor import LexborHTMLParser
+
+RAISED = "\x0e"
+"""Stands before superscript text, until ``with_exponents``."""
+_LINE, _BREAK = "\x01", "\x02"
+
+_UNSEEN = (
+    "script, style, title, template, [hidden], [style*='display:none' i], [style*='display: none' i], "
+    "del, s, strike, [style*=line-through i], [revised=delete]"
 )
-_HIDDEN = frozenset({"script", "style", "title", "template"})
-_CELLS = frozenset({"td", "th"})
-_LINES = frozenset({"br", "div", "tr", "li", "dt", "dd", "item"})
-_INLINE = frozenset(
-    "a abbr b big cite code content del em font i ins label linkhtml mark nobr q s small span strong "  # noqa: SIM905
-    "sub sup time tt u wbr".split()
+_INLINE = (
+    "a, abbr, b, big, cite, code, content, em, font, i, ins, label, linkhtml, mark, nobr, q, small, span, "
+    "strong, sub, time, tt, u, wbr, tbody, thead, tfoot"
 )
+# What stands before and after an element's text. Any other element is a paragraph.
+_EDGES = {
+    "sup": (RAISED, ""),
+    "br": (_BREAK, ""),
+    **dict.fromkeys(("td", "th"), (" ", " ")),
+    **dict.fromkeys(("div", "tr", "li", "dt", "dd", "item"), (_LINE, _LINE)),
+}
+# What XML has and HTML has not.
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_PREFIX = re.compile(r"(</?)[\w-]++:")
+_EMPTY = re.compile(r"<(?!br\b)([\w.-]++)[^<>]*+(?<=/)>")
 
 
 def markup_text(source: str, *, xml: bool = False) -> str:
     """In XML a ``title`` is a heading; in HTML it is not on the page."""
-    parts: list[str] = []
-    hidden: str | None = None
-    preformatted = False
-    position = 0
-    for token in _TOKEN.finditer(source):
-        if not hidden:
-            parts += [_words(source[position : token.start()], preformatted), token["cdata"] or ""]
-        position = token.end()
-        tag = (token["tag"] or "").lower()
-        opens = not token["closing"] and not (token["attributes"] or "").endswith("/")
-        if hidden:
-            hidden = None if tag == hidden and token["closing"] else hidden
-        elif tag in _HIDDEN and opens and not xml:
-            hidden = tag
-        elif tag in _CELLS:
-            parts.append(" ")
-        elif tag in _LINES:
-            parts.append("\n" if tag == "br" else "\r")
-        elif tag and tag not in _INLINE:
-            preformatted = opens if tag == "pre" else preformatted
-            parts.append("\n\n")
-    if not hidden:
-        parts.append(_words(source[position:], preformatted))
-    # "\r" asks for a new line only where the text is not already at the start of one.
-    text = re.sub(r"\r[\r ]*+", "\n", "".join(parts))
-    lines = (" ".join(line.split()) for line in text.split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+    source = _EMPTY.sub(r"<\1></\1>", _PREFIX.sub(r"\1", source))
+    source = _CDATA.sub(lambda data: html.escape(data[1]), source)
+    page = LexborHTMLParser(re.sub(r"(</?)title\b", r"\1h1", source) if xml else source)
+    for node in reversed(page.css(_UNSEEN)):
+        node.decompose()
+    for node in (node for block in page.css("pre") for node in list(block.traverse(include_text=True))):
+        if node.is_text_node:
+            node.replace_with(node.text().replace("\n", _BREAK))
+    for node in page.css(f"body :not({_INLINE})"):
+        before, after = _EDGES.get(node.tag or "", (_BREAK * 2, _BREAK * 2))
+        node.insert_before(before)
+        node.insert_after(after)
+    text = " ".join(with_exponents(page.body.text() if page.body else "").split())
+    # An edge asks for a new line only where the text is not already at the start of one.
+    lines = re.split(f"{_LINE}[{_LINE} ]*+|{_BREAK}", text)
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.strip, lines))).strip()
 
 
-def _words(text: str, preformatted: bool) -> str:
-    spaced = text.replace("\r\n", "\n") if preformatted else re.sub(r"\s+", " ", text)
-    return html.unescape(re.sub(r"&#[0-9]{10,}", "", spaced))  # int() refuses a very long number
+def with_exponents(text: str) -> str:
+    """A raised 9 after 10 is 10^9, never 109. Elsewhere raised text is just text: 12th, m2."""
+    return re.sub(rf"(?<=\d){RAISED}(?=[-+−]?\d)", "^", text).replace(RAISED, "")

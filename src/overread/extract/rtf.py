@@ -1,12 +1,14 @@
 """The text of an RTF document (RTF 1.9.1).
 
-Our own reader, because striprtf's patterns for links and font tables take more than linear time, and
-it reads the raw 8-bit text that Czech hospital systems write as Latin-1.
+Our own reader, because striprtf 0.0.35 measured worse. It keeps struck-out and deleted text ("510 mg" for a 5
+corrected to 10), reads a raised 9 after 10 as 109 and Czech in a font of charset 0 as "bøicha", and its time
+on links grows with their cube (0.7 s for 14 kB).
 """
 
 import re
 from dataclasses import dataclass, replace
 
+from overread.extract.markup import RAISED, with_exponents
 from overread.extract.text import guess_encoding
 
 _TOKEN = re.compile(
@@ -16,13 +18,14 @@ _TOKEN = re.compile(
 )
 _MAX_DEPTH = 1_000
 _NOT_TEXT = frozenset(
-    b"fonttbl colortbl stylesheet info pict object fldinst listtable listoverridetable revtbl deleted".split()
+    b"fonttbl colortbl stylesheet info pict object fldinst listtable listoverridetable revtbl".split()
 )
+_STRUCK = (b"strike", b"striked", b"deleted", b"v")
 _CHARACTERS = {
     b"par": "\n", b"line": "\n", b"row": "\n", b"sect": "\n\n", b"page": "\n\n", b"\n": "\n", b"\r": "\n",
     b"tab": "\t", b"cell": "\t", b"nestcell": "\t", b"~": " ", b"emspace": " ", b"enspace": " ", b"_": "-",
     b"emdash": "—", b"endash": "–", b"bullet": "•", b"lquote": "‘", b"rquote": "’", b"ldblquote": "“",
-    b"rdblquote": "”", b"\\": "\\", b"{": "{", b"}": "}",
+    b"rdblquote": "”", b"\\": "\\", b"{": "{", b"}": "}", b"super": RAISED,
 }  # fmt: skip
 # Charset 0 is left to the document's code page: editors label Czech text with it.
 _FONT_CHARSETS = {161: "cp1253", 162: "cp1254", 186: "cp1257", 204: "cp1251", 238: "cp1250"}
@@ -32,6 +35,7 @@ _CODE_PAGES = {852: "cp852", 28592: "iso-8859-2", 65001: "utf-8"} | {n: f"cp{n}"
 @dataclass
 class _Group:
     hidden: bool = False
+    struck: bool = False
     font: int | None = None
     fallback_length: int = 1
     """How many characters follow each ``\\u`` for readers without Unicode."""
@@ -52,7 +56,7 @@ class _Reader:
         data, self.skip = data[self.skip :], max(0, self.skip - len(data))
         if raw and self.raw_utf8 and not data.isascii():
             self.add_text(data.decode("utf-8", "replace"))
-        elif not self.groups[-1].hidden:
+        elif not (self.groups[-1].hidden or self.groups[-1].struck):
             self.pending += data
 
     def add_text(self, text: str = "") -> None:
@@ -61,7 +65,7 @@ class _Reader:
             font = self.default_font if group.font is None else group.font
             self.parts.append(self.pending.decode(self.fonts.get(font, self.encoding), "replace"))
             self.pending.clear()
-        if not group.hidden:
+        if not (group.hidden or group.struck):
             self.parts.append(text)
 
     def control(self, word: bytes, number: int) -> None:
@@ -77,8 +81,12 @@ class _Reader:
             self.skip = group.fallback_length
         elif word == b"uc":
             group.fallback_length = max(0, number)
-        elif word in (b"f", b"plain"):
-            group.font = number if word == b"f" else None
+        elif word in _STRUCK:
+            group.struck = bool(number)
+        elif word == b"f":
+            group.font = number
+        elif word == b"plain":
+            group.font, group.struck = None, False
         elif word == b"deff":
             self.default_font = number
         elif word == b"fcharset" and number in _FONT_CHARSETS:
@@ -106,7 +114,7 @@ def rtf_text(data: bytes, encoding: str = "cp1250") -> str:
         if token["word"] == b"bin":
             position += max(0, int(token["number"] or 0))
         elif token["word"] or token["symbol"]:
-            reader.control(token["word"] or token["symbol"], int(token["number"] or 0))
+            reader.control(token["word"] or token["symbol"], int(token["number"] or 1))
         elif token["hex"]:
             reader.add_bytes(bytes([int(token["hex"], 16)]), raw=False)
         elif token["text"]:
@@ -115,5 +123,6 @@ def rtf_text(data: bytes, encoding: str = "cp1250") -> str:
             reader.brace(token["brace"] == b"{")
             if len(reader.groups) == 1:
                 # A character beyond the first plane comes as two halves.
-                return "".join(reader.parts).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                text = with_exponents("".join(reader.parts))
+                return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     raise ValueError("the RTF document is cut short")

@@ -2,6 +2,9 @@
 
 import codecs
 import os
+import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from overread.domain.errors import BadInput, LimitExceeded
@@ -10,32 +13,33 @@ from overread.extract.composing import compose
 MAX_FILE_BYTES = 200_000_000
 
 _CHUNK_BYTES = 65_536
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_ENCODINGS = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252")
+# Offered both Czech pages, chardet reads "Euthyrox® 50 µg" as "EuthyroxŽ 50 ľg", and errs the other way on
+# "žluťoučký". So it is offered ISO 8859-2 only where that page's Š, Ť, Ž, š, ť or ž stands within a word.
+_ISO_LETTER = re.compile(
+    rb"[\xb9\xbe]|[\xa9\xab\xae][A-Za-z\xc0-\xff]|[A-Z\xc0-\xde][\xa9\xab]|[a-z]\xbb[a-z]"
 )
-# The two Central European code pages differ in Š, Ť, Ž, š, ť and ž.
-_ONLY_WINDOWS = frozenset(range(0x80, 0xA0))
-_ONLY_ISO = frozenset("ŠŤŽšťž".encode("iso-8859-2"))
+_WINDOWS_ONLY = re.compile(rb"[\x80-\x9f]")
 
 
 def guess_encoding(data: bytes) -> str:
-    """By a byte-order mark; else UTF-16 by its zeros, UTF-8 if it is valid, or a Central European page."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:400]
-    if head.count(0) > len(head) // 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        used = set(data)
-        return "iso-8859-2" if used & _ONLY_ISO and not used & _ONLY_WINDOWS else "windows-1250"
-    return "utf-8"
+    """For text that declares none."""
+    sample = data[:4096]
+    if b"\0" not in sample[:400]:
+        with suppress(UnicodeDecodeError):
+            return "utf-8-sig" if data.decode().startswith("\ufeff") else "utf-8"
+        # Amid pages of ASCII, chardet takes a few Czech words for Western ones.
+        accents = (found.start() for found in islice(re.finditer(rb"[\x80-\xff]+", data), 500))
+        sample = b" ".join(data[max(0, at - 12) : at + 12] for at in accents)
+    if data.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    import chardet
+
+    czech = "iso-8859-2" if _ISO_LETTER.search(sample) and not _WINDOWS_ONLY.search(sample) else "cp1250"
+    return (
+        chardet.detect(sample, include_encodings=(*_ENCODINGS, czech), compat_names=False)["encoding"]
+        or czech
+    )
 
 
 def decode(data: bytes, name: str) -> str:
