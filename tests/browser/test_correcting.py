@@ -53,6 +53,14 @@ def test_a_double_click_dismisses_one_prior(site, sign_in, clicks):
     assert len(stored(site, case).row.missing) == 1
 
 
+def test_a_real_double_click_still_counts_once(site, sign_in):
+    case = new_case(site)
+    page = sign_in(case.path)
+    button(page, "Not relevant").dblclick()
+    expect(state(page)).to_have_text("Cleared")
+    assert [one.record.body.kind for one in stored(site, case).chain.entries].count("decision") == 1
+
+
 def test_edit_saves_all_that_was_entered_and_undo_brings_the_note_back(site, sign_in):
     page = sign_in(new_case(site).path)
     card = page.locator(".item", has_text="12 Sep 2025")
