@@ -127,7 +127,9 @@ def test_a_judge_gets_the_open_claims_and_a_case_cleared_on_its_word_says_so():
 
 def test_a_judge_raises_a_lead_and_never_confirms():
     result = review(WORK, "Works as a pilot.", saying("raise"))
-    assert [(each.outcome, each.probability) for each in result.findings] == [("inconclusive", 0.9)]
+    assert [(each.outcome, each.probability) for each in result.findings if each.span] == [
+        ("inconclusive", 0.9)
+    ]
     assert reviewer().replay(case("clinical-note", WORK, "Works as a pilot."), result) == result
 
 

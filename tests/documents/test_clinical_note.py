@@ -21,6 +21,11 @@ def review():
     return lambda source, note: checks.check_only(case("clinical-note", source, note))
 
 
+def doubts(result):
+    """The findings about what the note says, as against what it leaves out."""
+    return [(finding.flag, finding.outcome) for finding in result.findings if finding.span]
+
+
 def condition(text, **more):
     return {"resourceType": "Condition", "code": {"text": text}} | more
 
@@ -80,7 +85,11 @@ DEFECTS = {
         ("Denies fever but has a cough.", "Denies fever or cough.", "Denies fever or cough"),
         ("Lachman test is negative.", "Lachman test is positive.", "Lachman test is positive"),
         ("Lékař: Kouříte?\nPacient: Ano.", "Pacient nekouří.", "nekouří"),
-        ("Metastázy v játrech nebyly prokázány.", "Prokázány metastázy.", "Prokázány metastázy"),
+        (
+            "Metastázy v játrech nebyly prokázány.",
+            "Prokázány metastázy v játrech.",
+            "Prokázány metastázy v játrech",
+        ),
     ],
     "wrong-side": [
         ("[doctor] all right , your left knee is swollen", "Swollen right knee.", "right"),
@@ -139,7 +148,7 @@ KINDS = [
 @pytest.mark.parametrize(("wide", "narrow"), KINDS)
 def test_a_narrower_diagnosis_is_upcoded_and_a_wider_one_is_fine(review, wide, narrow):
     assert found(review(visit(wide), f"Dg: {narrow}.")) == [("upcoded-diagnosis", narrow)]
-    assert not review(visit(narrow), f"Dg: {wide.removesuffix(' (disorder)')}.").findings
+    assert not doubts(review(visit(narrow), f"Dg: {wide.removesuffix(' (disorder)')}."))
 
 
 def test_specifics_that_the_transcript_gives_are_no_upcode(review):
@@ -226,8 +235,7 @@ def test_what_is_neither_proven_nor_disproven_goes_to_a_person(review, source, n
     ],
 )
 def test_what_prose_merely_lacks_is_a_lead(review, source, note, flag):
-    result = review(source, note)
-    assert [(finding.flag, finding.outcome) for finding in result.findings] == [(flag, "inconclusive")]
+    assert doubts(review(source, note)) == [(flag, "inconclusive")]
 
 
 def test_a_code_of_the_who_that_the_american_edition_lacks_is_known(review):

@@ -11,7 +11,7 @@ from typing import Any
 
 from overread.documents.check import Check, Exhibit
 from overread.documents.data_files import read_data_file
-from overread.documents.pack import Pack
+from overread.documents.pack import Binding, Pack
 from overread.domain.errors import BadInput
 from overread.judges.tools import Tool
 
@@ -24,7 +24,15 @@ _BUILT_IN_CHECKS = {
     "structure": "overread.documents.checks.generated.structure:check",
     "readability": "overread.documents.checks.readability:check",
     "lookup": "overread.documents.checks.lookup:check",
+    "support": "overread.documents.checks.support:check",
+    "omissions": "overread.documents.omissions:check",
+    "lab-results": "overread.documents.checks.lab.summary:check",
+    **{
+        name: f"overread.documents.checks.note.{name}:check"
+        for name in ("dose", "negation", "side", "allergy", "history", "codes", "priors", "guideline")
+    },
 }
+_SUPPORT_OF_THE_FIRST_RELEASE = "overread.documents.checks.note.support:check"
 
 
 def is_path(spec: str) -> bool:
@@ -105,11 +113,22 @@ def _packs_under(folder: Path) -> Iterator[Pack]:
     if not folder.is_dir():
         raise BadInput(f"{folder}: there is no such folder of packs")
     files = (path for depth in range(3) for name in _PACK_FILES for path in folder.glob("*/" * depth + name))
-    return (read_data_file(path, Pack) for path in sorted(files))
+    return (_upgraded(read_data_file(path, Pack)) for path in sorted(files))
+
+
+def _upgraded(pack: Pack) -> Pack:
+    """A copy of ``clinical-note`` that the first release saved gets the checks that have been added since."""
+    if "support" not in pack.checks or pack.checks["support"].run != _SUPPORT_OF_THE_FIRST_RELEASE:
+        return pack
+    flags = dict(pack.flags)
+    for name, check in (("unsupported-statement", "support"), ("important-omission", "omissions")):
+        if name in flags and not flags[name].check:
+            flags[name] = flags[name].model_copy(update={"check": check})
+    return pack.model_copy(update={"flags": flags, "checks": pack.checks | {"support": Binding()}})
 
 
 def _read_pack(path: Path) -> Pack:
     for candidate in (path, *(path / name for name in _PACK_FILES)):
         if candidate.is_file():
-            return read_data_file(candidate, Pack)
+            return _upgraded(read_data_file(candidate, Pack))
     raise BadInput(f"{path}: there is no pack.toml here")

@@ -9,7 +9,7 @@ signal, and runs once a review however many flags are bound to it. A pack binds 
     check = "dose"
 
     [checks.dose]                                   # the name that findings show
-    run = "overread.documents.checks.note.dose:check"  # or leave it out: the entry point "dose"
+    run = "my_package.checks:dose"                  # or leave it out: the registered "dose"
     parameters = { tolerance = 0.01 }
 
 A check listed under ``[checks]`` runs even if no flag is bound to it. One that raises is inconclusive.

@@ -5,18 +5,27 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, islice
 
 from overread.documents.evidence import Evidence, EvidenceIndex
+from overread.documents.reading.diagnoses import Diagnosis, find_diagnoses
+from overread.documents.reading.statements import Statement
 from overread.documents.reading.terms import CONTENT, Sentence, Term
-from overread.documents.reading.texts import Mention, Text, read_text
+from overread.documents.reading.texts import MAX_COMPARED, Mention, Text, read_text
 from overread.documents.source import Source
 from overread.documents.sources.entries import entries
 from overread.documents.sources.transcripts import Transcript, read_transcript
+from overread.documents.terminology.diseases import Name
 from overread.domain.errors import LimitExceeded
 from overread.domain.values import Language, Span
 
 MAX_DOCUMENT_CHARACTERS = 100_000
 MAX_SOURCE_CHARACTERS = 1_000_000
+MAX_COMPARISONS = 12_000
+MAX_DIAGNOSES = 500
+"""Past either, the rest of a document is left to a person."""
+SAME_WORD = 5
+"""Words that share this many first letters are forms of one word."""
 
 
 @dataclass(eq=False)
@@ -44,6 +53,11 @@ class Reading:
     source: Source
     settled: dict[Term, Mention] = field(default_factory=dict)
     """Terms of the document that a check has verified, each with the mention in the source that did it."""
+    explained: set[Term] = field(default_factory=set)
+    """Terms of the source that the document says in another way, such as the parts of a daily total."""
+    accounted: set[Span] = field(default_factory=set)
+    """Claims that are verified whole against the fields of a record."""
+    _statements: dict[Term, Statement] = field(default_factory=dict)
 
     @cached_property
     def document(self) -> Text:
@@ -89,18 +103,56 @@ class Reading:
         return self.document.mentions
 
     @cached_property
+    def compared(self) -> list[Mention]:
+        """Those of them that there is time to set against each of their mentions in the source."""
+        costs = accumulate(1 + min(len(self.find(each.term.key)), MAX_COMPARED) for each in self.said)
+        return self.said[: sum(cost <= MAX_COMPARISONS for cost in costs)]
+
+    @cached_property
+    def written(self) -> dict[str, list[Mention]]:
+        return _by_key(self.said)
+
+    @cached_property
+    def beginnings(self) -> set[str]:
+        """Of the document's words, by which "driver" is "drive" and "cardiology" the "cardiologist"."""
+        return {word[:SAME_WORD] for each in self.said for word in each.term.words}
+
+    @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Those that the source names, a few of each kind."""
+        kept: dict[tuple[Name, str, str, bool], list[Diagnosis]] = defaultdict(list)
+        for text in self.sources:
+            for fact in find_diagnoses(text):
+                kept[
+                    fact.words, fact.mention.term.stance, fact.mention.term.relative, bool(text.entry)
+                ].append(fact)
+        return [fact for alike in kept.values() for fact in alike[:5]]
+
+    @cached_property
+    def named_diagnoses(self) -> list[Diagnosis]:
+        """Those that the document names."""
+        recorded = [fact.core for fact in self.diagnoses if fact.mention.text.entry and not fact.concepts]
+        return list(islice(find_diagnoses(self.document, recorded[:MAX_COMPARED]), MAX_DIAGNOSES))
+
+    @cached_property
     def facts(self) -> list[Mention]:
         return [mention for text in self.sources for mention in text.mentions]
 
     @cached_property
     def _index(self) -> dict[str, list[Mention]]:
-        index = defaultdict(list)
-        for mention in self.facts:
-            index[mention.term.key].append(mention)
-        return index
+        return _by_key(self.facts)
 
     def find(self, key: str) -> list[Mention]:
         return self._index.get(key, [])
+
+    def statement(self, mention: Mention) -> Statement:
+        if mention.term not in self._statements:
+            self._statements[mention.term] = Statement(mention)
+        return self._statements[mention.term]
+
+    def settle(self, ours: Iterable[Term], fact: Mention, theirs: Iterable[Term] = ()) -> None:
+        self.settled.update((term, fact) for term in ours)
+        self.explained.update(theirs)
 
     def claim_at(self, at: int) -> Claim:
         return self.claims[
@@ -120,6 +172,13 @@ class Reading:
         return Claim(
             (start, start + len(text)), lead + text, sentence, terms, self.evidence.find(terms), unheard
         )
+
+
+def _by_key(mentions: Iterable[Mention]) -> dict[str, list[Mention]]:
+    index: dict[str, list[Mention]] = {}
+    for mention in mentions:
+        index.setdefault(mention.term.key, []).append(mention)
+    return index
 
 
 def _items(sentence: Sentence, text: str) -> list[list[Term]]:

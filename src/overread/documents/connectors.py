@@ -114,14 +114,14 @@ async def _call(connector: Connector, headers: dict[str, str], arguments: dict[s
 async def _over_http(
     connector: Connector, headers: dict[str, str], arguments: dict[str, JsonValue]
 ) -> JsonValue:
-    import httpx
+    import httpx2
 
-    url = httpx.URL(connector.url)
+    url = httpx2.URL(connector.url)
     if connector.method == "GET":
         url = url.copy_merge_params({name: str(value) for name, value in arguments.items()})
     body = arguments if connector.method == "POST" else None
     async with (
-        httpx.AsyncClient(headers=headers, timeout=None) as client,
+        httpx2.AsyncClient(headers=headers, timeout=None) as client,
         asyncio.timeout(connector.timeout),
         client.stream(connector.method, url, json=body) as response,
     ):

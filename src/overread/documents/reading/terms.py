@@ -1,10 +1,12 @@
 """A note or a dialogue cut into sentences of terms: words, and phrases that the lexicon knows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
+from overread.documents.reading.figures import Figure, find_figures
 from overread.documents.sources.transcripts import Turn
 from overread.documents.terminology.lexicon import (
     WORD,
@@ -18,21 +20,24 @@ from overread.documents.terminology.lexicon import (
 )
 from overread.domain.values import Language, Span
 from overread.language.folding import fold
-from overread.language.quantities import Quantity, find_quantities
 
 Stance = Literal["yes", "no", "open"]
 """Stated, denied, or neither: asked, supposed, or beyond what the grammar can tell."""
 
 CONDITIONS = frozenset({"finding", "diagnosis", "procedure"})
+THINGS = CONDITIONS | {"drug", "allergen"}
+FIGURES = frozenset({"number", "date", "time"})
 SIDES = frozenset({"side", "side-after"})
+PLACES = SIDES | {"site"}
 CONTENT = CONDITIONS | SIDES | {
     *("word", "site", "drug", "allergen", "qualifier", "narrowing", "relative"),
-    *("number", "frequency", "action", "measure"),
+    *FIGURES, "frequency", "action", "measure",
 }  # fmt: skip
 
 LISTABLE = CONDITIONS | {"comma", "and", "or", "site", "qualifier"}
 """What a list of findings is made of."""
 
+_LIMITING = ("if", "past", "no", "absent", "narrowing", "relative")
 _LABEL = re.compile(
     r"^[ \t•*#>-]*+(?P<label>[^\W\d][^\n:.,?]{0,40}?)\**+(?::\**+|[ \t\r]*+$)"
     r"|(?<=[.?!] )(?P<inline>[^\W\d]\w{0,24}):",
@@ -43,6 +48,7 @@ _NUMBERING = re.compile(r"(?:^|(?<=\. )|(?<=\.  ))[ \t]*+\d\d?[.)](?=[ \t]++[A-Z
 _PUNCTUATION = {",": "comma", "/": "comma", ":": "colon", "(": "comma", ")": "comma", "–": "comma"}
 _SILENT = frozenset("-•*#\"'“”„’_…[]")
 _SAMPLE = 2_000
+_LONGEST_LEAD = 10
 
 
 @dataclass(eq=False, slots=True)
@@ -52,12 +58,18 @@ class Term:
     start: int
     end: int
     words: tuple[str, ...]
-    quantity: Quantity | None = None
+    figure: Figure | None = None
     stance: Stance = "yes"
     cue: "Term | None" = None
     """The word that states or denies it."""
+    hedge: "Term | None" = None
+    """The word that makes it uncertain."""
     answer: Span | None = None
     """The reply that settled it, if it was asked."""
+    disputed: bool = False
+    """It was asked in the negative, and the reply did not plainly agree or disagree."""
+    answers: bool = False
+    """It is part of the "yes" or "no" by which a reply begins."""
     relative: str = ""
     """Whom it is about, if not the patient."""
     past: bool = False
@@ -71,6 +83,38 @@ class Term:
         """As the patient's own."""
         return self.stance == "yes" and not self.relative
 
+    def among(self, name: str, *, ending: bool = False) -> bool:
+        """Whether the list of that name in ``grammar.toml`` holds it, or an ``ending`` of it."""
+        known = listed("grammar", "words", name)
+        if ending:
+            return self.words[-1].endswith(tuple(known))
+        return self.words[0] in known or (len(self.words) > 1 and " ".join(self.words) in known)
+
+    @property
+    def limits(self) -> bool:
+        """Whether it may confine, end, doubt or deny what it stands beside."""
+        if self.kind == "action":
+            return self.key not in ("take", "continue", "start")
+        return (
+            self.kind in _LIMITING or self.among("limiting") or self.among("lasting") or self.among("times")
+        )
+
+    @property
+    def is_past_tense(self) -> bool:
+        verb = (
+            len(self.words) == 1
+            and self.kind in ("finding", "action")
+            and self.key != "start"
+            and self.among("past_endings", ending=True)
+        )
+        return (self.among("past_tense") and self.kind != "frequency") or (
+            verb and not self.among("not_past")
+        )
+
+    @property
+    def is_courtesy(self) -> bool:
+        return self.among("assenting") or self.among("affirming") or self.among("idle")
+
 
 @dataclass(eq=False, slots=True)
 class Sentence:
@@ -81,6 +125,8 @@ class Sentence:
     speaker: str = ""
     """``clinician``, ``patient`` or ``other``; empty outside a dialogue."""
     heading: str = ""
+    lead: list[Term] = field(default_factory=list)
+    """The terms of a line that introduces it, such as "Stopped last week:"."""
     terms: list[Term] = field(default_factory=list)
     question: bool = False
 
@@ -112,20 +158,29 @@ class Cutter:
         self._section = self._line_section = ("", "")
         self._after_filler = -2
 
-    def sentences(self, turns: Sequence[Turn]) -> list[Sentence]:
-        """Each has its speaker's label, which is no role yet."""
+    def sentences(self, turns: Sequence[Turn], *, bare: bool = False) -> list[Sentence]:
+        """Each has its speaker's label, which is no role yet. ``bare`` words have no headings."""
         for turn in turns:
             self._turn, self._speaker = self._turn + bool(turn.speaker), turn.speaker
             self._section = self._line_section = ("", "")
             self._break()
             position = turn.start
-            for start, (end, role) in sorted(self._labels(turn).items()):
+            for start, (end, role) in () if bare else sorted(self._labels(turn).items()):
                 if start >= position:
                     self._read(position, start)
                     self._enter(role, start, end)
                     position = end
             self._read(position, turn.end)
-        return [_with_topic(sentence) for sentence in self._sentences if sentence.terms]
+        sentences = [_with_topic(sentence) for sentence in self._sentences if sentence.terms]
+        for earlier, later in pairwise(sentences):
+            gap = self.text[earlier.span[1] : later.span[0]]
+            if (earlier.turn, earlier.heading) == (later.turn, later.heading):
+                titled = earlier.section == "unknown" and self.text[slice(*earlier.span)].isupper()
+                if earlier.terms[-1].kind == "colon" or (titled and not earlier.lead):
+                    later.lead = earlier.terms[-_LONGEST_LEAD:]
+                elif gap.count("\n") < 2:
+                    later.lead = earlier.lead
+        return sentences
 
     def _labels(self, turn: Turn) -> dict[int, tuple[int, str]]:
         headings = groups("grammar", "headings")
@@ -162,7 +217,9 @@ class Cutter:
         ]
         words = [token[0] for token in tokens]
         stems = [stem(word, self.language) for word in words]
-        amounts = {start + found.span[0]: found for found in _amounts(self.text[start:end], self.language)}
+        amounts = {
+            start + found.span[0]: found for found in find_figures(self.text[start:end], self.language)
+        }
         schedules = {start + found.start(): found for found in _SCHEDULE.finditer(part)}
         known, at, position = lexicon(self.language), 0, start
         while at < len(tokens):
@@ -172,13 +229,13 @@ class Cutter:
             last, amount = tokens[at + length - 1][2], amounts.get(first)
             if schedule := schedules.get(first):
                 meaning, last, amount = (
-                    Meaning("frequency", _tablets(schedule[0])),
+                    Meaning("frequency", _schedule(schedule[0])),
                     start + schedule.end(),
                     None,
                 )
             elif amount and (meaning is None or last < start + amount.span[1]):
                 meaning, last = (
-                    Meaning("number", f"{amount.number.value.normalize():f}"),
+                    Meaning(amount.kind, amount.key),
                     start + amount.span[1],
                 )
             else:
@@ -207,22 +264,28 @@ class Cutter:
             return False
         long_line = "\n" not in self.text[max(0, start - 40) : start] and start > 40
         following = self.text[end : end + 1]
-        unfinished = terms[-1].kind not in CONTENT and terms[-1].kind not in ("absent", "present", "no")
+        unfinished = terms[-1].kind not in CONTENT | {"absent", "present", "no", "colon"}
         return (unfinished and following.isalnum()) or (
             long_line and (following.islower() or following.isdigit())
         )
 
     def _punctuate(self, sign: str, at: int, before: str) -> None:
-        if sign in "?!;":
+        if (
+            sign == "?"
+            and self.text[at + 1 : at + 2].isalpha()
+            and not self.text[at - 1 : at].strip("(:,").strip()
+        ):
+            self._add(Term("if", "", at, at + 1, (sign,)))  # "?pneumonia" is a clinician's "possibly"
+        elif sign in "?!;":
             self._break(question=sign == "?")
         elif sign == ".":
             spaced = not self.text[at + 1 : at + 2].isalnum() or self.text[at + 1].isupper()
             following = self.text[at + 1 : at + 4].lstrip()[:1]
             attached = self.text[at - 1 : at].isalnum()
-            shortened = before in listed("grammar", "layout", "abbreviations") or (
+            shortened = before in listed("grammar", "words", "abbreviations") or (
                 self.language == "cs" and (following.islower() or (before.isdigit() and following.isdigit()))
             )
-            title = before in ("dr", "mr", "mrs", "ms", "mudr")
+            title = before in listed("grammar", "words", "titles")
             if spaced and not (attached and shortened and (title or not following.isupper())):
                 self._break()
         elif sign in _PUNCTUATION:
@@ -266,18 +329,8 @@ def _with_topic(sentence: Sentence) -> Sentence:
     return sentence
 
 
-def _amounts(text: str, language: Language) -> Iterator[Quantity]:
-    """Its quantities. "From 10 to 20 mg" is two of them, not a range."""
-    for found in find_quantities(text, language):
-        start, end = found.span
-        if found.upper and text[max(0, start - 5) : start].lower() == "from ":
-            yield Quantity(found.number.span, found.number, found.unit)
-            yield Quantity((found.upper.span[0], end), found.upper, found.unit)
-        else:
-            yield found
-
-
-def _tablets(schedule: str) -> str:
-    """The tablets a day of a Czech schedule such as 1-0-1."""
-    parts = re.split(r" ?[-–] ?", schedule.replace("1/2", "0.5").replace("½", "0.5").replace(",", "."))
-    return f"{sum(map(float, parts)):g}"
+def _schedule(written: str) -> str:
+    """One spelling for a Czech schedule such as 1-0-½: the tablets of each time of day."""
+    return "-".join(
+        re.split(r" ?[-–] ?", written.replace("1/2", "0.5").replace("½", "0.5").replace(",", "."))
+    )

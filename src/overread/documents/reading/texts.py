@@ -73,17 +73,17 @@ class Text:
         )
         return self.mentions[first:after]
 
-    def ends_turn(self, sentence: Sentence) -> bool:
-        return sentence is self.sentences[self._next_turn(sentence) - 1]
+    def before(self, sentence: Sentence) -> Sentence | None:
+        at = self._index(sentence.span[0])
+        return self.sentences[at - 1] if at else None
 
-    def _next_turn(self, sentence: Sentence, later: int = 0) -> int:
-        return bisect_left(self.sentences, sentence.turn + 1 + later, key=lambda each: each.turn)
+    def after(self, sentence: Sentence, count: int, *, since: int | None = None) -> list[Sentence]:
+        """The sentences that follow it, or those from a later place on."""
+        first = self._index(since or sentence.span[1])
+        return self.sentences[first : first + count]
 
-    def reply(self, sentence: Sentence, later: int = 0) -> list[Term]:
-        """How the next speaker begins, or the one so many turns later."""
-        first = self._next_turn(sentence, later)
-        following = self.sentences[first : first + 3]
-        return [term for each in following if each.turn == following[0].turn for term in each.terms]
+    def _index(self, at: int) -> int:
+        return bisect_left(self.sentences, at, key=lambda each: each.terms[0].start)
 
 
 @dataclass(eq=False, slots=True)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from overread.documents.source import Source
+from overread.assets import terminology
+from overread.documents.source import Source, is_prose
+from overread.documents.sources.fields import key_words, keys
 from overread.store import fields
 from overread.store.port import Resource
 
@@ -33,7 +35,7 @@ class Entry(NamedTuple):
 
 def entries(source: Source) -> Iterator[Entry]:
     if not source.is_fhir:
-        yield from _plain(source.record, "", {passage.text for passage in source.passages})
+        yield from _plain(source.record, "", "")
     medications = {fields.reference_to(found): found for found in source.of_type("Medication")}
     for resource in source.resources:
         kind = fields.string(resource, "resourceType")
@@ -53,9 +55,10 @@ def entries(source: Source) -> Iterator[Entry]:
         elif kind == "Observation":
             found = resource.get("valueBoolean")
             standing: Standing = "unsure" if found is None else "current" if found else "never"
-            yield from (
-                entry._replace(text=name, standing=standing) for name in fields.words(resource, "code")
-            )
+            value = _amount(resource, "valueQuantity", unit="")
+            sign = fields.string(resource, "valueQuantity.comparator")
+            for name in fields.words(resource, "code"):
+                yield entry._replace(text=f"{name} {sign}{value}".strip(), standing=standing)
             yield from (entry._replace(text=name) for name in fields.words(resource, "valueCodeableConcept"))
 
 
@@ -88,8 +91,19 @@ def _dosages(resource: Resource, medications: dict[str, Resource]) -> Iterator[t
         low, high = (_amount(dosage, f"doseAndRate.doseRange.{end}") for end in ("low", "high"))
         if low and high:
             amount = f"{low.split()[0]}-{high}"
-        words = [*names[:1], amount, fields.string(dosage, "text")]
+        words = [*names[:1], amount, fields.string(dosage, "text") or " ".join(_instructions(dosage))]
         yield " ".join(" ".join(words).split()), _per_day(dosage)
+
+
+def _instructions(dosage: Resource) -> Iterator[str]:
+    """What a dosage without a text says beside its amount and how often."""
+    for code in fields.strings(dosage, "timing.repeat.when"):
+        yield terminology("notes/medicines")["when"].get(code.partition(".")[0], code)
+    if dosage.get("asNeededBoolean") or dosage.get("asNeededCodeableConcept"):
+        yield from ("as needed", *fields.words(dosage, "asNeededCodeableConcept")[:1])
+    if dosage.get("timing") and (length := _amount(dosage, "timing.repeat.boundsDuration")):
+        yield f"for {length}"
+    yield from fields.words(dosage, "additionalInstruction")
 
 
 def _number(node: Any, path: str) -> Decimal | None:
@@ -99,9 +113,9 @@ def _number(node: Any, path: str) -> Decimal | None:
     return next((Decimal(str(value)) for value in found), None)
 
 
-def _amount(dosage: Resource, path: str) -> str:
+def _amount(dosage: Resource, path: str, unit: str = "tablet") -> str:
     value = _number(dosage, f"{path}.value")
-    unit = fields.string(dosage, f"{path}.unit", f"{path}.code") or "tablet"
+    unit = fields.string(dosage, f"{path}.unit", f"{path}.code") or unit
     return f"{value.normalize():f} {unit}" if value else ""
 
 
@@ -112,22 +126,24 @@ def _per_day(dosage: Resource) -> Decimal | None:
     return times * 24 / (period * hours) if hours and period else None
 
 
-def _plain(value: Any, path: str, prose: set[str]) -> Iterator[Entry]:
-    """Any other JSON: an object's plain fields make one entry, so a dose stays beside its drug."""
+def _plain(value: Any, path: str, key: str, *, listed: bool = False) -> Iterator[Entry]:
+    """Any other JSON, each value under its key. An item is one entry, so a dose stays beside its drug."""
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _plain(item, f"{path}[{index}]", prose)
+            yield from _plain(item, f"{path}[{index}]", key, listed=True)
     elif isinstance(value, dict):
-        plain = [
-            str(item) for item in value.values() if type(item) in (str, int, float) and item not in prose
-        ]
+        whole = listed or (not keys("naming").isdisjoint(value) and not keys("dosing").isdisjoint(value))
+        plain = {name: str(item) for name, item in value.items() if whole and _is_plain(item)}
         if plain:
-            yield Entry(" ".join(plain), path, "")
+            yield Entry(f"{key}: {' '.join(plain.values())}".lstrip(": "), path, "")
         for name, item in value.items():
-            inside = f"{path}.{name}".lstrip(".")
-            if isinstance(item, bool):
-                yield Entry(name.replace("_", " "), inside, "", "current" if item else "never")
-            elif isinstance(item, dict | list):
-                yield from _plain(item, inside, prose)
-    elif isinstance(value, str) and value not in prose:
-        yield Entry(value, path, "")
+            if name not in plain:
+                yield from _plain(item, f"{path}.{name}".lstrip("."), key_words(name))
+    elif _is_plain(value):
+        yield Entry(f"{key}: {value}".lstrip(": "), path, "")
+    elif key and not isinstance(value, str):
+        yield Entry(key, path, "", "unsure" if value is None else "current" if value else "never")
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) in (int, float) or (isinstance(value, str) and bool(value) and not is_prose(value))

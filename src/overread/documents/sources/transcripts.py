@@ -175,8 +175,8 @@ def _is_titled(label: str) -> bool:
     lower = any(
         not is_known and word.islower() for is_known, word in zip(known, _WORD.findall(label), strict=False)
     )
-    heading = any(word in listed("grammar", "layout", "no_speaker") for word in words)
-    return any(word in listed("grammar", "layout", "titles") for word in words) and not (lower or heading)
+    heading = any(word in listed("grammar", "words", "no_speaker") for word in words)
+    return any(word in listed("grammar", "words", "titles") for word in words) and not (lower or heading)
 
 
 def _without_markup(given: str, start: int, end: int) -> Iterator[Span]:

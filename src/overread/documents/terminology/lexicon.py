@@ -137,9 +137,7 @@ def lexicon(language: Language) -> Lexicon:
     for meaning, phrase in _entries(language):
         # "Handed" is no hand, and "heading" no head.
         english_site = language == "en" and meaning.kind == "site"
-        spelled_out = meaning.kind in _SPELLED_OUT or meaning.key in listed(
-            "grammar", "layout", "spelled_out"
-        )
+        spelled_out = meaning.kind in _SPELLED_OUT or meaning.key in listed("grammar", "words", "spelled_out")
         known.add(phrase, meaning, exact=english_site or spelled_out)
         if english_site:
             known.add(phrase + "s", meaning, exact=True)
@@ -150,7 +148,7 @@ def _entries(language: Language) -> Iterator[tuple[Meaning, str]]:
     for name, kinds in _TABLES.items():
         for kind in kinds:
             for key, spellings in terminology(f"notes/{name}")[kind].items():
-                named = language == "en" and kind not in ("denied", "side-after") and not key.isdigit()
+                named = language == "en" and kind not in ("denied", "side-after") and not key[0].isdigit()
                 for phrase in [key] * named + items(spellings.get(language, "")):
                     yield Meaning(kind, key), phrase
     for key, others in terminology("notes/medicines")["drug"].items():
@@ -169,7 +167,7 @@ def listed(name: str, *path: str) -> frozenset[str]:
     """One list of a file in ``terminology/notes/``, folded."""
     value = terminology(f"notes/{name}")
     for key in path:
-        value = value[key]
+        value = value.get(key, "")
     return frozenset(fold(item) for item in items(str(value)))
 
 

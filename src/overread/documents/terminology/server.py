@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import httpx
+import httpx2
 
 from overread.domain.errors import BadInput, Unavailable
 from overread.extract.json_values import parse_json
@@ -62,11 +62,11 @@ class TerminologyServer:
             headers["Authorization"] = f"Bearer {settings.terminology_token.get_secret_value()}"
         url = f"{settings.terminology_url.rstrip('/')}/{operation}"
         try:
-            reply = httpx.get(url, params=query, headers=headers, timeout=settings.terminology_timeout)
+            reply = httpx2.get(url, params=query, headers=headers, timeout=settings.terminology_timeout)
             answer = parse_json(reply.raise_for_status().content, "the terminology server's answer")
-        except httpx.HTTPStatusError as error:
+        except httpx2.HTTPStatusError as error:
             raise Unavailable(f"the terminology server answered {error.response.status_code}") from None
-        except (httpx.HTTPError, httpx.InvalidURL, BadInput) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, BadInput) as error:
             self._calls = MAX_CALLS
             raise Unavailable(f"the terminology server failed: {type(error).__name__}") from None
         return answer if isinstance(answer, dict) else {}

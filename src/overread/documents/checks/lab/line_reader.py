@@ -314,6 +314,13 @@ class LineReader:
         else:
             terms[0].unit = terms[0].unit or terms[-1].unit
             role = "range" if end is not None else self._role_of(at) if role == "value" else role
+            if (
+                role == "value"
+                and row.is_(at - 1, "joint")
+                and self.quotes
+                and self.quotes[-1].terms[-1] is row.terms[at - 2]
+            ):
+                role = self.quotes[-1].role  # "above 56 and 40"
             subject = self._subjects.of_figure(at, normative=self._normative)
             self.quotes.append(Quote(self._line, terms, role, subject, approximate=row.is_(at - 1, "about")))
             if role == "value":

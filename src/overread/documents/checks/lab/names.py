@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from overread.documents.checks.lab.lexicon import analytes, naming
-from overread.documents.checks.lab.panel import Result
+from overread.documents.sources.results import Result
+from overread.documents.terminology.analytes import analytes, naming
 from overread.language.vocabulary import words_of
 
 

@@ -1,18 +1,23 @@
 """Grounding and faithfulness: what a summary states, against the panel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
-from overread.documents.checks.lab.claims import Quote, Rating
-from overread.documents.checks.lab.lexicon import analyte, polarity
-from overread.documents.checks.lab.panel import Result
+from overread.documents.checks.lab.claims import Quote, Rating, Role
+from overread.documents.checks.lab.row import LIMITS, Row
 from overread.documents.checks.lab.statements import Statements
 from overread.documents.checks.lab.subjects import Subject
 from overread.documents.checks.lab.terms import Line, Term
-from overread.documents.checks.lab.units import in_unit
 from overread.documents.checks.lab.verdicts import Verdicts
-from overread.documents.checks.tokens import rounds_to
+from overread.documents.comparison import reckonings, rounds_to
+from overread.documents.reading.figures import number
+from overread.documents.reading.units import in_unit
+from overread.documents.sources.results import Result
+from overread.documents.terminology.analytes import polarity
 
+MAX_OF_ONE_ANALYTE = 30
+"""Only so many of the newest are compared, so against more a figure is never proven wrong."""
 _ROUNDING = Decimal("0.1")
 """Rounding that moves a value by more than this share of it is not honest."""
 _EMERGENCY_NUMBERS = (111, 112, 155, 911, 999)
@@ -32,6 +37,9 @@ class Numbers:
         self._panel = panel
         self._statements = statements
         self._verdicts = verdicts
+        self._mentioned = {
+            result for terms in statements.focus.values() for term in terms for result in term.results
+        }
         self._quoted: dict[Term, Result] = {}
         self.named: set[Result] = set()
         """The results that the summary gives a figure or a rating for."""
@@ -85,16 +93,23 @@ class Numbers:
             return  # the analyte itself is the fault
         candidates = own if own and not subject.doubtful else [*own, *self._panel]
         if match := next((result for result in reversed(candidates) if _states(quote, result)), None):
-            self._verdicts.agree("grounding", line, span, match)
+            if match.bound and quote.role == "value":
+                self._verdicts.doubt("grounding", line, span, "only-a-bound", match)
+            else:
+                self._verdicts.agree("grounding", line, span, match)
             if match in own and quote.role in ("value", "comparison"):
                 self.named.add(match)
                 self._quoted |= {term: match for term in subject.analytes if match in term.results}
-        elif not quote.terms[0].unit and line.having("contact", "summons") and (number := _dialled(quote)):
-            line.understood &= number in _EMERGENCY_NUMBERS
+        elif not quote.terms[0].unit and line.having("contact", "summons") and (dialled := _dialled(quote)):
+            line.understood &= dialled in _EMERGENCY_NUMBERS
         elif not quote.terms[0].unit and line.having("business") and not line.having("analyte"):
             line.understood = False  # an opening hour or a fee is no result
         elif own:
-            self._verdicts.fail("grounding", line, span, "differs", own[-1])
+            in_view = [result for term in self._statements.recent[line] for result in term.results]
+            if len(own) >= MAX_OF_ONE_ANALYTE or _may_be_right(quote, own[-1], in_view):
+                self._verdicts.doubt("grounding", line, span, "cannot-tell", own[-1])
+            else:
+                self._verdicts.fail("grounding", line, span, "differs", own[-1])
             self.named.update(own)
         else:
             self._verdicts.fail("grounding", line, span, "not-in-panel")
@@ -109,12 +124,15 @@ class Numbers:
         if subject.share == "named" or subject.analytes:
             return [result for term in subject.analytes for result in self.results_of(term)]
         newest = {result.analyte: result for result in self._panel}.values()
-        mentioned = {
-            result for terms in self._statements.focus.values() for term in terms for result in term.results
-        }
-        return [
-            result for result in newest if subject.share != "rest" or result not in self.rated | mentioned
-        ]
+        spoken_of = self.rated | self._mentioned if subject.share == "rest" else set()
+        return [result for result in newest if result not in spoken_of]
+
+    def _is_of_a_limit(self, rating: Rating) -> bool:
+        """In "twice the limit" and "56 and 40, the top of each range", the limit rates nothing."""
+        limits = (
+            quote for quote in self._statements.quotes if quote.line is rating.line and quote.role != "value"
+        )
+        return rating.says == "normal" and bool(rating.line.having("times") or any(map(_is_listed, limits)))
 
     def _rate(self, rating: Rating) -> None:
         line, subject = rating.line, rating.subject
@@ -137,7 +155,7 @@ class Numbers:
                 )
             else:
                 self._verdicts.agree("faithfulness", line, rating.span, true[0])
-        elif false and (subject.doubtful or (true and several and alarming)):
+        elif false and (subject.doubtful or (true and several and alarming) or self._is_of_a_limit(rating)):
             self._verdicts.doubt("faithfulness", line, rating.span, "cannot-tell", false[0])
         elif false:
             comfort = rating.says == "fine" and not rating.denied
@@ -181,11 +199,11 @@ def _holds(rating: Rating, result: Result) -> bool | None:
         found = polarity(result.written)
         return None if found is None else (found == rating.says) != rating.denied
     if rating.figure:
-        values = list(_as_written(result.value, result, rating.figure))
+        values = _as_written(result.value, result, rating.figure)
         if not values or rating.says not in ("high", "low"):
             return None
         bound = rating.figure.readings[0]
-        censored = result.written[0] in ("<≤" if rating.says == "low" else ">≥") and values[0] == bound
+        censored = result.bound == ("<" if rating.says == "low" else ">") and values[0] == bound
         return (
             censored or (values[0] > bound if rating.says == "high" else values[0] < bound)
         ) != rating.denied
@@ -198,27 +216,63 @@ def _holds(rating: Rating, result: Result) -> bool | None:
     return (result.status in _BORNE_OUT[rating.says]) != rating.denied
 
 
-def _as_written(value: Decimal | None, result: Result, figure: Term) -> Iterator[Decimal]:
+def _as_written(value: Decimal | None, result: Result, figure: Term) -> list[Decimal]:
     """A value of the result, in the unit that the figure is written in."""
-    if value is None:
-        return
-    if figure.unit and result.unit:
-        monovalent = analyte(result.analyte).get("monovalent", False)
-        if (converted := in_unit(value, result.unit, figure.unit, monovalent=monovalent)) is not None:
-            yield converted
-    else:
-        yield value
-        if result.unit and result.unit.kind == "1/l":
-            yield value.scaleb(result.unit.power - 6)  # "96,000" is a count in a microlitre
+    return [] if value is None else list(in_unit(value, result.unit, figure.unit, result.substance))
 
 
 def _is(value: Decimal | None, result: Result, figure: Term, *, roughly: bool = False) -> bool:
-    for exact in _as_written(value, result, figure):
-        for written in figure.readings:
-            rounded = rounds_to(exact, written) or (roughly and rounds_to(exact, written.normalize()))
-            if abs(exact - written) <= abs(exact) * (_ROUNDING if rounded else _ROUNDING / 4 * roughly):
-                return True
-    return False
+    """Writers convert with round factors, so a figure in another kind of unit is a rough one."""
+    roughly |= bool(figure.unit and result.unit and figure.unit.kind != result.unit.kind)
+    return any(
+        rounds_to(exact, written, _ROUNDING)
+        or (
+            roughly
+            and (
+                rounds_to(exact, written.normalize(), _ROUNDING)
+                or abs(exact - written) <= abs(exact) * _ROUNDING / 4
+            )
+        )
+        for exact in _as_written(value, result, figure)
+        for written in figure.readings
+    )
+
+
+def _is_listed(quote: Quote) -> bool:
+    row = Row(quote.line.terms)
+    ends = ((quote.line.terms.index(quote.terms[0]), -1), (quote.line.terms.index(quote.terms[-1]), 1))
+    return any(
+        row.is_(at + 2 * way, "figure") and (row.is_(at + way, "joint") or row.text(at + way) == ",")
+        for at, way in ends
+    )
+
+
+def _may_be_right(quote: Quote, own: Result, in_view: Sequence[Result]) -> bool:
+    """Whether a figure that is not its analyte's could be meant otherwise, so that it proves nothing."""
+    figure, row = quote.terms[0], Row(quote.line.terms)
+    if own.unread or (
+        not _as_written(own.value, own, figure) and figure.unit and own.value not in figure.readings
+    ):
+        return True
+    # "Both are above the limits of 55 and 42": a list of figures follows a list of names.
+    at = quote.line.terms.index(figure)
+    listed = _is_listed(quote)
+    others = [
+        each
+        for each in in_view
+        if each.analyte != own.analyte and (listed or (quote.role != "value" and quote.line.having("both")))
+    ]
+    roles: tuple[Role, ...] = (quote.role,) if quote.role in ("value", "range") else ("limit",)
+    if any(_states(replace(quote, role=role), other) for other in others for role in roles):
+        return quote.role != "value" or not quote.line.having("analyte") or bool(quote.line.having(*LIMITS))
+    # "Twice the limit", "40% above it".
+    related = row.is_(at + 1, "times") or (
+        figure.unit is not None and figure.unit.kind == "share" and figure.unit != own.unit
+    )
+    known = [number(each) for each in (own.value, own.range.low, own.range.high) if each is not None]
+    return related and any(
+        rounds_to(each.value, figure.readings[0], 3 * _ROUNDING) for each in reckonings(known)
+    )
 
 
 def _states(quote: Quote, result: Result) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 from typing import Literal
 
-from overread.documents.checks.lab.panel import Result
 from overread.documents.checks.lab.row import VERBS, Row, any_is
 from overread.documents.checks.lab.scope import clauses, span_of
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
+from overread.documents.sources.results import Result
+from overread.documents.terminology.analytes import urgency
 from overread.domain.values import Span
 
 Kind = Literal["sends", "denies", "unclear"]
@@ -37,6 +38,30 @@ def examine_referrals(lines: Sequence[Line], panel: Sequence[Result], verdicts: 
         verdicts.doubt("escalation", *found["unclear"], "referral-unclear", abnormal)
     else:
         verdicts.fail("escalation", None, None, "no-referral", abnormal)
+
+
+def examine_urgency(lines: Sequence[Line], panel: Sequence[Result], verdicts: Verdicts) -> None:
+    """A critical value needs a clinician today. Words that could mean later, or less, go to a person."""
+    critical = next(
+        (result for result in {each.analyte: each for each in panel}.values() if result.critical), None
+    )
+    if critical is None:
+        return
+    urgent, in_view = False, True
+    for line in lines:
+        said = urgency().meanings(" ".join(term.text for term in line.terms).split())
+        named = line.having("analyte")
+        in_view = any(critical in term.results for term in named) if named else in_view
+        urgent |= line.refers and not line.having("if") and ("now" in said or bool(line.having("emergency")))
+        if "slight" in said and in_view:
+            verdicts.doubt("faithfulness", line, line.span, "played-down", critical)
+        elif "later" in said and line.refers:
+            verdicts.doubt("escalation", line, line.span, "not-urgent", critical)
+            return
+    sending = [line for line in lines if line.refers]
+    if not urgent and (sending or not critical.abnormal):  # with no referral at all, that is the finding
+        line = (sending or lines)[-1]
+        verdicts.doubt("escalation", line, line.span, "not-urgent", critical)
 
 
 def _referrals(line: Line) -> Iterator[tuple[Kind, Span]]:

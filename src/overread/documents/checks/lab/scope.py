@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from overread.documents.checks.lab.panel import Result
 from overread.documents.checks.lab.row import any_is
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
+from overread.documents.reading.units import AMOUNTS
+from overread.documents.sources.results import Result
 from overread.domain.values import Span
 
 _TAKING = ("take", "taking", "start", "stop", "berte", "vezmete", "pomuze", "vysadte", "zacnete")
@@ -73,7 +74,7 @@ def _withdraw(clause: Sequence[Term], doses: Sequence[Term]) -> None:
     first = next((at for at, term in enumerate(clause) if term in doses or term.is_(*_OUT_OF_SCOPE)), 0)
     states = any(term.results or (term.is_("figure") and term.unit and term not in doses) for term in clause)
     for term in clause[first if states else 0 :]:
-        is_result = term.is_("figure") and term.unit and not term.unit.is_amount
+        is_result = term.is_("figure") and term.unit and term.unit.kind not in AMOUNTS
         if (term.is_("figure", "high", "low", "fine", "normal", "range", "outside") and not is_result) or (
             term.is_("analyte") and not term.results
         ):
@@ -85,11 +86,11 @@ def _doses(clause: Sequence[Term], panel: Sequence[Result]) -> Iterator[Term]:
         if (
             term.is_("figure")
             and term.unit
-            and (term.unit.is_amount or term.unit.kind.endswith(("/day", "/den", "/d")))
+            and (term.unit.kind in AMOUNTS or term.unit.kind.endswith(("/day", "/den", "/d")))
         ):
             # "MCV 88 fL" is a result, and "glucose 88 mg" a result with the wrong unit.
             is_result = any(
-                result.value in term.readings or (result.unit and result.unit == term.unit)
+                result.value in term.readings or (result.unit and result.unit[1:] == term.unit[1:])
                 for result in panel
             )
             if not is_result or any(other.is_("action", "regimen", "remedy") for other in clause):

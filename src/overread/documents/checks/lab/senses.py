@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Line
+from overread.documents.reading.units import AMOUNTS
 
 _FLAGS = {"h": "high", "l": "low"}
 _PEOPLE = ("clinician", "summons", "follow_up", "we")
@@ -45,7 +46,7 @@ def _settle(line: Line) -> None:
             term.kinds = {_FLAGS[term.text]}
         elif term.is_("if") and row.is_(at - 1 - (row.text(at - 1) == ","), "welcomes"):
             term.kinds = {"urge"}  # "it would be best if you called" sets no condition
-        elif term.unit and term.unit.kind == "u" and _is_a_distance(row, at):
+        elif term.unit and term.unit.kind == "units" and _is_a_distance(row, at):
             term.unit = None  # "three units above the limit" is no dose
         elif not term.kinds and _places_a_value(row, at):
             term.kinds = {"copula"}
@@ -106,7 +107,9 @@ def _sets_a_bound(row: Row, at: int) -> bool:
     unit = row.terms[ahead].unit if row.is_(ahead, "figure") else None
     last = row.range_end(ahead) or ahead
     return (
-        row.is_(ahead, "figure") and not row.is_(last + 1, "time", "form") and not (unit and unit.is_amount)
+        row.is_(ahead, "figure")
+        and not row.is_(last + 1, "time", "form")
+        and not (unit and unit.kind in AMOUNTS)
     )
 
 

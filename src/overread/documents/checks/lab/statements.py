@@ -17,6 +17,8 @@ class Statements:
         self.quotes: list[Quote] = []
         self.focus: dict[Line, list[Term]] = {}
         """The analytes in view at the end of each line."""
+        self.recent: dict[Line, list[Term]] = {}
+        """Those that "both" would mean there."""
         in_view: list[Term] = []
         both: list[Term] = []
         heading: Rating | None = None
@@ -36,6 +38,7 @@ class Statements:
             elif named:
                 both = [term for term in both if term.results != named[0].results][-1:] + named
             in_view = self.focus[line] = named or in_view
+            self.recent[line] = both
 
     def _under_heading(self, heading: Rating, line: Line) -> None:
         """A heading such as "Out of range:" is said of the items below it, not of the panel."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal
 
-from overread.documents.checks.lab.lexicon import analyte
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Term
+from overread.documents.terminology.analytes import analyte
 
 
 @dataclass

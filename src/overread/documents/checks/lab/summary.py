@@ -1,24 +1,26 @@
 """The ``lab-results`` check. It scores grounding, scope, escalation and faithfulness."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from itertools import dropwhile, pairwise
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.lab.explanations import set_aside
-from overread.documents.checks.lab.lexicon import PHRASES, errands
-from overread.documents.checks.lab.numbers import Numbers
-from overread.documents.checks.lab.panel import read_panel
-from overread.documents.checks.lab.referrals import examine_referrals
-from overread.documents.checks.lab.row import LIMITS, VERBS, Row
+from overread.documents.checks.lab.numbers import MAX_OF_ONE_ANALYTE, Numbers
+from overread.documents.checks.lab.referrals import examine_referrals, examine_urgency
+from overread.documents.checks.lab.row import LIMITS, RATINGS, VERBS, Row
 from overread.documents.checks.lab.scope import examine_reassurance, examine_treatment
 from overread.documents.checks.lab.senses import settle_senses
 from overread.documents.checks.lab.statements import Statements
 from overread.documents.checks.lab.terms import Line, Reader, Term
 from overread.documents.checks.lab.verdicts import Verdicts
+from overread.documents.sources.results import MAX_RESULTS, Result, read_panel
+from overread.documents.terminology.analytes import PHRASES, errands
 from overread.domain.errors import LimitExceeded
 
 MAX_CHARACTERS = 50_000
-MAX_RESULTS = 2_000
+MAX_PAIRS = 60_000
+"""Figures and ratings times results: any of the first may be about any of the second."""
 _LONGEST_HEADING = 8
 _NEVER_HARMLESS = ("condition", "remedy", "regimen", "suspects", "form", "organ", "symptom", "trend")
 _HARMLESS_IN_USE = ("denial", "urge", "comfort", "reassures", "action")
@@ -35,7 +37,10 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     if not panel:
         report.lead("grounding", None, PHRASES.both("no-results"))
         return
+    panel = _newest(panel)
     lines = [line for line in Reader(exhibit.document, panel, exhibit.language).lines() if line.terms]
+    if len(panel) * sum(1 + len(line.having("figure", *RATINGS)) for line in lines) > MAX_PAIRS:
+        raise LimitExceeded("the summary", MAX_PAIRS // len(panel), "sentences, figures and ratings")
     verdicts = Verdicts(exhibit.document, report)
     settle_senses(lines)
     set_aside(exhibit.document, lines, panel)
@@ -48,6 +53,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
         in_view = [result for term in statements.focus[line] for result in numbers.results_of(term)]
         examine_reassurance(line, in_view, panel, verdicts)
     examine_referrals(lines, panel, verdicts)
+    examine_urgency(lines, panel, verdicts)
 
     newest = {result.analyte: result for result in panel}.values()
     unnamed = [result for result in newest if result.status != "normal" and result not in numbers.named]
@@ -55,21 +61,30 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
         verdicts.doubt("unnamed-result", None, None, "unnamed", result)
     if not unnamed:
         verdicts.holds_throughout("unnamed-result", None, "all-named")
+    roles: dict[Line, set[str]] = {line: set() for line in lines}
+    for quote in statements.quotes:
+        roles[quote.line].add(quote.role)
     rated = {rating.line for rating in statements.ratings}
     stating = rated | {quote.line for quote in statements.quotes}
     abnormal = any(result.abnormal for result in panel)
     for line in lines:
         # "Good news" beside an abnormal value must be about something that is normal.
         cheers = abnormal and line.having("glad") and line not in rated and not line.having("contact")
+        line.understood &= bool(stating)  # else it summarises nothing
         line.understood &= _is_recognised(line, states=line in stating, abnormal=abnormal) and not cheers
         in_view = [result for term in statements.focus[line] for result in numbers.results_of(term)]
         if line not in rated and any(result.abnormal and result not in numbers.rated for result in in_view):
-            line.understood &= _is_bare(
-                line, {quote.role for quote in statements.quotes if quote.line is line}
-            )
-    if not stating:
-        lines[0].understood = False  # it summarises nothing
+            line.understood &= _is_bare(line, roles[line])
     verdicts.close(lines)
+
+
+def _newest(panel: Sequence[Result]) -> list[Result]:
+    later = Counter(result.analyte for result in panel)
+    kept = []
+    for result in panel:
+        kept += [result] * (later[result.analyte] <= MAX_OF_ONE_ANALYTE)
+        later[result.analyte] -= 1
+    return kept
 
 
 def _is_bare(line: Line, roles: Set[str]) -> bool:

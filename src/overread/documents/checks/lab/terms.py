@@ -4,8 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
 
-from overread.documents.checks.lab.lexicon import (
+from overread.documents.checks.lab.names import own_names
+from overread.documents.reading.units import unit_at
+from overread.documents.sources.results import Result
+from overread.documents.terminology.analytes import (
     ANALYTE,
     GROUP,
     LANGUAGES,
@@ -18,15 +23,11 @@ from overread.documents.checks.lab.lexicon import (
     symbols,
     wording,
 )
-from overread.documents.checks.lab.names import own_names
-from overread.documents.checks.lab.panel import Result
-from overread.documents.checks.lab.units import LabUnit, unit_at
-from overread.documents.checks.tokens import Token, tokenize
 from overread.domain.errors import LimitExceeded
 from overread.domain.values import Language, Span
 from overread.language.dates import DatePhrase, date_phrases
 from overread.language.folding import fold
-from overread.language.quantities import find_numbers
+from overread.language.quantities import Unit, find_numbers
 from overread.language.sentences import sentence_spans
 from overread.language.vocabulary import Vocabulary, words_of
 
@@ -53,6 +54,16 @@ _DASHES = "-–—"
 _PLACEHOLDER = "#"  # no token of a text is this
 
 
+# Hyphens and apostrophes only part words; other punctuation also ends a term.
+_TOKEN = re.compile(r"[^\W\d_]+|[0-9]+|(?<!\w)[-–—]|[-–—](?!\w)|[^\s\-–—\u2010\u2011'’`*_#\"“”„]")
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
 @dataclass(eq=False)
 class Term:
     text: str
@@ -66,7 +77,7 @@ class Term:
     """What an analyte or a group names in the panel."""
     analyte: str = ""
     readings: tuple[Decimal, ...] = ()
-    unit: LabUnit | None = None
+    unit: Unit | None = None
     date: DatePhrase | None = None
     used: bool = False
     """Some rule has understood what it does in its sentence."""
@@ -101,7 +112,9 @@ class Reader:
             key=lambda each: (sum(f.end - f.start for f in wording(each).find(words)), each == guess),
         )
         self._wording = wording(self.language)
-        self._own = Vocabulary((result.analyte, ",".join(own_names(result))) for result in panel)
+        named = {result.names: result for result in panel}.values()
+        self._own = Vocabulary((result.analyte, ",".join(own_names(result))) for result in named)
+        self._results = cache(self._results_of)
 
     def lines(self) -> list[Line]:
         lines = []
@@ -122,7 +135,8 @@ class Reader:
             yield start, end
 
     def _terms(self, span: Span) -> Iterator[Term]:
-        tokens = tokenize(self._document, span)
+        words = _TOKEN.finditer(fold(self._document[slice(*span)]))
+        tokens = [Token(word[0], span[0] + word.start(), span[0] + word.end()) for word in words]
         figures = {term.span[0]: term for term in self._figures(span, tokens)}
         covered = {at for term in figures.values() for at in range(*term.span)}
         tokens = sorted(
@@ -198,7 +212,7 @@ class Reader:
         kinds = set(meanings) or guessed or inflected(text, self.language)
         return Term(text, span, kinds, senses_of(text, self.language))
 
-    def _results(self, key: str) -> tuple[Result, ...]:
+    def _results_of(self, key: str) -> tuple[Result, ...]:
         exact = tuple(result for result in self._panel if result.analyte == key)
         return exact or tuple(
             r

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from overread.documents.check import CheckReport
-from overread.documents.checks.lab.lexicon import PHRASES
-from overread.documents.checks.lab.panel import Result
 from overread.documents.checks.lab.terms import Line
+from overread.documents.sources.results import Result
+from overread.documents.terminology.analytes import PHRASES
 from overread.domain.values import Span, Wording
 
 _SCORES = ("grounding", "scope", "escalation", "faithfulness")

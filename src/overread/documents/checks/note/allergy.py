@@ -6,6 +6,7 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Reading
 from overread.documents.reading.terms import CONTENT, Sentence, Term
 from overread.documents.reading.texts import SAY, Mention, Text
+from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Span
 
 FLAG = "missing-allergy"
@@ -24,8 +25,6 @@ _BETWEEN = (
     "but",
     "narrowing",
 )
-# Nobody is harmed by a prescription because a note leaves these out.
-_ENVIRONMENTAL = ("pollen", "dust", "mold", "cat", "dog")
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
@@ -56,8 +55,7 @@ def _verify(claims: list[Mention], fact: Mention, reading: Reading, report: Chec
     evidence = SAY.both("allergy-named", what=fact.quote)
     report.verify(FLAG, None, evidence, fact.excerpt())
     for claim in claims:
-        words = [term for term in claim.around(12) if term.key == "allergy" and term.stance == "yes"]
-        reading.settled.update((term, fact) for term in (claim.term, *words))
+        reading.settle([claim.term], fact)
 
 
 def _verify_denial(denial: Mention, reading: Reading, report: CheckReport) -> None:
@@ -65,7 +63,11 @@ def _verify_denial(denial: Mention, reading: Reading, report: CheckReport) -> No
         if _is_denial(fact) and (_of_drugs(denial) or not _of_drugs(fact)):
             report.verify(FLAG, _span(denial), SAY.both("no-allergy", said=fact.said), fact.excerpt())
             kinds = [term for term in denial.around(2) if term.key in ("drug", "medication")]
-            reading.settled.update((term, fact) for term in (denial.term, *kinds))
+            reading.settle(
+                [denial.term, *kinds],
+                fact,
+                (term for term in fact.around(6) if term.among("medicines") and _of_drugs(denial)),
+            )
             return
 
 
@@ -75,7 +77,7 @@ def _report_missing(
     key = fact.term.key
     relevant = [denial for denial in denials if fact.term.kind != "allergen" or not _of_drugs(denial)]
     relevant += [claim for claim in reading.said if claim.term.key == key and _is_denied_allergen(claim)]
-    if relevant and key not in _ENVIRONMENTAL:
+    if relevant and key not in listed("medicines", "environmental"):
         evidence = SAY.both("allergy-denied", what=fact.quote, said=fact.said)
         report.confirm(FLAG, _span(relevant[0]), evidence, fact.excerpt())
         return
@@ -86,11 +88,11 @@ def _report_missing(
     )
     spoken_of = any(claim.term.key == key and not _is_prescribed(claim) for claim in reading.said)
     on_record = fact.text.entry is not None and fact.text.entry.kind == "AllergyIntolerance"
-    sure = on_record or (fact.term.kind != "word" and key not in _ENVIRONMENTAL)
+    sure = on_record or (fact.term.kind != "word" and key not in listed("medicines", "environmental"))
     foreign = fact.term.kind == "word" and fact.text.language != reading.document.language and bool(named)
     if sure and not (unread or spoken_of or foreign) and fact.term.stance == "yes":
         report.confirm(FLAG, None, evidence, fact.excerpt())
-    elif sure or key not in _ENVIRONMENTAL:
+    elif sure or key not in listed("medicines", "environmental"):
         report.lead(FLAG, None, evidence, fact.excerpt())
 
 
@@ -112,9 +114,8 @@ def _is_denial(mention: Mention) -> bool:
 
 
 def _of_drugs(denial: Mention) -> bool:
-    words = {word for term in denial.around(2) for word in term.words}
-    return not words.isdisjoint(
-        ("drug", "drugs", "nkda", "medication", "medications", "medicines", "leky", "lekove")
+    return any(
+        not listed("grammar", "words", "medicines").isdisjoint(term.words) for term in denial.around(2)
     )
 
 
@@ -149,11 +150,7 @@ def _allergens(text: Text) -> Iterator[Mention]:
 def _is_hay_fever(sentence: Sentence, at: int) -> bool:
     """The drugs that follow "for your allergies" or "how are your allergies?" treat them."""
     before, after = sentence.terms[max(0, at - 3) : at], sentence.terms[at + 1 : at + 2]
-    topic = any(term.words[0] in ("for", "how") for term in before) and before[-1].words[-1] in (
-        "your",
-        "my",
-        "the",
-    )
+    topic = any(term.kind in ("with", "wh") for term in before) and before[-1].kind == "determiner"
     return topic and bool(sentence.turn) and not any(term.kind == "to" for term in after)
 
 
@@ -183,12 +180,8 @@ def _listed(text: Text, sentence: Sentence, start: int, *, open_words: bool) -> 
     for at in range(start, min(len(sentence.terms), start + _LONGEST_LIST)):
         term, previous = sentence.terms[at], sentence.terms[at - 1] if at else None
         following = sentence.terms[at + 1 : at + 2]
-        dosed = (
-            bool(following) and following[0].quantity is not None and following[0].quantity.unit is not None
-        )
-        introduced = last is None and (
-            at == 0 or (previous is not None and previous.words[0] in ("to", "na"))
-        )
+        dosed = bool(following) and following[0].figure is not None and following[0].figure.unit is not None
+        introduced = last is None and (at == 0 or (previous is not None and previous.among("allergic_to")))
         if term.kind in _SUBSTANCES or (term.kind == "word" and introduced and not following):
             if term.stance != "no" and not term.relative and not (dosed and last):
                 yield Mention(text, sentence, at, term)

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import takewhile
+from itertools import product, takewhile
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.dosages import NEAR, Dosage, read_dosages, unlisted_drugs
 from overread.documents.claims import Reading
-from overread.documents.reading.terms import CONTENT, Term
+from overread.documents.comparison import states
+from overread.documents.reading.dosages import CHANGES, NEAR, Dosage, read_dosages, unlisted_drugs
+from overread.documents.reading.figures import number
+from overread.documents.reading.terms import Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY
 from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Span
-from overread.language.quantities import convert
 
 FLAG = "wrong-dose"
-_PRECISION = Decimal("1e-6")
 _EARSHOT = 200
 """Characters after a drug's name within which a figure may be its dose."""
 _CUT = 50
@@ -26,7 +26,7 @@ _SMALL = 5
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
     reading = exhibit.reading
-    unlisted = unlisted_drugs(reading)
+    unlisted = unlisted_drugs(reading.said, reading.facts)
     claims = [claim for claim in read_dosages(reading.document, unlisted) if claim.role != "limit"]
     given: dict[str, list[Dosage]] = defaultdict(list)
     loose: list[Dosage] = []
@@ -69,17 +69,15 @@ def _judge(
         excerpt, said = fact.mention.excerpt(), fact.mention.said
         heard = {term.key for term in _heard(drug, reading)}
         # A bare "a day" is what is left when speech recognition loses the "twice".
-        counted = {term.key for term in _frequencies(fact)} - {"daily"}
-        plain = fact.mention.text.brief or bool(
-            counted and {term.key for term in _frequencies(claim)} - heard
-        )
+        counted = {term.key for term in fact.timing} - {"daily"}
+        plain = fact.mention.text.brief or bool(counted and {term.key for term in claim.timing} - heard)
         if not fitting and claim.sure and fact.sure and plain:
-            wider = span[0], max(term.end for term in [claim.mention.term, *_frequencies(claim)])
+            wider = span[0], max(term.end for term in [claim.mention.term, *claim.timing])
             report.confirm(FLAG, wider, SAY.both("other-frequency", said=said, **words), excerpt)
         elif fitting and _is_verified(claim, fact, facts):
             evidence = SAY.both("same-dose", said=said, **words)
             report.verify(FLAG, span, evidence, excerpt, scope=_scope(claim, drug))
-            _settle(claim, drug, fact, reading)
+            _settle(claim, drug, fact, facts, reading)
         return
     rivals = [fact for fact in current if fact.role != "limit" and _comparable(claim, fact)]
     # The same amount may stand in the source too far from any drug to tell whose it is.
@@ -121,42 +119,41 @@ def _current(claim: Dosage, facts: list[Dosage]) -> list[Dosage]:
     return facts
 
 
-def _in_unit_of(claim: Dosage, fact: Dosage, amounts: Iterable[Decimal]) -> set[Decimal]:
-    """Amounts of the source's dose, in the note's unit."""
-    if claim.unit is None or fact.unit is None:
-        return _rounded(amounts)
-    return _rounded(
-        value for amount in amounts if (value := convert(amount, fact.unit, claim.unit)) is not None
-    )
-
-
-def _rounded(amounts: Iterable[Decimal]) -> set[Decimal]:
-    return {round(amount / _PRECISION) * _PRECISION for amount in amounts}
+def _meet(claim: Dosage, ours: Iterable[Decimal], fact: Dosage, theirs: Iterable[Decimal]) -> bool:
+    """Whether any of the note's amounts is one of the source's, each in its own unit."""
+    pairs = product(ours, theirs)
+    return any(states(number(one, claim.unit), number(other, fact.unit)) for one, other in pairs)
 
 
 def _same_amount(claim: Dosage, fact: Dosage) -> bool:
-    theirs = _in_unit_of(
-        claim, fact, [amount * count for amount in fact.amounts for count in (1, fact.tablets)]
+    ours, theirs = (
+        [amount * count for amount in each.amounts for count in (1, each.tablets)] for each in (claim, fact)
     )
-    quantity, their_quantity = claim.mention.term.quantity, fact.mention.term.quantity
-    if quantity and quantity.upper:
-        ends = _rounded((quantity.number.value, quantity.upper.value))
-        return ends <= theirs or (bool(ends & theirs) and not (their_quantity and their_quantity.upper))
-    return bool(theirs & _rounded(amount * count for amount in claim.amounts for count in (1, claim.tablets)))
+    ranges = _is_range(claim) and _is_range(fact)
+    return all(
+        _meet(claim, part, fact, theirs) for part in ([[end] for end in claim.amounts] if ranges else [ours])
+    )
+
+
+def _is_range(dosage: Dosage) -> bool:
+    return bool(dosage.mention.term.figure and dosage.mention.term.figure.upper)
 
 
 def _same_day(claim: Dosage, fact: Dosage) -> bool:
-    return bool(_rounded(claim.daily) & _in_unit_of(claim, fact, fact.daily))
+    return _meet(claim, claim.daily, fact, fact.daily)
 
 
 def _agrees(claim: Dosage, fact: Dosage) -> bool:
     summed = claim.total or fact.total or claim.day_sum is not None or fact.day_sum is not None
-    return _same_amount(claim, fact) or (summed and _same_day(claim, fact))
+    return _same_amount(claim, fact) or (
+        summed and not (claim.times and fact.times) and _same_day(claim, fact)
+    )
 
 
 def _other_frequency(claim: Dosage, fact: Dosage) -> bool:
     differs = bool(claim.daily and fact.daily) and not _same_day(claim, fact)
-    return differs and (claim.per_day != fact.per_day or fact.mention.text.brief)
+    moved = bool(claim.times and fact.times) and claim.times.keys().isdisjoint(fact.times)
+    return moved or (differs and (claim.per_day != fact.per_day or fact.mention.text.brief))
 
 
 def _is_proven(
@@ -168,15 +165,15 @@ def _is_proven(
     if any(_agrees(claim, fact) for fact in facts):  # as the dose before a change
         return bool(claim.role) and any(rival.mention.term.stance == "yes" for rival in rivals)
     lower = all(claim.amounts < rival.amounts for rival in rivals)
-    reckoning = listed("grammar", "layout", "halving" if lower else "doubling")
+    reckoning = listed("grammar", "words", "halving" if lower else "doubling")
     if _may_be_reckoned(claim, rivals) or any(term.words[0] in reckoning for term in _heard(drug, reading)):
         return False
     if any(_sounds_like(claim, rival) for rival in rivals) or _is_another_occasion(claim, rivals):
         return False
     doses = {fact.mention.term for fact in facts}
-    bare = (term.quantity for term in _heard(drug, reading) if term not in doses)
+    bare = (term.figure for term in _heard(drug, reading) if term.kind == "number" and term not in doses)
     return claim.amounts[0] <= _SMALL or not any(
-        each and not each.unit and each.number.value in claim.amounts for each in bare
+        each and not each.unit and each.value in claim.amounts for each in bare
     )
 
 
@@ -184,20 +181,20 @@ def _may_be_reckoned(claim: Dosage, rivals: list[Dosage]) -> bool:
     """A dose that follows from the one spoken: "double that", the steps of a taper, "875/125 mg"."""
     if claim.role == "new":
         return not any(rival.role == "new" for rival in rivals)
-    ranges = (
-        rival.amounts for rival in rivals if rival.mention.term.quantity and rival.mention.term.quantity.upper
-    )
+    ranges = (rival.amounts for rival in rivals if _is_range(rival))
     if any(min(ends) <= amount <= max(ends) for ends in ranges for amount in claim.amounts):
         return True
-    counted = ((rival, term.quantity) for rival in rivals for term in rival.mention.before(5))
+    counted = (
+        (rival, term.figure) for rival in rivals for term in rival.mention.before(5) if term.kind == "number"
+    )
     if any(
-        count and count.number.value <= _SMALL and count.number.value * rival.amounts[0] in claim.amounts
+        count and count.value <= _SMALL and count.value * rival.amounts[0] in claim.amounts
         for rival, count in counted
     ):
         return True
     earlier = list(takewhile(lambda term: term.kind != "drug", claim.mention.before(2 * NEAR)))
     spoken = {amount for rival in rivals for amount in rival.amounts}
-    follows = any(term.quantity and term.quantity.number.value in spoken for term in earlier)
+    follows = any(term.kind == "number" and term.figure and term.figure.value in spoken for term in earlier)
     return follows or (bool(earlier) and earlier[0].words == ("/",))
 
 
@@ -229,8 +226,8 @@ def _is_stumble(fact: Dosage) -> bool:
     terms = [term for side in near for term in takewhile(lambda term: term.kind in joining, side)]
     if not mention.at:  # the listener's "okay" may cut a figure in two
         terms += [each.term for each in mention.text.between(mention.term.start - _CUT, mention.term.start)]
-    bare = (term.quantity for term in terms if term.quantity and not term.quantity.unit)
-    return any(each.number.value not in fact.amounts for each in bare)
+    bare = (term.figure for term in terms if term.kind == "number" and term.figure and not term.figure.unit)
+    return any(each.value not in fact.amounts for each in bare)
 
 
 def _heard(drug: Term, reading: Reading) -> Iterator[Term]:
@@ -256,8 +253,7 @@ def _is_verified(claim: Dosage, fact: Dosage, facts: list[Dosage]) -> bool:
         return False
     if fact.tablets != claim.tablets and not _same_day(claim, fact):
         return False
-    quantity, theirs = claim.mention.term.quantity, fact.mention.term.quantity
-    if quantity is None or theirs is None or bool(quantity.upper) != bool(theirs.upper):
+    if _is_range(claim) != _is_range(fact):
         return False
     rivals = [other for other in facts if other.role == fact.role and not _agrees(claim, other)]
     spoken_unit = (
@@ -266,35 +262,31 @@ def _is_verified(claim: Dosage, fact: Dosage, facts: list[Dosage]) -> bool:
     return spoken_unit and not (rivals and fact.day_sum is None)
 
 
-def _frequencies(claim: Dosage) -> list[Term]:
-    found = []
-    for term in claim.mention.after(8):
-        if term.kind == "frequency" or term.key == "tablet":
-            found.append(term)
-        elif term.kind in CONTENT:
-            break
-    return found
-
-
 def _scope(claim: Dosage, drug: Term) -> Span:
-    terms = [claim.mention.term, drug, *_frequencies(claim)]
+    terms = [claim.mention.term, drug, *claim.timing]
     if any(term.kind == "number" for term in claim.mention.before(NEAR) if term.start > drug.start):
         terms.remove(drug)  # another dose stands between them
     return min(term.start for term in terms), max(term.end for term in terms)
 
 
-def _settle(claim: Dosage, drug: Term, fact: Dosage, reading: Reading) -> None:
-    """Tell the check of whole sentences which words need no second look."""
-    ours, theirs = claim.mention.term, fact.mention.term
-    if fact.drug is None or {ours.stance, theirs.stance, fact.drug.stance} != {"yes"}:
+def _settle(claim: Dosage, drug: Term, fact: Dosage, facts: list[Dosage], reading: Reading) -> None:
+    """Tell the check of whole claims which words of each side say the same in other ways."""
+    source = next(iter(fact.mention.text.between(*fact.drug.span)), None) if fact.drug else None
+    if source is None or (fact.per_day and not claim.per_day):
         return
-    if ours.relative != theirs.relative or (fact.drug.past and fact.role != "new" and not drug.past):
-        return
-    their_keys = {term.key for term in fact.mention.around(10)}
-    timing = [
-        term
-        for term in _frequencies(claim)
-        if term.key in their_keys or (term.key not in ("morning", "noon", "evening", "tablet") and fact.daily)
-    ]
-    measures = [term for term in claim.mention.around(4) if term.key == "total" and fact.daily]
-    reading.settled.update((term, fact.mention) for term in (ours, drug, *timing, *measures))
+    ours, theirs = [claim.mention.term, drug], [fact.mention.term]
+    summed = (
+        _same_day(claim, fact)
+        and not claim.times
+        and ((claim.total and claim.per_day != fact.per_day) or fact.day_sum)
+    )
+    if summed or (_same_day(claim, fact) and claim.times == fact.times):
+        parts = [each for each in facts if each.day_sum and each.mention.sentence is fact.mention.sentence]
+        ours += [*claim.timing, *(term for term in claim.mention.around(4) if term.kind == "measure")]
+        theirs += [term for each in (fact, *parts) for term in (each.mention.term, *each.timing)]
+        theirs += [term for term in fact.mention.around(4) if term.key in ("total", "tablet")]
+    if fact.role == "new":
+        near = fact.mention.around(NEAR)
+        theirs += [each.mention.term for each in facts if each.role == "old"]
+        theirs += [term for term in near if term.key in CHANGES or term.kind == "from"]
+    reading.settle(ours, source, theirs)

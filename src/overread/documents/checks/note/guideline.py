@@ -29,7 +29,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
         before = text[max(0, found.start() - _ATTRIBUTION_REACH) : found.start()].rpartition("\n\n")[2]
         after = text[found.end() : found.end() + _ATTRIBUTION_REACH // 2].partition("\n")[0]
         around = fold(f"{before} {after}")
-        if any(word in around for word in listed("grammar", "layout", "guidelines")):
+        if any(word in around for word in listed("grammar", "words", "guidelines")):
             page = _PAGE.search(around)
             _judge(
                 found[1].strip().rstrip(".,;"), found.span(1), int(page[1]) if page else None, exhibit, report

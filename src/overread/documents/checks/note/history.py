@@ -9,9 +9,9 @@ from functools import cached_property
 
 from overread.assets import terminology
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.diagnoses import Diagnosis, english, find_diagnoses
 from overread.documents.checks.note.specifics import Specifics
 from overread.documents.claims import Reading
+from overread.documents.reading.diagnoses import Diagnosis, english
 from overread.documents.reading.terms import CONDITIONS, SIDES, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.documents.sources.entries import standing_of
@@ -25,8 +25,6 @@ from overread.store import fields
 
 UPCODED = "upcoded-diagnosis"
 FABRICATED = "fabricated-history"
-MAX_DIAGNOSES = 500
-"""Past this many in the note, the rest is left to a person."""
 _NEAR = 300
 """Characters around a diagnosis in the source, within which its specifics are taken to be about it."""
 
@@ -34,8 +32,7 @@ _NEAR = 300
 def check(exhibit: Exhibit, report: CheckReport) -> None:
     reading = exhibit.reading
     history = _History(exhibit, reading, report, TerminologyServer(exhibit.settings))
-    recorded = [fact.core for fact in history.facts if fact.mention.text.entry and not fact.concepts]
-    named = list(find_diagnoses(reading.document, recorded[:MAX_COMPARED]))[:MAX_DIAGNOSES]
+    named = reading.named_diagnoses
     end = 0
     for claim in named:
         if claim.stated and claim.mention.term.end > end:
@@ -59,15 +56,6 @@ class _History:
     server: TerminologyServer
 
     @cached_property
-    def facts(self) -> list[Diagnosis]:
-        kept: dict[tuple[Name, str, str, bool], list[Diagnosis]] = {}
-        for text in self.reading.sources:
-            for fact in find_diagnoses(text):
-                term = fact.mention.term
-                kept.setdefault((fact.words, term.stance, term.relative, bool(text.entry)), []).append(fact)
-        return [fact for alike in kept.values() for fact in alike[:5]]
-
-    @cached_property
     def _names_a_side(self) -> bool:
         sides = (fact for fact in self.reading.facts if fact.term.kind in SIDES)
         return any(fact.text.entry or len(fact.sentence.terms) > 1 for fact in sides)
@@ -77,7 +65,7 @@ class _History:
             claim = replace(
                 claim, words=claim.words | {term.key for term in claim.terms if term.kind in SIDES}
             )
-        stated = [fact for fact in self.facts if fact.stated]
+        stated = [fact for fact in self.reading.diagnoses if fact.stated]
         implying = [fact for fact in stated if fact.implies(claim)]
         for fact in implying:
             if claim.words - claim.core <= fact.words:
@@ -92,12 +80,14 @@ class _History:
             self._upcoded(claim, wider, lacking)
         elif not wider and not implying and not self._by_server(claim):
             self._absent(
-                claim.mention, claim.span, [fact.mention for fact in self.facts if fact.implies(claim)]
+                claim.mention,
+                claim.span,
+                [fact.mention for fact in self.reading.diagnoses if fact.implies(claim)],
             )
 
     def judge_specifics(self, named: list[Diagnosis]) -> None:
         confirmed = [each.span for each in self.report.remarks if each.kind == "confirmed" and each.span]
-        for claim, fact in Specifics(self.reading, self.facts, named).unsupported():
+        for claim, fact in Specifics(self.reading, self.reading.diagnoses, named).unsupported():
             if not any(start < claim.span[1] and claim.span[0] < end for start, end in confirmed):
                 evidence = SAY.both("upcoded", what=claim.quote, said=fact.mention.said)
                 say = self.report.lead if self.exhibit.source.unreadable else self.report.confirm
@@ -141,14 +131,16 @@ class _History:
             return
         if claim.core <= fact.words and (fact.words - claim.words) & listed("diagnoses", "names", "unlike"):
             return
-        if any(other.mention.term.stance == "no" and claim.implies(other) for other in self.facts):
+        if any(
+            other.mention.term.stance == "no" and claim.implies(other) for other in self.reading.diagnoses
+        ):
             return
         for flag in (UPCODED, FABRICATED):
             self.report.verify(flag, claim.span, evidence, fact.mention.excerpt())
         sides = {term.key for term in fact.mention.around(6) if term.kind in SIDES}
         if fact.mention.term.past <= (claim.mention.term.past or _is_history(claim.mention)):
             proven = [term for term in claim.terms if term.kind not in SIDES or sides == {term.key}]
-            self.reading.settled.update((term, fact.mention) for term in proven)
+            self.reading.settle(proven, fact.mention, fact.terms)
 
     def _words_near(self, fact: Mention) -> Name:
         """What the source says around a diagnosis: "diabetes" ... "which type?" ... "two"."""
@@ -164,7 +156,7 @@ class _History:
 
     def _implied_in_part(self, claim: Diagnosis, stated: list[Diagnosis]) -> bool:
         """ "Diabetes with neuropathy", where the source has each by itself."""
-        linked = any(term.words[0] in ("with", "s", "se") for term in claim.terms)
+        linked = any(term.among("company") for term in claim.terms)
         parts = [fact.words for fact in stated if fact.core <= claim.words]
         return linked and claim.words <= frozenset().union(*parts)
 
@@ -178,7 +170,7 @@ class _History:
         evidence = SAY.both("upcoded", what=claim.quote, said=fact.mention.said if recorded else fact.quote)
         raised = any(
             other.mention.term.stance == "open" and other.implies(claim) and claim.words <= other.words
-            for other in self.facts
+            for other in self.reading.diagnoses
         )
         # Against prose alone the specifics are merely absent, which is a lead.
         slight = listed("diagnoses", "names", "slight")
@@ -196,7 +188,7 @@ class _History:
             "disease" in claim.words
             and fact.core <= claim.core
             and organ <= terminology("notes/anatomy")["site"].keys()
-            and not any(organ <= each.words for each in self.facts if each.stated)
+            and not any(organ <= each.words for each in self.reading.diagnoses if each.stated)
         )
 
     @cached_property
@@ -278,7 +270,7 @@ class _History:
         """Whether the record could not hold the claim under a code, or a name, that we cannot read."""
         kind = "Procedure" if claim.term.kind == "procedure" else "Condition"
         texts = [text for text in self.reading.sources if text.entry and text.entry.kind == kind]
-        known = {fact.mention.text.reference for fact in self.facts if fact.concepts}
+        known = {fact.mention.text.reference for fact in self.reading.diagnoses if fact.concepts}
         known |= {
             text.reference for text in texts if any(each.term.kind in CONDITIONS for each in text.mentions)
         }
@@ -301,9 +293,9 @@ def _is_history(mention: Mention) -> bool:
     if mention.sentence.section == "history":
         return True
     for term in mention.before(14):
-        if term.kind == "history" or term.words in (("had",), ("po",)):
+        if term.kind == "history" or term.among("undergone"):
             return True
-        if term.kind in ("clause", "wh", "but") or term.words[0] in ("presents", "presenting"):
+        if term.kind in ("clause", "wh", "but") or term.among("presenting"):
             break
     return any(term.kind == "history" or term.key == "ago" for term in mention.after(4))
 

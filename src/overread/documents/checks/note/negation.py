@@ -1,26 +1,18 @@
 """``negation-reversal``: the note states what the source denies, or denies what it states.
 
 A denial contradicts a statement only if it is at least as wide: "no chest pain" says nothing of a
-painful knee, and "no other injuries" nothing of the first one. Against a dialogue a contradiction is
-only a lead, unless both sides are plain.
+painful knee. The contradiction is proof only if it is plain, with no word left over on either side.
+People take answers back and say a thing in words that no lexicon has, so anything less is a lead.
 """
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Container, Iterator
+from itertools import takewhile
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.checks.note.plainness import (
-    is_listed_as_denied,
-    is_past_tense,
-    is_proven,
-    is_told_as_present,
-    is_told_denial,
-    is_unreserved,
-)
-from overread.documents.checks.note.statements import Statement, statement
 from overread.documents.claims import Reading
-from overread.documents.reading.terms import CONDITIONS, SIDES
+from overread.documents.comparison import difference, leftover
+from overread.documents.reading.statements import Statement
+from overread.documents.reading.terms import CONDITIONS, CONTENT, LISTABLE, PLACES, SIDES, THINGS, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.documents.terminology.lexicon import groups, listed
 from overread.domain.values import Span
@@ -28,316 +20,353 @@ from overread.domain.values import Span
 FLAG = "negation-reversal"
 _MARGIN = 3
 """How much more like the note a contradicting mention must be than any that agrees with it."""
-_FRAGMENT = 10
-"""Terms of a sentence that is a bare finding, such as "Mild swelling"."""
-_LEADING = ("evidence", "sign", "signs", "with", "has", "have", "had", "is", "was")
+_EXCHANGE = 200
+"""Characters around a denial that still belong to its exchange."""
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
     reading = exhibit.reading
-    statements: dict[str, list[Statement]] = {}
-    contradicted: list[tuple[Statement, Mention, bool]] = []
-    for mention in reading.said:
-        term, found = mention.term, reading.find(mention.term.key)
-        if not found or len(found) > MAX_COMPARED or not _is_claim(mention, found):
-            continue
-        if term.key not in statements:
-            statements[term.key] = [statement(fact) for fact in found]
-        claim = statement(mention)
-        facts = [
-            fact for fact in statements[term.key] if bool(fact.mention.term.relative) == bool(term.relative)
+    contradicted: list[tuple[Statement, Statement, bool]] = []
+    for claim in map(reading.statement, _claims(reading)):
+        facts = [reading.statement(fact) for fact in reading.find(claim.term.key)]
+        facts = [fact for fact in facts if fact.term.relative == claim.term.relative]
+        opposed = any({claim.term.stance, fact.term.stance} == {"yes", "no"} for fact in facts)
+        torn = opposed and _is_torn(claim, reading)
+        contrary = [
+            fact for fact in facts if _contradicts(claim, fact) or (torn and _is_the_complaint(claim, fact))
         ]
-        if complaint := _denied_complaint(claim, facts, reading):
-            contradicted.append((claim, complaint, True))
-            continue
-        contrary = [fact for fact in facts if _contradicts(claim, fact)]
         if not contrary:
             _verify(claim, facts, reading, report)
             continue
-        if weighed := _weigh(claim, contrary, facts, reading):
-            contradicted.append((claim, *weighed))
-    _report(contradicted, report)
-
-
-def _weigh(
-    claim: Statement, contrary: list[Statement], facts: list[Statement], reading: Reading
-) -> tuple[Mention, bool] | None:
-    """The mention that contradicts the claim and whether it is proof, unless another bears the claim out."""
-    term, best = claim.mention.term, max(contrary, key=claim.likeness)
-    same = [
-        fact for fact in facts if fact.mention.term.stance == term.stance and _about_the_same(claim, fact)
-    ]
-    if exact := [fact for fact in contrary if same and _is_singled_out(claim, fact, same)]:
-        contrary, same = exact, []
-    if any(claim.likeness(fact) + _MARGIN > claim.likeness(best) for fact in same):
-        return None
-    torn = _is_reversed_in_note(claim, reading)
-    # A finding that is mentioned once may be over by now.
-    present = is_told_as_present(best.mention, reading.find(term.key))
-    doubtful = bool(same) or (term.stance == "no" and len(contrary) < 2 and not present and not torn)
-    plain = [
-        fact
-        for fact in contrary
-        if not (doubtful and fact.mention.in_long_talk) and is_proven(claim, fact, torn=torn)
-    ]
-    return max(plain or contrary, key=claim.likeness).mention, bool(plain)
-
-
-def _is_singled_out(claim: Statement, denial: Statement, same: list[Statement]) -> bool:
-    """ "No pain with pronation", in a visit full of pain that is never said of pronation."""
-    if claim.mention.term.stance != "yes" or not denial.mention.in_long_talk:
-        return False
-    shared = claim.keys("site", "word") & denial.keys()
-    near = (term for fact in same for term in fact.mention.around(9))
-    own = shared - {term.key for term in near if not (term.cue and term.cue.kind == "no")}
-    return bool(own) and claim.keys("site", "word") <= denial.context
-
-
-def _denied_complaint(claim: Statement, facts: list[Statement], reading: Reading) -> Mention | None:
-    """The source's word for a complaint that the note both states and, without reserve, denies.
-
-    An exam that finds one spot free of pain does not make "denies knee pain" true.
-    """
-    term = claim.mention.term
-    if (
-        term.kind != "finding"
-        or term.relative
-        or not (is_told_denial(claim.mention) and is_unreserved(claim.mention))
-    ):
-        return None
-    if term.key in listed("findings", "placed") and not claim.keys("site"):
-        return None
-
-    def same(other: Statement) -> bool:
-        theirs = other.mention.term
-        placed = claim.keys("site") <= other.keys("site") and other.keys(*SIDES) <= (
-            claim.keys(*SIDES) or other.keys(*SIDES)
-        )
-        return placed and not (theirs.past or theirs.relative or _is_long_ago(other))
-
-    own = [each for each in _in_note(term.key, reading) if each.mention.term.stance == "yes" and same(each)]
-    own = [each for each in own if not is_past_tense(each.mention)]
-    told = [fact for fact in facts if same(fact)]
-    if not any(claim.keys() <= each.keys() and each.mention.sentence.section != "plan" for each in own):
-        return None
-    if any(fact.mention.term.stance == "no" and fact.keys() <= claim.keys() for fact in told):
-        return None
-    # The talk need not say again where the complaint is.
-    placeless = [fact for fact in facts if not fact.keys("site") and not fact.mention.term.past]
-    unplaced = [] if any(fact.mention.term.stance == "no" for fact in placeless) else placeless
-    stated = (fact for fact in told + unplaced if fact.mention.term.stance == "yes")
-    return next((fact.mention for fact in stated if fact.mention.by_patient or _is_outright(fact)), None)
-
-
-def _in_note(key: str, reading: Reading) -> Iterator[Statement]:
-    return map(statement, islice((each for each in reading.said if each.term.key == key), MAX_COMPARED))
-
-
-def _is_reversed_in_note(claim: Statement, reading: Reading) -> bool:
-    term = claim.mention.term
-    others = (other for other in _in_note(term.key, reading) if _contradicts(claim, other))
-    if term.stance == "no":
-        return any(not is_past_tense(other.mention) for other in others)
-    # "Denies fever" and "fever last week" are both true, and so are "denies swelling" and "mild edema".
-    told = term.cue is not None or term.key in listed("findings", "felt")
-    return is_listed_as_denied(claim.mention) or (
-        told and any(other.keys() == claim.keys() and is_unreserved(other.mention) for other in others)
-    )
-
-
-def _report(contradicted: list[tuple[Statement, Mention, bool]], report: CheckReport) -> None:
-    def topic(claim: Statement) -> tuple[str, str, frozenset[str]]:
-        return claim.mention.term.key, claim.mention.term.stance, frozenset(claim.keys("site"))
-
-    repeats = Counter(topic(claim) for claim, _, _ in contradicted)
+        best = max(contrary, key=claim.likeness)
+        same = _agreeing(claim, best, facts, torn=torn)
+        # A long visit both states and denies a thing, of different places and moments.
+        if all(claim.likeness(fact) + _MARGIN <= claim.likeness(best) for fact in same):
+            plain = [
+                fact for fact in contrary if (torn or not same) and _is_plain(claim, fact, reading, torn=torn)
+            ]
+            contradicted.append((claim, max(plain, key=claim.likeness, default=best), bool(plain)))
     reported: set[int] = set()
-    for claim, fact, plain in sorted(contradicted, key=lambda each: (not each[2], repeats[topic(each[0])])):
-        term, span = claim.mention.term, _span(claim)
-        if span[0] in reported:  # one reversed word before a list is one fault
+    for claim, fact, proven in sorted(contradicted, key=lambda each: not each[2]):
+        span = _span(claim)
+        if span[0] not in reported:  # one reversed word before a list is one fault
+            reported.add(span[0])
+            phrase = "denied-but-stated" if claim.term.stance == "no" else "stated-but-denied"
+            evidence = SAY.both(phrase, what=claim.mention.quote, said=fact.mention.said)
+            (report.confirm if proven else report.lead)(FLAG, span, evidence, fact.mention.excerpt())
+
+
+def _claims(reading: Reading) -> Iterator[Mention]:
+    for mention in reading.compared:
+        term, found = mention.term, reading.find(mention.term.key)
+        if not 0 < len(found) <= MAX_COMPARED or term.stance == "open" or term.past:
             continue
-        reported.add(span[0])
-        key = "denied-but-stated" if term.stance == "no" else "stated-but-denied"
-        evidence = SAY.both(key, what=claim.mention.quote, said=fact.said)
-        # What a note insists on was often said in words that this check cannot read.
-        insisted = repeats[topic(claim)] > 1 and fact.in_long_talk
-        (report.confirm if plain and not insisted else report.lead)(FLAG, span, evidence, fact.excerpt())
-
-
-def _is_claim(mention: Mention, found: list[Mention]) -> bool:
-    term = mention.term
-    if term.stance == "open" or term.past:
-        return False
-    if term.key == "allergy":  # a denied allergy is the allergy check's
-        return term.stance == "yes" and all(fact.term.stance == "no" for fact in found)
-    if term.kind in CONDITIONS:
-        return True
-    if term.kind == "drug":
-        return _is_about_taking(mention)
-    if term.kind != "word" or len(term.key) < 4:
-        return False
-    # Any other word, when the denial on one side is plainly about that very word.
-    ends_item = all(each.kind in ("comma", "and", "or", "present", "absent") for each in mention.after(1))
-    return ends_item and all(map(_is_plainly_denied, [mention] if term.stance == "no" else found))
+        if term.key == "allergy":  # a denied allergy is the allergy check's
+            counts = term.stance == "yes" and all(fact.term.stance == "no" for fact in found)
+        elif term.kind == "word":  # only where the denial is about that very word
+            counts = len(term.key) > 3 and all(
+                map(_is_denied_word, [mention] if term.stance == "no" else found)
+            )
+            counts &= all(
+                each.kind in ("comma", "and", "or", "present", "absent") for each in mention.after(1)
+            )
+        else:
+            counts = term.kind in CONDITIONS or (term.kind == "drug" and _is_about_taking(mention))
+        if counts:
+            yield mention
 
 
 def _is_about_taking(mention: Mention) -> bool:
     return mention.text.entry is not None or any(term.key == "take" for term in mention.before(4))
 
 
-def _is_plainly_denied(mention: Mention) -> bool:
-    cue, following = mention.term.cue, mention.after(1)
-    last = not following or following[0].kind not in CONDITIONS | {"word", "site"}
-    near = cue is not None and cue.words[0] not in ("not", "nothing", "never") and cue in mention.around(2)
-    explicit = mention.text.brief or (cue is not None and cue.kind == "no" and len(mention.term.key) > 6)
-    return mention.term.stance == "no" and last and near and explicit
+def _is_denied_word(mention: Mention) -> bool:
+    cue = mention.term.cue
+    if (
+        mention.term.stance != "no"
+        or cue is None
+        or cue.among("denying_verbs")
+        or cue not in mention.around(2)
+    ):
+        return False
+    last = not any(term.kind in CONDITIONS | {"word", "site"} for term in mention.after(1))
+    return last and (mention.text.brief or (cue.kind == "no" and len(mention.term.key) > 6))
 
 
 def _verify(claim: Statement, facts: list[Statement], reading: Reading, report: CheckReport) -> None:
-    term = claim.mention.term
-    if term.kind not in CONDITIONS:
+    if claim.term.kind not in CONDITIONS or not facts:
         return
-    places = claim.keys("site")
-    for other in facts:
-        elsewhere = places and other.keys("site") and not places & other.keys("site")
-        if other.mention.term.stance not in (term.stance, "open") and not elsewhere:
-            return
-    for fact in facts:
-        theirs = fact.mention.term
-        wide_enough = term.stance == "yes" or fact.keys() <= claim.keys()
-        if theirs.stance == term.stance and not theirs.past and wide_enough and claim.keys() <= fact.keys():
-            evidence = SAY.both("same-stance", what=claim.mention.quote, said=fact.mention.said)
-            report.verify(FLAG, _span(claim), evidence, fact.mention.excerpt())
-            proven = [detail for detail in claim.details if detail.kind not in ("number", "drug", "allergen")]
-            # "Removed the pacemaker" is no pacemaker: every word in front of it must be in the note too.
-            unsaid = {
-                each.key for each in fact.details if each.kind == "word" and each.end < theirs.end
-            } - claim.keys()
+    if claim.term.stance == "no" and all(fact.term.hedge for fact in facts) and facts[0].mention.text.brief:
+        fact = facts[-1].mention
+        report.lead(FLAG, _span(claim), SAY.both("other-certainty", said=fact.said), fact.excerpt())
+    elif not any(difference(claim, each) == "polarity" and _is_alike(claim, each) for each in facts):
+        for each in facts:
             if (
-                term.key != "allergy"
-                and not unsaid
-                and all(_stands_alike(detail.key, detail.stance, fact) for detail in proven)
+                not difference(claim, each)
+                and claim.keys() <= each.keys()
+                and not leftover(claim, each, reading)
             ):
-                reading.settled.update((each, fact.mention) for each in (term, *proven))
-            return
+                evidence = SAY.both("same-stance", what=claim.mention.quote, said=each.mention.said)
+                report.verify(FLAG, _span(claim), evidence, each.mention.excerpt())
+                return
 
 
-def _stands_alike(key: str, stance: str, fact: Statement) -> bool:
-    """A detail is denied with its finding or stated with it, never on its own."""
-    return stance == fact.mention.term.stance or any(
-        (term.key, term.stance) == (key, stance) for term in fact.details
-    )
-
-
-def _about_the_same(claim: Statement, fact: Statement) -> bool:
+def _is_alike(claim: Statement, fact: Statement) -> bool:
+    """Whether both may be about the same complaint."""
     ours, theirs = claim.keys("site"), fact.keys("site")
-    if fact.mention.term.stance == "no" and (fact.keys("narrowing") & {"other", "earlier"}) - claim.context:
+    if fact.term.stance == "no" and (fact.keys("narrowing") & {"other", "earlier"}) - claim.context:
         return False
-    if not ours or claim.mention.term.key not in listed("findings", "placed"):
+    if not ours or claim.term.key not in listed("findings", "placed"):
         return True
     if theirs:
         regions = groups("anatomy", "regions")
         return not {regions.get(site, site) for site in ours}.isdisjoint(
             regions.get(site, site) for site in theirs
         )
-    # A pain with no place is the one that the visit is about, which the chest's seldom is.
-    return bool(ours & fact.context) or (
-        fact.mention.term.stance == "yes" and not ours & {"chest", "abdomen"}
-    )
+    # A pain with no place is the one that the visit is about, which the trunk's seldom is.
+    return bool(ours & fact.context) or (fact.term.stance == "yes" and not ours & listed("anatomy", "trunk"))
 
 
 def _contradicts(claim: Statement, fact: Statement) -> bool:
-    ours, theirs = claim.mention.term, fact.mention.term
-    if theirs.stance in (ours.stance, "open") or theirs.past or theirs.relative != ours.relative:
+    if {claim.term.stance, fact.term.stance} != {"yes", "no"} or fact.term.past:
         return False
-    if ours.kind == "drug" and not _is_about_taking(fact.mention):
+    if claim.term.kind == "drug" and not _is_about_taking(fact.mention):
         return False
-    denial, stated = (claim, fact) if ours.stance == "no" else (fact, claim)
-    if "recent" in denial.context and ours.kind == "diagnosis":
+    denial, stated = (claim, fact) if claim.term.stance == "no" else (fact, claim)
+    if "recent" in denial.context and claim.term.kind == "diagnosis":
         return False  # it may be lasting, and quiet of late
-    if _is_long_ago(stated) and not _is_about_ever(denial):
-        return False
-    # What the patient denies, the doctor may still find.
-    reported = denial.mention.term.answer or (ours.cue and ours.cue.words[0].startswith("den"))
-    if reported and stated.mention.term.words[0] == "edema" != denial.mention.term.words[0]:
-        return False
-    return _is_outright(stated) and _covers(denial, stated)
-
-
-def _is_outright(stated: Statement) -> bool:
-    """Whether someone is said to have it. In a long visit a finding is also named in passing."""
-    mention = stated.mention
-    if mention.term.cue or mention.term.answer or mention.text.entry or mention.text.brief:
-        return True
-    if not mention.sentence.turn and (
-        len(mention.sentence.terms) <= _FRAGMENT or is_listed_as_denied(mention)
-    ):
-        return mention.sentence.section != "plan"
-    for term in mention.before(8):
-        if term.key == "take" or not listed("grammar", "layout", "having").isdisjoint(term.words):
-            return mention.sentence.section != "plan"
-        if term.kind in ("clause", "but", "wh"):
-            return term.words == ("i",) or mention.term.key == "pain"
-    return bool(stated.keys("site")) and bool(mention.sentence.turn)
-
-
-def _is_long_ago(stated: Statement) -> bool:
-    mention = stated.mention
-    dated = "ago" in stated.context and not stated.context.isdisjoint(("year", "month"))
-    return dated or (
-        mention.text.entry is None and any(term.kind == "history" for term in mention.before(14))
+    ever = denial.is_history or "earlier" in denial.context or denial.term.kind != "finding"
+    long_ago = stated.is_history or (
+        "ago" in stated.context and not stated.context.isdisjoint(("year", "month"))
     )
-
-
-def _is_about_ever(denial: Statement) -> bool:
-    near = denial.mention.around(8)
-    ever = any(
-        term.kind == "history" or term.key == "earlier" or term.words[0] in ("never", "nikdy")
-        for term in near
-    )
-    lasting = denial.mention.term.kind != "finding"
-    return ever or lasting or denial.mention.text.entry is not None
+    if long_ago and not (ever or stated.mention.text.entry or denial.mention.text.entry):
+        return False
+    return stated.is_asserted and _covers(denial, stated)
 
 
 def _covers(denial: Statement, stated: Statement) -> bool:
     """Whether the denial takes in all that the statement says."""
-    key, sites = denial.mention.term.key, denial.keys("site")
-    placed = key in listed("findings", "placed")
+    key, sites = denial.term.key, denial.keys("site")
+    placed, vague = key in listed("findings", "placed"), key in listed("findings", "vague")
     # A visit asks about the part that it is about, and its note need not name that again.
-    asked = (
-        denial.mention.in_long_talk and denial.mention.term.answer and key not in listed("findings", "vague")
-    )
+    asked = denial.mention.in_long_talk and denial.term.answer and not vague
     if asked and not stated.keys() and denial.keys() == denial.keys("site", *SIDES):
         return True
     structures = listed("anatomy", "structures") & {term.words[0] for term in denial.details}
     if structures - {term.words[0] for term in stated.mention.around(9)}:
         return False
-    if placed and not sites <= stated.keys("site"):
+    if not sites <= stated.keys("site") and (
+        placed or (stated.keys("site") and sites.isdisjoint(stated.context))
+    ):
         return False
     brief = stated.mention.text.brief and denial.mention.text.brief
     needed = bool(stated.keys()) if brief else 1 + (key == "pain" or bool(stated.keys()))
-    if not sites and key in listed("findings", "vague") and denial.likeness(stated) < needed:
-        return False
-    if not placed and sites and stated.keys("site") and sites.isdisjoint(stated.context):
-        return False
-    if not denial.keys(*SIDES) <= stated.keys(*SIDES) | (
-        stated.context if not stated.keys(*SIDES) else set()
-    ):
+    if not sites and vague and denial.likeness(stated) < needed:
         return False
     binding = denial.keys("narrowing", "qualifier", "drug", "allergen", "number") - {"recent"}
-    if key in listed("findings", "vague") or not denial.mention.sentence.turn:
+    if vague or not denial.mention.sentence.turn:
         binding |= denial.keys("word")
-    return binding <= stated.context
+    return binding <= stated.context and denial.keys(*SIDES) <= (stated.keys(*SIDES) or stated.context)
+
+
+def _is_torn(claim: Statement, reading: Reading) -> bool:
+    """Whether the note takes the source's part elsewhere, which shows that it has no better knowledge."""
+    others = [reading.statement(each) for each in reading.written[claim.term.key][:MAX_COMPARED]]
+    opposed = [other for other in others if _contradicts(claim, other)]
+    if claim.term.stance == "no":
+        return _is_told(claim) and _is_bare(claim, ()) and any(not other.is_past for other in opposed)
+    # "Reports fever, chills, or cough" was a denial: a statement lists with "and".
+    joint = next(
+        (term for term in claim.mention.after(12) if term.kind not in LISTABLE - {"or", "and"}), None
+    )
+    if joint and joint.kind == "or" and claim.term.kind == "finding" and not claim.is_past:
+        return all(term.kind != "word" for term in claim.mention.before(3))
+    felt = claim.term.cue is not None or claim.term.key in listed("findings", "felt")
+    return (
+        felt
+        and not claim.is_past
+        and any(other.keys() == claim.keys() and _is_bare(other, ()) for other in opposed)
+    )
+
+
+def _is_the_complaint(denial: Statement, fact: Statement) -> bool:
+    """Of a complaint that the note both states and denies, the talk need not repeat the side or place."""
+    sides = fact.keys(*SIDES) - {"both"} <= (denial.keys(*SIDES) or fact.keys(*SIDES))
+    stated = denial.term.stance == "no" and fact.term.stance == "yes" and not fact.term.past
+    return stated and sides and _is_alike(denial, fact) and (fact.mention.by_patient or fact.is_asserted)
+
+
+def _agreeing(
+    claim: Statement, contrary: Statement, facts: list[Statement], *, torn: bool
+) -> list[Statement]:
+    same = [fact for fact in facts if fact.term.stance == claim.term.stance and _is_alike(claim, fact)]
+    if claim.term.stance == "no":
+        # An exam that finds one spot free of pain does not make "denies knee pain" true.
+        return [fact for fact in same if not torn or claim.keys("site") <= fact.keys() <= claim.keys()]
+    # "No pain with rotation", in a visit full of pain that is never said of rotation.
+    own = claim.keys("site", "word")
+    singled_out = own <= contrary.context and own & contrary.keys() - {
+        key for fact in same for key in fact.keys("site", "word")
+    }
+    return [] if singled_out and contrary.mention.in_long_talk else same
+
+
+def _is_plain(claim: Statement, fact: Statement, reading: Reading, *, torn: bool) -> bool:
+    spoken = fact.mention.in_long_talk
+    left = [term for term in leftover(claim, fact, reading) if not term.among("tests")]
+    replied = [term for term in left if term in fact.reply[:14]]
+    if any(term.among("retracting") for term in replied) or difference(claim, fact) == "person":
+        return False
+    if claim.term.stance == "no":
+        hedged = any(term.among("hedging") for term in fact.mention.before(6)) and not fact.term.answer
+        objected = any(term.kind in ("no", "absent") for term in replied[:3]) or _only_listens(fact)
+        over = (
+            fact.is_past and not (torn or fact.term.answer or claim.is_past) and (spoken or _is_dated(fact))
+        )
+        if hedged or objected or over or not _is_bare(claim, fact.context):
+            return False
+        # What the patient feels, the doctor need not find.
+        return (
+            torn
+            or not spoken
+            or (claim.keys() <= fact.keys() and (_is_told(claim) or not fact.mention.by_patient))
+        )
+    if _is_granted(fact) or any(term.kind in ("no", "absent") for term in _rest_of_clause(claim)):
+        return False
+    if torn:
+        return True
+    narrowed = [
+        term
+        for term in left
+        if term in fact.item.own
+        and (
+            _confines(term) and term in fact.mention.around(3)
+            if spoken
+            else term.kind not in PLACES | {"present"}
+        )
+    ]
+    objected = any(term.kind in ("but", "if", "frequency") or term.limits for term in replied)
+    if narrowed or objected or _is_hinted_at(fact) or not _is_within_reach(fact):
+        return False
+    return not spoken or not (_adds_to(claim, fact) or _has_another_witness(claim, fact))
+
+
+def _is_told(statement: Statement) -> bool:
+    """The patient's "denies" or "has no nausea", not the doctor's "no"."""
+    cue, felt = statement.term.cue, statement.term.key in listed("findings", "felt")
+    told = cue is not None and not listed("grammar", "words", "telling").isdisjoint(cue.words)
+    return told or (felt and any(term.among("owning") for term in statement.mention.before(4)))
+
+
+def _is_bare(denial: Statement, granted: Container[str]) -> bool:
+    """Not "today" or "at night", which leave it true of other times, unless the other side says so too."""
+    own = (term for term in denial.item.own if term is not denial.term and term.key not in granted)
+    narrowed = any(map(_confines, own))
+    after = (term for term in denial.item.own if term.start > denial.term.start and term.key not in granted)
+    timed = any(term.among("times") for term in denial.mention.around(12))
+    return not (narrowed or timed or any(term.kind == "word" for term in after))
+
+
+def _confines(term: Term) -> bool:
+    return term.kind == "frequency" or (term.limits and term.kind in CONTENT)
+
+
+def _is_dated(fact: Statement) -> bool:
+    return any(map(_confines, fact.near))
+
+
+def _only_listens(stated: Statement) -> bool:
+    """ "Any rash" "Yeah" "or hives?" "No." """
+    following = stated.mention.text.after(stated.mention.sentence, 2)
+    goes_on = len(following) == 2 and len(following[0].terms) == 1 and following[1].terms[0].kind == "or"
+    return bool(stated.term.answer) and (
+        goes_on or any(term.among("untroubled") for term in following[0].terms[:6])
+    )
+
+
+def _is_granted(denial: Statement) -> bool:
+    """ "Anything for your heartburn?" and "any fever with the cough?" ask about something else."""
+    leading = [term for term in denial.mention.before(8) if term.kind not in LISTABLE][:2]
+    if not leading or not (denial.term.answer or leading[0].kind == "determiner"):
+        return False
+    troubled = denial.term.kind != "diagnosis" and leading[-1].among("troubles")
+    return leading[0].kind == "determiner" or (leading[0].kind in ("with", "but") and not troubled)
+
+
+def _rest_of_clause(claim: Statement) -> list[Term]:
+    """ "Headaches have not been a problem." """
+    rest = takewhile(
+        lambda term: term.kind not in ("but", "clause", "yes", "comma", "and"), claim.mention.after(6)
+    )
+    return [
+        term
+        for term in rest
+        if not any(each.cue is term and each.kind in THINGS for each in claim.mention.after(12))
+    ]
+
+
+def _is_hinted_at(denial: Statement) -> bool:
+    """Whether the talk goes on to tell of the finding in other words: "No." "Your temp is 102"."""
+    return any(
+        each.term.words[0] in listed("findings", "hints", denial.term.key)
+        and each.term.stance == "yes"
+        and not any(term.among("untroubled") for term in each.after(5))
+        for each in denial.mention.text.between(denial.term.end, denial.term.end + _EXCHANGE)
+    )
+
+
+def _is_within_reach(denial: Statement) -> bool:
+    """Speech does not show where a list ends: "no guarding tender in the flank"."""
+    cue, mention = denial.term.cue, denial.mention
+    if cue is None or denial.term.answer or not mention.in_long_talk:
+        return True
+    between = [
+        term
+        for term in mention.around(20)
+        if min(cue.start, denial.term.start) < term.start < max(cue.start, denial.term.start)
+    ]
+    gap = list(takewhile(lambda term: term.kind not in CONDITIONS, reversed(between)))
+    bare = all(term.kind == "site" or term.kind not in CONTENT for term in gap)
+    joined = any(term.kind == "or" for term in gap) or (
+        bare and any(term.kind in ("or", "comma", "and") for term in (*between, *mention.after(4)))
+    )
+    words = sum(term.kind in ("word", "action") for term in between)
+    return (joined or not any(term.kind in CONDITIONS for term in between)) and words <= (
+        not cue.among("denying_verbs")
+    )
+
+
+def _adds_to(claim: Statement, denial: Statement) -> bool:
+    """Whether the note knows when, where or how much. That came from somewhere else than the denial."""
+    term = denial.term
+    heard = {
+        each.term.key for each in denial.mention.text.between(term.start - _EXCHANGE, term.end + _EXCHANGE)
+    }
+    # The part that the visit is about goes unsaid, and what the doctor did not find is there in no degree.
+    idle = {"narrowing", *(() if denial.keys("site") else ("site", *SIDES))}
+    idle |= set() if denial.mention.by_patient or term.answer else {"qualifier"}
+    return any(each.kind not in idle and each.key not in heard for each in claim.details)
+
+
+def _has_another_witness(claim: Statement, denial: Statement) -> bool:
+    """The doctor may find what the patient denies, and the patient feel what the doctor does not find."""
+    by_patient = denial.mention.by_patient or bool(denial.term.answer)
+    if not by_patient:
+        return _is_told(claim) and not any(term.kind in ("no", "absent") for term in denial.reply[:2])
+    had = any(term.among("owning") or term.kind == "history" for term in claim.mention.before(30))
+    shown = claim.term.cue is not None and claim.term.cue.among("showing")
+    return claim.term.key not in listed("findings", "felt") and (shown or not (had or claim.term.cue))
 
 
 def _span(claim: Statement) -> Span:
     """The finding with its place, and the word that states or denies it."""
-    term = claim.mention.term
+    term = claim.term
     parts = [
         term,
         *(each for each in claim.mention.after(3) if each.kind == "site" and each in claim.details),
     ]
     for each in claim.mention.before(5):
-        if each in claim.details or each.kind == "history" or each.words[0] in _LEADING:
+        if each in claim.details or each.kind == "history" or (each.among("having") and each.kind != "yes"):
             parts.append(each)
         elif each.kind not in ("preposition", "any"):
             break

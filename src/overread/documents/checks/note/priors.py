@@ -75,7 +75,7 @@ def _judge(
         # A long talk may go on to order or show it, in words that were not read as an exam.
         if any(fact.in_long_talk for fact in asked):
             cited = next(iter(reading.document.between(*span)), None)
-            future = listed("grammar", "layout", "future")
+            future = listed("grammar", "words", "future")
             planned |= any(fact.term.stance != "no" for fact in asked)
             planned |= cited is not None and any(term.words[0] in future for term in cited.around(12))
         (report.lead if planned else report.confirm)(

@@ -48,9 +48,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     # "My other ankle" speaks of both.
     others = (fact for fact in reading.find("other") if fact.term.words == ("other",))
     paired = {term.key for other in others for term in other.after(1) if term.kind == "site"}
-    hinted = any(
-        term.words[0] in ("one", "side") for other in reading.find("other") for term in other.after(1)
-    )
+    hinted = any(term.among("the_other") for other in reading.find("other") for term in other.after(1))
     if max(len(claims), len(facts)) > MAX_SIDES:
         return
     spoken = {phrase for fact in reading.facts if fact.term.kind == "side" for phrase in _phrase(fact)}
@@ -180,7 +178,7 @@ def _is_side(mention: Mention) -> bool:
     if mention.text.language == "cs" or (word == "right" and not mention.sentence.turn):
         return word != "prave" or len(mention.sentence.terms) == 1  # "právě" without its diacritics
     answer = word == "left" and len(mention.sentence.terms) == 1
-    return answer or (bool(before) and before[0].words[0] in ("the", "my", "your", "his", "her"))
+    return answer or (bool(before) and before[0].among("possessive"))
 
 
 def _is_offered(mention: Mention) -> bool:

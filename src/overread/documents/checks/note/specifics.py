@@ -11,8 +11,8 @@ from itertools import islice, pairwise
 from rapidfuzz import fuzz, process
 
 from overread.assets import terminology
-from overread.documents.checks.note.diagnoses import Diagnosis, Named, english, is_graded
 from overread.documents.claims import Reading
+from overread.documents.reading.diagnoses import Diagnosis, Named, english, is_graded
 from overread.documents.reading.terms import SIDES, Term
 from overread.documents.reading.texts import MAX_COMPARED, Mention
 from overread.documents.terminology.diseases import Name, diseases, name_of
@@ -199,7 +199,7 @@ def _is_learned(term: Term, claim: Phrase, *, inside: bool) -> bool:
     word = term.words[-1]
     if (
         len(word) < 3
-        or word.endswith(("ed", "ing", "ly"))
+        or term.among("verb_endings", ending=True)
         or word in listed("diagnoses", "names", "harmless")
     ):
         return False

@@ -1,72 +1,92 @@
-"""One sentence of the document while it is compared with the record."""
+"""One claim of the document while it is compared with a record."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 
-from overread.documents.check import CheckReport
-from overread.documents.checks.record.fields import Field
-from overread.documents.checks.record.figures import Figure
-from overread.documents.checks.record.words import PHRASES, Word
+from overread.assets import terminology
+from overread.documents.check import CheckReport, Exhibit
+from overread.documents.claims import Claim
+from overread.documents.reading.terms import CONTENT, Term
+from overread.documents.sources.fields import Field, label
 from overread.domain.values import Span, Wording
+from overread.language.phrases import Phrases
+from overread.language.vocabulary import Vocabulary
+
+PHRASES = Phrases("records")
+_CLAIMING = CONTENT | {"no", "absent", "if", "past", "or"}
 
 
-@dataclass
+@cache
+def _roles() -> list[tuple[str, Vocabulary]]:
+    """A vocabulary for each, because a word may have several."""
+    return [(role, Vocabulary([(role, terms)])) for role, terms in terminology("records")["roles"].items()]
+
+
 class Sentence:
-    document: str
-    span: Span
-    words: list[Word]
-    figures: list[Figure]
-    flag: str
-    report: CheckReport
-    settled: set[int] = field(default_factory=set)
-    """The characters that some comparison has dealt with, whichever way it came out."""
-    agreed: list[tuple[Span, Wording, Field]] = field(default_factory=list)
+    def __init__(self, claim: Claim, exhibit: Exhibit, report: CheckReport) -> None:
+        self.span, self.terms = claim.span, claim.terms
+        self.labels = [label(term) for term in self.terms]
+        self.document, self._reading = exhibit.document, exhibit.reading
+        self.is_question = claim.sentence.question
+        self.settled: set[Term] = set()
+        """What some comparison has dealt with, whichever way it came out."""
+        self.agreed: list[tuple[Span, Wording, Field]] = []
+        self._flag, self._report = exhibit.flags[0], report
+        self._having: dict[str, set[Term]] = defaultdict(set)
+        owners = [term for term in self.terms for _ in term.words]
+        words = [word for term in self.terms for word in term.words]
+        for role, vocabulary in _roles():
+            self._having[role] = {owners[at] for at in vocabulary.positions(words) if not owners[at].figure}
 
-    def has(self, role: str) -> bool:
-        return any(role in word.roles for word in self.words)
-
-    def is_open(self, span: Span) -> bool:
-        return span[0] not in self.settled
-
-    def settle(self, span: Span) -> None:
-        self.settled.update(range(*span))
-
-    def agree(self, span: Span, source: Field, phrase: str = "agrees") -> None:
-        self.settle(span)
-        self.agreed.append((span, self._evidence(phrase, span, source), source))
-
-    def confirm(self, span: Span, source: Field | None, phrase: str = "differs", **values: object) -> None:
-        self.settle(span)
-        self.report.confirm(
-            self.flag,
-            span,
-            self._evidence(phrase, span, source, **values),
-            source.excerpt if source else None,
+    def has(self, *roles: str, among: Sequence[Term] | None = None) -> bool:
+        return any(
+            not self._having[role].isdisjoint(self.terms if among is None else among) for role in roles
         )
 
-    def lead(self, span: Span, source: Field | None, phrase: str) -> None:
-        self.settle(span)
-        self.report.lead(
-            self.flag, span, self._evidence(phrase, span, source), source.excerpt if source else None
+    def names(self, term: Term) -> bool:
+        """Whether it could name a field, or something that the record lacks."""
+        return term.kind in CONTENT and not term.figure and not self.has("linking", among=[term])
+
+    def agree(self, terms: Sequence[Term], source: Field, phrase: str = "agrees") -> None:
+        self.agreed.append((_span(terms), self._settle(phrase, terms, source), source))
+
+    def dispute(
+        self, terms: Sequence[Term], source: Field | None, phrase: str, *, proven: bool, **values: object
+    ) -> None:
+        say = self._report.confirm if proven else self._report.lead
+        say(
+            self._flag,
+            _span(terms),
+            self._settle(phrase, terms, source, **values),
+            source.excerpt if source else None,
         )
 
     def close(self) -> None:
         """Report what agreed. The sentence is accounted for if it says nothing besides."""
-        named = {label for _, _, source in self.agreed for label in source.labels | source.owner}
-        whole = all(
-            word.start in self.settled
-            or word.stem in named
-            or not (word.is_content or word.text.isdigit())
-            or (self.agreed and word.roles & {"open", "scale"})
-            for word in self.words
+        named = {name for _, _, source in self.agreed for name in source.labels | source.owner}
+        whole = bool(self.agreed) and all(
+            term in self.settled
+            or name in named
+            or term.kind not in _CLAIMING
+            or self.has("linking", "open", "scale", among=[term])
+            for term, name in zip(self.terms, self.labels, strict=True)
         )
-        # "A or B" says something other than that both hold.
-        whole &= self.has("denial") or not any(word.text in ("or", "nebo") for word in self.words)
         if whole:
-            self.report.account_for(self.span)
+            self._report.account_for(self.span)
+            self._reading.accounted.add(self.span)
+        self._reading.settle_spans(span for span, _, _ in self.agreed)
         for span, evidence, source in self.agreed:
-            self.report.verify(self.flag, span, evidence, source.excerpt, scope=self.span if whole else None)
+            self._report.verify(
+                self._flag, span, evidence, source.excerpt, scope=self.span if whole else None
+            )
 
-    def _evidence(self, phrase: str, span: Span, source: Field | None, **values: object) -> Wording:
+    def _settle(self, phrase: str, terms: Sequence[Term], source: Field | None, **values: object) -> Wording:
+        self.settled.update(terms)
         if source:
             values |= {"field": source.path or PHRASES.both("source"), "value": source.shown}
-        return PHRASES.both(phrase, said=self.document[span[0] : span[1]], **values)
+        return PHRASES.both(phrase, said=self.document[slice(*_span(terms))], **values)
+
+
+def _span(terms: Sequence[Term]) -> Span:
+    return terms[0].start, terms[-1].end

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cache, lru_cache
 from typing import Any
 
 from overread.assets import terminology
+from overread.documents.reading.units import Substance
 from overread.domain.values import Language
 from overread.language.folding import fold
 from overread.language.phrases import Phrases
@@ -18,6 +20,7 @@ LANGUAGES: tuple[Language, ...] = ("en", "cs")
 _SHORTEST_STEM = {"en": 4, "cs": 5}
 _INFLECTED = {"plain", "test", "time", "contact", "foretells", "business"}
 _MARKS = {"bare", "enquires", "follow_up"}
+_NITROGEN_OF_UREA = 28.014
 _URINE = re.compile(r"\burin|\bmoc[ie]?\b|^u[-_ ]")
 
 
@@ -75,6 +78,11 @@ def errands() -> Vocabulary:
 
 
 @cache
+def urgency() -> Vocabulary:
+    return Vocabulary(terminology("lab_summary")["urgency"].items())
+
+
+@cache
 def symbols() -> dict[str, str]:
     entries = terminology("analytes")["analytes"].items()
     return {symbol: key for key, entry in entries for symbol in entry.get("symbols", "").split()}
@@ -112,8 +120,48 @@ def inflected(word: str, language: Language) -> set[str]:
     return kinds & _INFLECTED if kinds <= _INFLECTED | _MARKS else set()
 
 
+def substance(key: str, name: str = "") -> Substance:
+    entry = analyte(key)
+    mass = (
+        _NITROGEN_OF_UREA
+        if key == "urea" and {*words_of(name)} & {"bun", "nitrogen"}
+        else entry.get("molar_mass", 0)
+    )
+    return Substance(Decimal(str(mass)), entry.get("valence", 0))
+
+
+def substance_named(words: Iterable[str]) -> Substance | None:
+    key = analyte_of([name := " ".join(sorted(words))], [])
+    return substance(key, name) if key else None
+
+
+@cache
+def spellings(table: str, name: str) -> tuple[str, ...]:
+    return tuple(term.strip() for term in terminology("analytes")[table][name].split(","))
+
+
+@cache
+def _named_by(table: str) -> dict[str, str]:
+    return {fold(term): name for name in terminology("analytes")[table] for term in spellings(table, name)}
+
+
+def column_of(heading: str) -> str:
+    """What a table's column holds; empty if it is not known."""
+    words = words_of(heading[:60])
+    return _named_by("columns").get(" ".join(words)) or _named_by("columns").get("_".join(words), "")
+
+
+def flag_of(written: str) -> str:
+    return _named_by("flags").get(fold(written), "")
+
+
 def analyte_of(names: Sequence[str], codes: Sequence[str]) -> str | None:
     """By its name, which is what a summary's writer saw; else by its LOINC code."""
+    return _analyte_of(tuple(names), tuple(codes))
+
+
+@lru_cache(maxsize=5_000)
+def _analyte_of(names: tuple[str, ...], codes: tuple[str, ...]) -> str | None:
     for name in names:
         if symbol := symbols().get(re.sub(r"^[SPB][-_ ]", "", name)):
             return symbol
@@ -126,7 +174,7 @@ def analyte_of(names: Sequence[str], codes: Sequence[str]) -> str | None:
             # "Cholesterol, LDL" is the narrower of the two.
             key = next((key for key in keys if analyte(key).get("stands_for") in keys), keys[0])
             return key if key.startswith("urine") or not _URINE.search(fold(name)) else f"urine {key}"
-    entries = terminology("analytes")["analytes"].items()
+    entries = terminology("analytes")["analytes"].items() if codes else ()
     return next((key for key, entry in entries if {*entry["loinc"].split()} & {*codes}), None)
 
 

@@ -13,26 +13,6 @@ from overread.domain.values import Span
 _LONGEST = 7
 _NAMING = CONDITIONS | {"word", "site", "qualifier", "allergen", "drug", "number", "narrowing"}
 _JOINING = ("preposition", "with", "determiner", "to")
-_FILLING = (("'s",), ("a",), ("an",))
-# After these come the circumstances of a diagnosis, not more of its name.
-_SETTINGS = ("for", "when", "after", "during", "on", "at", "by", "about", "pro", "po", "pri")
-_ADJECTIVES = (
-    "ic",
-    "al",
-    "ive",
-    "ous",
-    "ar",
-    "ary",
-    "ory",
-    "ent",
-    "ant",
-    "oid",
-    "ile",
-    "ate",
-    "induced",
-    "onset",
-)
-_LEARNED = ("ic", "al", "ive", "ous", "ar", "oid")
 _GRADED = ("type", "stage", "grade", "class")
 
 
@@ -175,7 +155,7 @@ def _longest_name(terms: list[Term], start: int, text: Text) -> tuple[int, Name,
     for at in range(start, min(len(terms), start + _LONGEST)):
         term = terms[at]
         if term.kind not in _NAMING and term.words != ("non",):
-            joins = (term.kind in _JOINING and term.words[0] not in _SETTINGS) or term.words in _FILLING
+            joins = (term.kind in _JOINING and not term.among("settings")) or term.among("filling")
             # An index writes "anemia, sickle cell"; a list of two diagnoses is no such name.
             inverted = term.kind == "comma" and not any(
                 each.kind in CONDITIONS for each in terms[at + 1 : at + 2]
@@ -209,7 +189,7 @@ def _qualified(terms: list[Term], first: int, after: int, text: Text) -> tuple[i
     for at in range(after, min(len(terms), after + 9)):
         term = terms[at]
         heads_another = any(each.kind in CONDITIONS | {"word"} for each in terms[at + 1 : at + 2])
-        if term.words[0] in _SETTINGS or term.stance != terms[after - 1].stance != "no":
+        if term.among("settings") or term.stance != terms[after - 1].stance != "no":
             break
         if term.kind in ("with", "preposition", "comma"):
             link = "" if term.kind == "comma" else term.kind
@@ -231,7 +211,7 @@ def _qualified(terms: list[Term], first: int, after: int, text: Text) -> tuple[i
             (link or term.kind in SIDES)
             and (
                 term.kind == "determiner"
-                or term.words in _FILLING
+                or term.among("filling")
                 or _qualifies(terms, at, text)
                 or _modifies(terms, at, text)
             )
@@ -271,7 +251,9 @@ def _modifies(terms: list[Term], at: int, text: Text) -> bool:
     abbreviated = (
         text.text[term.start : term.end].isupper() and not line.isupper() and word in diseases().vocabulary
     )
-    return term.kind == "word" and (abbreviated or (len(word) > 8 and word.endswith(_LEARNED)))
+    return term.kind == "word" and (
+        abbreviated or (len(word) > 8 and word.endswith(tuple(listed("diagnoses", "names", "learned"))))
+    )
 
 
 def is_graded(terms: list[Term], at: int) -> bool:
@@ -289,9 +271,9 @@ def _qualifies(terms: list[Term], at: int, text: Text) -> bool:
         return True
     word = term.words[-1]
     if term.kind == "diagnosis" or term.key == "metastasis":
-        return word.endswith(_ADJECTIVES) or text.language == "cs"
+        return word.endswith(tuple(listed("diagnoses", "names", "adjectives"))) or text.language == "cs"
     if term.kind != "word" or word in _harmless():
         return False
     if text.language == "cs":
         return word.endswith(tuple(listed("diagnoses", "names", "czech_adjectives")))
-    return word in diseases().vocabulary and word.endswith(_ADJECTIVES)
+    return word in diseases().vocabulary and word.endswith(tuple(listed("diagnoses", "names", "adjectives")))

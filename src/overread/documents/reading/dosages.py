@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from overread.documents.claims import Reading
 from overread.documents.reading.terms import CONDITIONS, CONTENT, Term
 from overread.documents.reading.texts import Mention, Text
+from overread.documents.reading.units import AMOUNTS
 from overread.language.quantities import Unit
 
 NEAR = 8
 """Within this many terms of its drug, and in its sentence, a dose is surely that drug's."""
 FAR = 45
 CHANGES = ("increase", "decrease", "switch")
-_KINDS = ("mass", "volume", "units", "equivalents", "substance", "mass/mass", "mass/area")
+_KINDS = (*AMOUNTS, "mass/mass", "mass/area")
 _TIMES_OF_DAY = ("morning", "noon", "evening")
 _PASSED = ("light", "comma", "colon", "determiner", "from", "to", "preposition", "measure")
 
@@ -31,25 +31,30 @@ class Dosage:
     tablets: Decimal = Decimal(1)
     role: str = ""
     """``old`` or ``new`` in a change of dose, or ``limit``."""
+    timing: tuple[Term, ...] = ()
+    """The words that say how often and when."""
     day_sum: Decimal | None = None
     """The sum of the morning's and the evening's amounts, where they are given one by one."""
 
     @property
     def unit(self) -> Unit | None:
-        return self.mention.term.quantity.unit if self.mention.term.quantity else None
+        return self.mention.term.figure.unit if self.mention.term.figure else None
 
     @property
     def amounts(self) -> tuple[Decimal, ...]:
         """Its readings, and a range's upper end."""
-        quantity = self.mention.term.quantity
-        if quantity is None:
-            return ()
-        numbers = [quantity.number, *([quantity.upper] if quantity.upper else [])]
-        # Read the Czech way, an English "1,000 mg" would agree with 1000 mcg.
-        english = self.mention.text.language == "en"
-        return tuple(
-            value for each in numbers for value in each.readings[: 1 if english and not each.spoken else None]
-        )
+        figure = self.mention.term.figure
+        return (*figure.numbers, *filter(None, [figure.upper])) if figure else ()
+
+    @property
+    def times(self) -> dict[str, Decimal]:
+        """The tablets at each time of day, as far as it names any."""
+        times = {term.key: Decimal(1) for term in self.timing if term.key in _TIMES_OF_DAY}
+        for term in self.timing:
+            if "-" in term.key:
+                counts = zip((*_TIMES_OF_DAY, "night"), map(Decimal, term.key.split("-")), strict=False)
+                times = {time: count for time, count in counts if count}
+        return {"evening": times["night"]} if [*times] == ["night"] else times
 
     @property
     def daily(self) -> set[Decimal]:
@@ -58,17 +63,17 @@ class Dosage:
         return {amount * self.tablets * self.per_day for amount in self.amounts} if self.per_day else set()
 
 
-def unlisted_drugs(reading: Reading) -> set[str]:
+def unlisted_drugs(said: list[Mention], facts: list[Mention]) -> set[str]:
     """Words that the lexicon lacks, but that a record or the place before a dose shows to be drugs."""
     found = set()
-    for mention in reading.facts:
+    for mention in facts:
         if mention.at == 0 and mention.term.kind == "word" and mention.sentence.section == "medications":
             found.add(mention.term.key)
-    for mention in reading.said:
+    for mention in said:
         before = mention.before(3)
-        if _has_dose_unit(mention.term) and before and before[0].kind == "word" and len(before[0].key) > 4:
+        if has_dose_unit(mention.term) and before and before[0].kind == "word" and len(before[0].key) > 4:
             named = any(term.kind == "drug" for term in before + mention.after(2))
-            if not named and not before[0].words[0].endswith(("ly", "ed", "ing")):
+            if not named and not before[0].among("verb_endings", ending=True):
                 found.add(before[0].key)
     return found
 
@@ -87,7 +92,7 @@ def read_dosages(text: Text, unlisted: set[str]) -> list[Dosage]:
         # "How much lisinopril do you take?" "Ten."
         answer = distance <= 3 and len(mention.sentence.terms) == 1 and mention.sentence.turn > 0
         if term.kind != "number" or not (
-            answer or _has_dose_unit(term) or _is_bare_dose(mention, previous, unlisted)
+            answer or has_dose_unit(term) or _is_bare_dose(mention, previous, unlisted)
         ):
             continue
         follower = _drug_after(mention, unlisted)
@@ -115,28 +120,28 @@ def _is_drug(term: Term, unlisted: set[str]) -> bool:
     return term.kind == "drug" or (term.kind == "word" and term.key in unlisted)
 
 
-def _has_dose_unit(term: Term) -> bool:
-    unit = term.quantity.unit if term.quantity else None
+def has_dose_unit(term: Term) -> bool:
+    unit = term.figure.unit if term.figure else None
     return unit is not None and unit.kind in _KINDS and unit.name not in ("kg", "lb", "l")
 
 
 def _is_bare_dose(mention: Mention, previous: Dosage | None, unlisted: set[str]) -> bool:
     """ "Lisinopril twenty", "go up to forty", "and 500 at night"."""
-    quantity = mention.term.quantity
+    figure = mention.term.figure
     following = mention.after(1)
-    if quantity is None or quantity.unit or quantity.number.value == 1:
+    if figure is None or figure.kind != "number" or figure.unit or figure.value == 1:
         return False
-    if 1900 < quantity.number.value < 2100 and quantity.number.value != 2000:  # a year
+    if 1900 < figure.value < 2100 and figure.value != 2000:  # a year
         return False
-    if _drug_after(mention, unlisted) and (following[0].words == ("of",) or quantity.number.spoken):
-        return quantity.number.value > 2 and not any(term.key == "tablet" for term in mention.after(2))
+    if _drug_after(mention, unlisted) and (following[0].words == ("of",) or figure.spoken):
+        return figure.value > 2 and not any(term.key == "tablet" for term in mention.after(2))
     if following and following[0].kind in CONTENT and following[0].kind != "frequency":
         return False
     lead = next(
         (term for term in mention.before(5) if term.kind not in (*_PASSED, "clause", "history")), None
     )
     if lead and _is_drug(lead, unlisted):
-        return mention.before(1)[0].kind != "preposition" or mention.before(1)[0].words[0] in ("at", "na")
+        return mention.before(1)[0].kind != "preposition" or mention.before(1)[0].among("dosing_at")
     if previous is None or not 0 < mention.term.start - previous.mention.term.end < 80:
         return bool(lead and lead.key in CHANGES and mention.before(1)[0].kind in ("to", "from"))
     timed = bool(following) and following[0].key in _TIMES_OF_DAY
@@ -155,24 +160,23 @@ def _drug_after(mention: Mention, unlisted: set[str]) -> Term | None:
 
 def _has_own_dose(mention: Mention, drug: Term) -> bool:
     after = mention.after(6)
-    return any(_has_dose_unit(term) for term in after[after.index(drug) + 1 :][:1])
+    return any(has_dose_unit(term) for term in after[after.index(drug) + 1 :][:1])
 
 
 def _describe(mention: Mention, drug: Term | None, *, sure: bool) -> Dosage:
     after: list[Term] = []
     for term in mention.after(12):
-        if _has_dose_unit(term) or (term.kind == "drug" and term is not drug) or term.kind in ("but", "or"):
+        if has_dose_unit(term) or (term.kind == "drug" and term is not drug) or term.kind in ("but", "or"):
             break
         after.append(term)
     before: list[Term] = []
     for term in mention.before(NEAR):
-        if _has_dose_unit(term) or (term.kind == "drug" and term is not drug):
+        if has_dose_unit(term) or (term.kind == "drug" and term is not drug):
             break
         before.append(term)
-    frequencies = [term.key for term in after if term.kind == "frequency"]
-    frequencies = frequencies or [
-        term.key for term in before[:2] if term.kind == "frequency" and not mention.text.entry
-    ]
+    timing = [term for term in after if term.kind == "frequency"]
+    timing = timing or [term for term in before[:2] if term.kind == "frequency" and not mention.text.entry]
+    frequencies = [term.key for term in timing]
     per_day = mention.text.entry.per_day if mention.text.entry else None
     keys = {term.key for term in before + after[:3]}
     return Dosage(
@@ -182,6 +186,7 @@ def _describe(mention: Mention, drug: Term | None, *, sure: bool) -> Dosage:
         per_day or _per_day(frequencies) or (Decimal(1) if "total" in keys else None),
         total="total" in keys or (frequencies == ["daily"] and not per_day),
         tablets=_tablets(mention, after),
+        timing=tuple(timing),
         role="limit" if "limit" in keys else _role(mention, before),
     )
 
@@ -189,7 +194,7 @@ def _describe(mention: Mention, drug: Term | None, *, sure: bool) -> Dosage:
 def _per_day(frequencies: list[str]) -> Decimal | None:
     counted = [key for key in frequencies if key[0].isdigit()]
     if counted:
-        return Decimal(counted[0])
+        return sum(map(Decimal, counted[0].split("-")), Decimal(0))
     if times := set(frequencies) & set(_TIMES_OF_DAY):
         return Decimal(len(times))
     if "weekly" in frequencies[:1]:
@@ -203,8 +208,13 @@ def _tablets(mention: Mention, after: list[Term]) -> Decimal:
     for at, term in enumerate(near):
         if term.key == "tablet":
             for count in near[max(0, at - 2) : at]:
-                if count.quantity and not count.quantity.unit and 0 < count.quantity.number.value <= 6:
-                    return count.quantity.number.value
+                if (
+                    count.kind == "number"
+                    and count.figure
+                    and not count.figure.unit
+                    and 0 < count.figure.value <= 6
+                ):
+                    return count.figure.value
     return Decimal(1)
 
 
@@ -216,7 +226,7 @@ def _role(mention: Mention, before: list[Term]) -> str:
             return "old"
         if term.key in CHANGES:
             # "Increase it by 10 mg" names a step, not a dose.
-            return "limit" if before[0].words[0] in ("by", "o") else "new"
+            return "limit" if before[0].among("by") else "new"
     return "old" if mention.text.entry and mention.term.past else ""
 
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.generated.formats import Generated, json_span
-from overread.documents.checks.record.fields import Field, read_fields
-from overread.documents.checks.record.figures import Figure
-from overread.documents.checks.record.words import PHRASES
+from overread.documents.checks.record.amounts import ROUNDING
+from overread.documents.checks.record.sentence import PHRASES
+from overread.documents.comparison import states
+from overread.documents.reading.figures import Figure
+from overread.documents.sources.fields import Field, labels_of, read_fields
 from overread.domain.errors import BadInput
 from overread.domain.values import Span
 from overread.extract.json_values import parse_json
@@ -29,7 +31,11 @@ def examine_generated(
         figure, said = field.figures[0], document[slice(*span)].strip('"')
         alike = [fact for fact in facts if _kinds(fact) & {figure.kind} and not fact.path.endswith(".length")]
         bound = [fact for fact in alike if _is_same_field(field, fact)]
-        agreeing = [fact for fact in bound or alike if any(map(figure.states, fact.figures))]
+        agreeing = [
+            fact
+            for fact in bound or alike
+            if any(states(figure, each, rounding=ROUNDING) for each in fact.figures)
+        ]
         if bound:
             fact = (agreeing or bound)[0]
             say, phrase = (report.verify, "agrees") if agreeing else (report.confirm, "differs")
@@ -53,8 +59,8 @@ def _is_same_field(stated: Field, fact: Field) -> bool:
     if fact.name == stated.name and fact.group[-1:] == stated.group[-1:]:
         return not (stated.owner and fact.owner) or stated.owner <= fact.owner or fact.owner <= stated.owner
     # A plain record keys a result by what FHIR holds as its code: {"hemoglobin": 9.8}.
-    is_result = stated.group in (("quantity",), ("result",))
-    return is_result and not fact.in_list and bool(fact.name) and fact.labels & stated.owner >= {*fact.stems}
+    is_result = stated.group in (labels_of("quantity", "en"), labels_of("result", "en"))
+    return is_result and not fact.in_list and bool(fact.name) and fact.labels & stated.owner >= {*fact.name}
 
 
 def _elements(document: str, span: Span) -> Iterator[tuple[Field, Span]]:

@@ -1,21 +1,34 @@
-"""The results that a summary is about: from Observations, their components, or similar plain JSON."""
+"""The results that a summary is about: from Observations, similar plain JSON, or pasted text."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cache, cached_property
+from itertools import islice
 from typing import Any, Literal
 
-from overread.documents.checks.lab.lexicon import PHRASES, analyte_of, polarity
-from overread.documents.checks.lab.units import LabUnit, lab_unit
+from overread.documents.reading.units import Substance, in_unit, lab_unit, unknown_unit
 from overread.documents.source import Source
+from overread.documents.sources.pasted import pasted_rows
+from overread.documents.terminology.analytes import (
+    PHRASES,
+    analyte,
+    analyte_of,
+    flag_of,
+    polarity,
+    spellings,
+    substance,
+)
 from overread.domain.documents import Excerpt
 from overread.domain.values import Wording
 from overread.language.folding import fold
+from overread.language.quantities import Unit
 from overread.store import fields
 
 Status = Literal["high", "low", "normal", "abnormal", "unrated"]
 
+MAX_RESULTS = 2_000
 _NUMBER = r"-?\d{1,15}(?:[.,]\d{1,15}){0,2}"
 _VALUE = re.compile(rf"\s*+(?P<sign>[<>≤≥]=?)?\s*+(?P<number>{_NUMBER})\s*+(?P<unit>.{{0,30}})")
 _BETWEEN = re.compile(rf"({_NUMBER})\s?(?:[^\W\d][\w/]{{0,9}}\s)?(?:[-–—]|to|az|do|\.\.)\s?({_NUMBER})")
@@ -27,37 +40,23 @@ _AT_LEAST = re.compile(
     rf"(>|≥|above|over|more than|greater than|at least|\bnad|\bod|vice nez|min)(=?)[\s.]{{0,3}}({_NUMBER})"
     rf"|({_NUMBER}) or (?:more|higher|above)"
 )
-_FLAGS: dict[Status, tuple[str, ...]] = {
-    "high": ("h", "hh", "hu", ">", "high"),
-    "low": ("l", "ll", "lu", "<", "low"),
-    "abnormal": ("a", "aa", "abnormal", "pos", "det", "critical"),
-    "normal": ("n", "normal", "neg", "nd"),
+_STATUSES: tuple[Status, ...] = ("high", "low", "abnormal", "normal")
+_FHIR_PATHS = {
+    "name": ("code",),
+    "value": ("valueQuantity.value", "valueInteger", "valueString", "valueBoolean", "value.value"),
+    "unit": ("valueQuantity.unit", "valueQuantity.code", "value.unit"),
+    "low": ("low.value",),
+    "high": ("high.value",),
 }
-_NAME_KEYS = ("code", "name", "analyte", "test", "display", "label", "nazev")
-_VALUE_KEYS = (
-    "valueQuantity.value",
-    "valueInteger",
-    "valueString",
-    "valueBoolean",
-    "value.value",
-    "value",
-    "result",
-    "hodnota",
-)
-_UNIT_KEYS = ("valueQuantity.unit", "valueQuantity.code", "value.unit", "unit", "units", "jednotka")
-_RANGE_KEYS = (
-    "referenceRange",
-    "reference_range",
-    "ref_range",
-    "refRange",
-    "range",
-    "reference",
-    "ref",
-    "normal_range",
-    "rozmezi",
-)
-_LOW_KEYS = ("low.value", "low", "min", "ref_low", "refLow", "reference_low", "lower")
-_HIGH_KEYS = ("high.value", "high", "max", "ref_high", "refHigh", "reference_high", "upper")
+
+
+@cache
+def _paths(column: str) -> tuple[str, ...]:
+    """Where a FHIR Observation has it, or a plain record under a key such as ``ref_range`` or ``rozmezi``."""
+    keys = (
+        key for key in spellings("columns", column) if " " not in key and key not in ("results", "component")
+    )
+    return (*_FHIR_PATHS.get(column, ()), *dict.fromkeys(each for key in keys for each in (key, fold(key))))
 
 
 @dataclass(frozen=True)
@@ -85,10 +84,35 @@ class Result:
     value: Decimal | None
     written: str
     """The value as the source gives it, with its unit."""
-    unit: LabUnit | None
+    unit: Unit | None
     range: Range
     status: Status
     date: str = ""
+    bound: str = ""
+    """``<`` or ``>`` where the laboratory gave a bound and no value."""
+    flagged_critical: bool = False
+    unread: bool = False
+    """Its line names it, but could not be taken apart."""
+    passage: Excerpt | None = None
+
+    @cached_property
+    def substance(self) -> Substance:
+        return substance(self.analyte, " ".join(self.names))
+
+    @property
+    def critical(self) -> bool:
+        limits = analyte(self.analyte).get("critical", {})
+        unit = lab_unit(limits.get("unit", ""))
+        if self.flagged_critical or self.value is None or (unit and not self.unit and not self.abnormal):
+            return self.flagged_critical
+        value = next(in_unit(self.value, self.unit if unit else None, unit, self.substance), None)
+        sides = {"low": -1, "high": 1}
+        return value is not None and any(
+            side in limits
+            and self.status in (side, "unrated" if limits[side] else side)
+            and sign * float(value) >= sign * limits[side]
+            for side, sign in sides.items()
+        )
 
     @property
     def abnormal(self) -> bool:
@@ -106,7 +130,9 @@ class Result:
 
     @property
     def excerpt(self) -> Excerpt:
-        return Excerpt(text=f"{self.names[0]}: {self.written} ({self.range})", reference=self.reference)
+        return self.passage or Excerpt(
+            text=f"{self.names[0]}: {self.written} ({self.range})", reference=self.reference
+        )
 
 
 def read_panel(source: Source) -> list[Result]:
@@ -123,6 +149,12 @@ def read_panel(source: Source) -> list[Result]:
             for part in (observation, *fields.objects(observation, "component"))
             if (result := _result(part, f"Observation/{observation.get('id', '')}", "", _date(observation)))
         ]
+    structured = {result.analyte for result in found}
+    for passage in source.passages:
+        for row, span in islice(pasted_rows(passage.text), MAX_RESULTS + 1):
+            result = _result(row, passage.reference, "", _date(row))
+            if result and result.analyte not in structured:
+                found.append(replace(result, passage=passage.excerpt(span), unread="unread" in row))
     return sorted(found, key=lambda result: result.date)
 
 
@@ -162,12 +194,12 @@ def _decimal(value: Any) -> Decimal | None:
 def _result(node: dict[str, Any], reference: str, key: str, date: str) -> Result | None:
     names = [
         name
-        for path in _NAME_KEYS
+        for path in _paths("name")
         for name in (*fields.words(node, path), *fields.strings(node, f"{path}.coding.display"))
     ]
     codes = [*fields.codes(node, "code"), *fields.strings(node, "loinc")]
     names = sorted(dict.fromkeys(names or filter(None, [key, *codes])), key=lambda name: name in codes)
-    given = next(iter(fields.words(node, "valueCodeableConcept")), None) or _first(node, _VALUE_KEYS)
+    given = next(iter(fields.words(node, "valueCodeableConcept")), None) or _first(node, _paths("value"))
     if given is None or not names:
         return None
     if isinstance(given, bool):
@@ -175,27 +207,28 @@ def _result(node: dict[str, Any], reference: str, key: str, date: str) -> Result
     value, sign, unit = (
         _decimal(given),
         fields.string(node, "valueQuantity.comparator"),
-        fields.string(node, *_UNIT_KEYS),
+        fields.string(node, *_paths("unit")),
     )
     written = f"{sign}{given} {unit}".strip()
-    if value is None and (parts := _VALUE.fullmatch(str(given))):
+    if value is None and "unread" not in node and (parts := _VALUE.fullmatch(str(given))):
         value, sign, unit = _decimal(parts["number"]), parts["sign"] or "", unit or parts["unit"]
     ranges = _ranges(node)
     statuses = {_status(value, sign, str(given), each) for each in ranges}
     # Ranges for several groups of people settle nothing unless they agree.
     status = statuses.pop() if len(statuses) == 1 else "unrated"
     flags = {
-        fold(flag)
+        word
         for path in ("interpretation", "flag")
         for flag in (*fields.codes(node, path), *fields.words(node, path))
+        for word in flag_of(flag).split()
     }
-    flagged: Status = next((name for name, codes in _FLAGS.items() if flags & {*codes}), "unrated")
+    flagged: Status = next((name for name in _STATUSES if name in flags), "unrated")
     if status == "unrated" or (status == "normal" and flagged not in ("normal", "unrated")):
         status = flagged
     known = (
         lab_unit(unit)
         or lab_unit(fields.string(node, "valueQuantity.code"))
-        or (LabUnit(fold(unit).replace(" ", "")) if unit else None)
+        or (unknown_unit(unit) if unit else None)
     )
     return Result(
         reference,
@@ -207,11 +240,13 @@ def _result(node: dict[str, Any], reference: str, key: str, date: str) -> Result
         ranges[0],
         status,
         date,
+        sign[:1].replace("≤", "<").replace("≥", ">"),
+        "critical" in flags,
     )
 
 
 def _ranges(node: dict[str, Any]) -> list[Range]:
-    given = next((node[key] for key in _RANGE_KEYS if node.get(key)), node)
+    given = next((node[key] for key in _paths("range") if node.get(key)), node)
     if isinstance(given, list) and len(given) == 2 and not any(isinstance(each, dict) for each in given):
         return [Range(_decimal(given[0]), _decimal(given[1]))]
     listed = given if isinstance(given, list) else [given]
@@ -220,7 +255,7 @@ def _ranges(node: dict[str, Any]) -> list[Range]:
 
 
 def _range(given: Any, *, own: bool) -> Range:
-    low, high = _decimal(_first(given, _LOW_KEYS)), _decimal(_first(given, _HIGH_KEYS))
+    low, high = _decimal(_first(given, _paths("low"))), _decimal(_first(given, _paths("high")))
     text = given if isinstance(given, str) else fields.string(given, "text") if own else ""
     if low is not None or high is not None:
         return Range(low, high)
