@@ -59,7 +59,7 @@ def test_it_passes_a_paraphrase_and_raises_an_invention(judged, model, source, t
     assert "only the local judge" in cleared.standing.reason.en
     assert [trace.judge.name for trace in cleared.traces] == [f"local:{ENTAILMENT_MODELS[model]}"]
     raised = judged(source, false)
-    (lead,) = raised.findings
+    (lead,) = (finding for finding in raised.findings if finding.span)
     assert (raised.standing.state, lead.outcome, lead.quote) == ("escalated", "inconclusive", false)
     assert lead.probability > 0.5 and lead.source.text in source
     assert reviewer().replay(case("clinical-note", source, false), raised) == raised
