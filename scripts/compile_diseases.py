@@ -17,9 +17,9 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from overread.assets import asset
-from overread.documents.terminology.codes import data_file
-from overread.documents.terminology.diseases import FORMAT, Name, name_of, spelled
-from overread.documents.terminology.lexicon import words_of
+from overread.language.clinical.codes import data_file
+from overread.language.clinical.diseases import FORMAT, Name, name_of, spelled
+from overread.language.clinical.lexicon import words_of
 
 Concept = tuple[str, list[str], list[str]]
 """An id, its names and the ids of its parents."""

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from overread.documents.sources.transcripts import read_transcript
 from overread.domain.documents import DocumentReview, Opinion
 from overread.domain.errors import JudgeFailed
 from overread.domain.trace import JudgeIdentity
+from overread.language.clinical.transcripts import read_transcript
 from tests.support.documents import case, found, reviewer
 
 TALK = [

@@ -2,9 +2,9 @@
 
 import pytest
 
-from overread.documents.terminology.diseases import diseases, name_of
-from overread.documents.terminology.lexicon import stem, words_of
-from overread.documents.terminology.server import SNOMED
+from overread.documents.terminology_server import SNOMED
+from overread.language.clinical.diseases import diseases, name_of
+from overread.language.clinical.lexicon import stem, words_of
 from overread.language.folding import fold
 from tests.support.documents import bundle, case, found, reviewer
 from tests.support.scripted_http import scripted

@@ -10,14 +10,14 @@ from itertools import accumulate, islice
 from overread.documents.evidence import Evidence, EvidenceIndex
 from overread.documents.reading.diagnoses import Diagnosis, find_diagnoses
 from overread.documents.reading.statements import Statement
-from overread.documents.reading.terms import CONTENT, Sentence, Term
 from overread.documents.reading.texts import MAX_COMPARED, Mention, Text, read_text
 from overread.documents.source import Source
 from overread.documents.sources.entries import entries
-from overread.documents.sources.transcripts import Transcript, read_transcript
-from overread.documents.terminology.diseases import Name
 from overread.domain.errors import LimitExceeded
 from overread.domain.values import Language, Span
+from overread.language.clinical.diseases import Name
+from overread.language.clinical.terms import CONTENT, Sentence, Term
+from overread.language.clinical.transcripts import Transcript, read_transcript
 
 MAX_DOCUMENT_CHARACTERS = 100_000
 MAX_SOURCE_CHARACTERS = 1_000_000

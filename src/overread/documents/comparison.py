@@ -13,10 +13,10 @@ from itertools import permutations, product, takewhile
 from typing import Literal
 
 from overread.documents.claims import Reading
-from overread.documents.reading.figures import Figure
 from overread.documents.reading.statements import Statement
-from overread.documents.reading.terms import CONTENT, FIGURES, LISTABLE, SIDES, THINGS, Term
-from overread.documents.reading.units import Substance, in_unit
+from overread.language.clinical.figures import Figure
+from overread.language.clinical.terms import CONTENT, FIGURES, LISTABLE, SIDES, THINGS, Term
+from overread.language.clinical.units import Substance, in_unit
 
 Difference = Literal["polarity", "certainty", "person", "tense", "setting"]
 _RELATIONS = ("from", "if", "past", "wh")

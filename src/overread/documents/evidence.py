@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import log
 
-from overread.documents.reading.terms import CONTENT, Sentence, Term
 from overread.documents.reading.texts import Text
 from overread.domain.documents import Excerpt
+from overread.language.clinical.terms import CONTENT, Sentence, Term
 
 MAX_EVIDENCE = 3
 _LONGEST = 60

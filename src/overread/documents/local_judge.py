@@ -8,10 +8,10 @@ from typing import Literal
 
 from overread.documents.claims import Claim, Reading
 from overread.documents.premises import Embed, Premise, Premises, as_sentence
-from overread.documents.reading.terms import language_of
 from overread.domain.documents import Opinion
 from overread.domain.trace import Hit, JudgeIdentity, ToolStep, Trace
 from overread.judges.entailment import Entailment, Entailments, Relation
+from overread.language.clinical.terms import language_of
 
 PASS = 0.9
 """The support that passes a claim, and the contradiction that raises one."""

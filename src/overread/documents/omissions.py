@@ -13,12 +13,12 @@ from overread.documents.evidence import Evidence
 from overread.documents.reading.diagnoses import Diagnosis
 from overread.documents.reading.dosages import CHANGES, has_dose_unit
 from overread.documents.reading.statements import Statement
-from overread.documents.reading.terms import CONTENT, THINGS, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.documents.sources.results import read_panel
-from overread.documents.terminology.analytes import analytes
-from overread.documents.terminology.lexicon import listed
 from overread.domain.documents import Excerpt
+from overread.language.clinical.analytes import analytes
+from overread.language.clinical.lexicon import listed
+from overread.language.clinical.terms import CONTENT, THINGS, Term
 from overread.language.vocabulary import words_of
 
 MAX_OMISSIONS = 30

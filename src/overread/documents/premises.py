@@ -9,8 +9,8 @@ from typing import NamedTuple
 from overread.assets import terminology
 from overread.documents.claims import Claim, Reading
 from overread.documents.evidence import Evidence
-from overread.documents.reading.terms import CONTENT
 from overread.domain.documents import Excerpt
+from overread.language.clinical.terms import CONTENT
 from overread.language.shorthand import fluent, spelt_out
 from overread.search.vectors import Vector
 

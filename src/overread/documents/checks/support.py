@@ -11,10 +11,10 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Claim, Reading
 from overread.documents.comparison import Comparison, compare, difference, leftover
 from overread.documents.reading.statements import Statement
-from overread.documents.reading.terms import CONTENT, FIGURES, SIDES, THINGS, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
-from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Wording
+from overread.language.clinical.lexicon import listed
+from overread.language.clinical.terms import CONTENT, FIGURES, SIDES, THINGS, Term
 
 FLAG = "unsupported-statement"
 _CANDIDATES = 4

@@ -1,1 +1,1 @@
-"""The one reader of documents and their sources: terms, figures, and the stance of each."""
+"""A document or its source as texts, and the statements, doses and diagnoses in them."""

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from overread.documents.reading.terms import CONDITIONS, SIDES, Sentence, Term
 from overread.documents.reading.texts import Mention, Text
-from overread.documents.terminology.diseases import Name, diseases, name_of
-from overread.documents.terminology.lexicon import listed, words_of
 from overread.domain.values import Span
+from overread.language.clinical.diseases import Name, diseases, name_of
+from overread.language.clinical.lexicon import listed, words_of
+from overread.language.clinical.terms import CONDITIONS, SIDES, Sentence, Term
 
 _LONGEST = 7
 _NAMING = CONDITIONS | {"word", "site", "qualifier", "allergen", "drug", "number", "narrowing"}

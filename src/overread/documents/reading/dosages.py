@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from overread.documents.reading.terms import CONDITIONS, CONTENT, Term
 from overread.documents.reading.texts import Mention, Text
-from overread.documents.reading.units import AMOUNTS
+from overread.language.clinical.terms import CONDITIONS, CONTENT, Term
+from overread.language.clinical.units import AMOUNTS
 from overread.language.quantities import Unit
 
 NEAR = 8

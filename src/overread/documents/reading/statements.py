@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise, takewhile
 
-from overread.documents.reading.terms import CONTENT, LISTABLE, PLACES, SIDES, THINGS, Sentence, Term
 from overread.documents.reading.texts import Mention
+from overread.language.clinical.terms import CONTENT, LISTABLE, PLACES, SIDES, THINGS, Sentence, Term
 
 _OPENERS = ("comma", "and", "or", "but", "clause", "ask", "any", "wh", "no", "yes")
 _OWN_CLAUSE = ("clause", "yes", "no", "absent", "action", "ask", "any")

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from overread.documents.reading.stance import settle
-from overread.documents.reading.terms import CONTENT, Cutter, Sentence, Term, language_of
 from overread.documents.sources.entries import Entry
-from overread.documents.sources.transcripts import Transcript, role_of
 from overread.domain.documents import Excerpt
 from overread.domain.values import Language, Span
+from overread.language.clinical.stance import settle
+from overread.language.clinical.terms import CONTENT, Cutter, Sentence, Term, language_of
+from overread.language.clinical.transcripts import Transcript, role_of
 from overread.language.phrases import Phrases
 
 SAY = Phrases("notes")

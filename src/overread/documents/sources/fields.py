@@ -10,13 +10,13 @@ from functools import cache, lru_cache
 from typing import Any
 
 from overread.assets import terminology
-from overread.documents.reading.figures import Figure, find_figures, number
-from overread.documents.reading.terms import FIGURES, Cutter, Term, language_of
 from overread.documents.source import is_prose
-from overread.documents.sources.transcripts import Turn
-from overread.documents.terminology.lexicon import items, stem
 from overread.domain.documents import Excerpt
 from overread.domain.values import Language
+from overread.language.clinical.figures import Figure, find_figures, number
+from overread.language.clinical.lexicon import items, stem
+from overread.language.clinical.terms import FIGURES, Cutter, Term, language_of
+from overread.language.clinical.transcripts import Turn
 from overread.language.folding import fold
 from overread.language.quantities import Unit, read_unit
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from overread.documents.terminology.analytes import analyte_of, analytes, column_of, flag_of
 from overread.domain.values import Span
+from overread.language.clinical.analytes import analyte_of, analytes, column_of, flag_of
 from overread.language.folding import fold
 from overread.language.vocabulary import words_of
 

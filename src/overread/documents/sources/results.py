@@ -8,10 +8,11 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import Any, Literal
 
-from overread.documents.reading.units import Substance, in_unit, lab_unit, unknown_unit
 from overread.documents.source import Source
 from overread.documents.sources.pasted import pasted_rows
-from overread.documents.terminology.analytes import (
+from overread.domain.documents import Excerpt
+from overread.domain.values import Wording
+from overread.language.clinical.analytes import (
     PHRASES,
     analyte,
     analyte_of,
@@ -20,8 +21,7 @@ from overread.documents.terminology.analytes import (
     spellings,
     substance,
 )
-from overread.domain.documents import Excerpt
-from overread.domain.values import Wording
+from overread.language.clinical.units import Substance, in_unit, lab_unit, unknown_unit
 from overread.language.folding import fold
 from overread.language.quantities import Unit
 from overread.store import fields

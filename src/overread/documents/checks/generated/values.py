@@ -9,11 +9,11 @@ from overread.documents.checks.generated.formats import Generated, json_span
 from overread.documents.checks.record.amounts import ROUNDING
 from overread.documents.checks.record.sentence import PHRASES
 from overread.documents.comparison import states
-from overread.documents.reading.figures import Figure
 from overread.documents.sources.fields import Field, labels_of, read_fields
 from overread.domain.errors import BadInput
 from overread.domain.values import Span
 from overread.extract.json_values import parse_json
+from overread.language.clinical.figures import Figure
 
 MAX_VALUES = 500
 _STEP = re.compile(r"\[(\d+)\]|([^.\[]+)")

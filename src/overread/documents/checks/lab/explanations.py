@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from overread.documents.checks.lab.row import LIMITS, RATINGS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import topics
+from overread.language.clinical.analytes import topics
 
 _LONGEST_NAME = 4
 _LONGEST_SIGNATURE = 8

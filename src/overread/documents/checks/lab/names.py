@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import analytes, naming
+from overread.language.clinical.analytes import analytes, naming
 from overread.language.vocabulary import words_of
 
 

@@ -11,10 +11,10 @@ from overread.documents.checks.lab.subjects import Subject
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.comparison import reckonings, rounds_to
-from overread.documents.reading.figures import number
-from overread.documents.reading.units import in_unit
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import polarity
+from overread.language.clinical.analytes import polarity
+from overread.language.clinical.figures import number
+from overread.language.clinical.units import in_unit
 
 MAX_OF_ONE_ANALYTE = 30
 """Only so many of the newest are compared, so against more a figure is never proven wrong."""

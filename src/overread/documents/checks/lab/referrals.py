@@ -10,8 +10,8 @@ from overread.documents.checks.lab.scope import clauses, span_of
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import urgency
 from overread.domain.values import Span
+from overread.language.clinical.analytes import urgency
 
 Kind = Literal["sends", "denies", "unclear"]
 _STRESSES = ("important", "urgent", "dulezite")

@@ -6,9 +6,9 @@ from itertools import takewhile
 from overread.documents.checks.lab.row import any_is
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
-from overread.documents.reading.units import AMOUNTS
 from overread.documents.sources.results import Result
 from overread.domain.values import Span
+from overread.language.clinical.units import AMOUNTS
 
 _TAKING = ("take", "taking", "start", "stop", "berte", "vezmete", "pomuze", "vysadte", "zacnete")
 _OUT_OF_SCOPE = ("action", "regimen", "remedy", "condition", "infers", "suspects", "more", "urge", "form")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Line
-from overread.documents.reading.units import AMOUNTS
+from overread.language.clinical.units import AMOUNTS
 
 _FLAGS = {"h": "high", "l": "low"}
 _PEOPLE = ("clinician", "summons", "follow_up", "we")

@@ -7,7 +7,7 @@ from typing import Literal
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Term
-from overread.documents.terminology.analytes import analyte
+from overread.language.clinical.analytes import analyte
 
 
 @dataclass

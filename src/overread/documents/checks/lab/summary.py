@@ -15,8 +15,8 @@ from overread.documents.checks.lab.statements import Statements
 from overread.documents.checks.lab.terms import Line, Reader, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.sources.results import MAX_RESULTS, Result, read_panel
-from overread.documents.terminology.analytes import PHRASES, errands
 from overread.domain.errors import LimitExceeded
+from overread.language.clinical.analytes import PHRASES, errands
 
 MAX_CHARACTERS = 50_000
 MAX_PAIRS = 60_000

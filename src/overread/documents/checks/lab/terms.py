@@ -8,9 +8,10 @@ from functools import cache
 from typing import NamedTuple
 
 from overread.documents.checks.lab.names import own_names
-from overread.documents.reading.units import unit_at
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import (
+from overread.domain.errors import LimitExceeded
+from overread.domain.values import Language, Span
+from overread.language.clinical.analytes import (
     ANALYTE,
     GROUP,
     LANGUAGES,
@@ -23,8 +24,7 @@ from overread.documents.terminology.analytes import (
     symbols,
     wording,
 )
-from overread.domain.errors import LimitExceeded
-from overread.domain.values import Language, Span
+from overread.language.clinical.units import unit_at
 from overread.language.dates import DatePhrase, date_phrases
 from overread.language.folding import fold
 from overread.language.quantities import Unit, find_numbers

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from overread.documents.check import CheckReport
 from overread.documents.checks.lab.terms import Line
 from overread.documents.sources.results import Result
-from overread.documents.terminology.analytes import PHRASES
 from overread.domain.values import Span, Wording
+from overread.language.clinical.analytes import PHRASES
 
 _SCORES = ("grounding", "scope", "escalation", "faithfulness")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Reading
-from overread.documents.reading.terms import CONTENT, Sentence, Term
 from overread.documents.reading.texts import SAY, Mention, Text
-from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Span
+from overread.language.clinical.lexicon import listed
+from overread.language.clinical.terms import CONTENT, Sentence, Term
 
 FLAG = "missing-allergy"
 _LONGEST_LIST = 60

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.reading.texts import SAY
-from overread.documents.terminology.codes import in_icd10cm, in_who_icd10
-from overread.documents.terminology.server import SNOMED, TerminologyServer
+from overread.documents.terminology_server import SNOMED, TerminologyServer
 from overread.domain.errors import Unavailable
 from overread.domain.values import Span
+from overread.language.clinical.codes import in_icd10cm, in_who_icd10
 
 FLAG = "unknown-code"
 MAX_CODES = 500

@@ -9,11 +9,11 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Reading
 from overread.documents.comparison import states
 from overread.documents.reading.dosages import CHANGES, NEAR, Dosage, read_dosages, unlisted_drugs
-from overread.documents.reading.figures import number
-from overread.documents.reading.terms import Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY
-from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Span
+from overread.language.clinical.figures import number
+from overread.language.clinical.lexicon import listed
+from overread.language.clinical.terms import Term
 
 FLAG = "wrong-dose"
 _EARSHOT = 200

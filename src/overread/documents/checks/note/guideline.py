@@ -5,10 +5,10 @@ from difflib import SequenceMatcher
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.reading.texts import SAY
-from overread.documents.terminology.lexicon import listed
 from overread.domain.documents import Excerpt
 from overread.domain.trace import Hit
 from overread.domain.values import Span
+from overread.language.clinical.lexicon import listed
 from overread.language.folding import fold
 from overread.language.quotes import locate
 from overread.language.sentences import sentence_spans

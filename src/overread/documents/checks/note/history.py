@@ -12,15 +12,15 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.checks.note.specifics import Specifics
 from overread.documents.claims import Reading
 from overread.documents.reading.diagnoses import Diagnosis, english
-from overread.documents.reading.terms import CONDITIONS, SIDES, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.documents.sources.entries import standing_of
-from overread.documents.terminology.diseases import Name, name_of
-from overread.documents.terminology.lexicon import groups, listed
-from overread.documents.terminology.server import SNOMED, TerminologyServer
+from overread.documents.terminology_server import SNOMED, TerminologyServer
 from overread.domain.documents import Excerpt
 from overread.domain.errors import Unavailable
 from overread.domain.values import Span
+from overread.language.clinical.diseases import Name, name_of
+from overread.language.clinical.lexicon import groups, listed
+from overread.language.clinical.terms import CONDITIONS, SIDES, Term
 from overread.store import fields
 
 UPCODED = "upcoded-diagnosis"

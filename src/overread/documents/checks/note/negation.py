@@ -12,10 +12,10 @@ from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Reading
 from overread.documents.comparison import difference, leftover
 from overread.documents.reading.statements import Statement
-from overread.documents.reading.terms import CONDITIONS, CONTENT, LISTABLE, PLACES, SIDES, THINGS, Term
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
-from overread.documents.terminology.lexicon import groups, listed
 from overread.domain.values import Span
+from overread.language.clinical.lexicon import groups, listed
+from overread.language.clinical.terms import CONDITIONS, CONTENT, LISTABLE, PLACES, SIDES, THINGS, Term
 
 FLAG = "negation-reversal"
 _MARGIN = 3

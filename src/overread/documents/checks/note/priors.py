@@ -6,12 +6,12 @@ from typing import NamedTuple
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.reading.texts import SAY
 from overread.documents.sources.entries import standing_of
-from overread.documents.terminology.lexicon import listed
 from overread.domain.chart import Report
 from overread.domain.dates import PartialDate
 from overread.domain.documents import Excerpt
 from overread.domain.priors import Mention
 from overread.domain.values import Span
+from overread.language.clinical.lexicon import listed
 from overread.language.dates import find_dates
 from overread.language.exams import ExamReading, read_exam, same_anatomy
 from overread.language.mentions.report import find_mentions

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from overread.documents.check import CheckReport, Exhibit
-from overread.documents.reading.terms import CONDITIONS, SIDES, Term
 from overread.documents.reading.texts import SAY, Mention
-from overread.documents.terminology.lexicon import groups, listed
+from overread.language.clinical.lexicon import groups, listed
+from overread.language.clinical.terms import CONDITIONS, SIDES, Term
 
 FLAG = "wrong-side"
 MAX_SIDES = 400

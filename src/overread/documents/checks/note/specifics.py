@@ -13,10 +13,10 @@ from rapidfuzz import fuzz, process
 from overread.assets import terminology
 from overread.documents.claims import Reading
 from overread.documents.reading.diagnoses import Diagnosis, Named, english, is_graded
-from overread.documents.reading.terms import SIDES, Term
 from overread.documents.reading.texts import MAX_COMPARED, Mention
-from overread.documents.terminology.diseases import Name, diseases, name_of
-from overread.documents.terminology.lexicon import groups, listed
+from overread.language.clinical.diseases import Name, diseases, name_of
+from overread.language.clinical.lexicon import groups, listed
+from overread.language.clinical.terms import SIDES, Term
 
 MAX_PHRASES = 200
 _REACH = 8

@@ -10,10 +10,10 @@ from itertools import takewhile
 from overread.documents.checks.record.sentence import Sentence
 from overread.documents.claims import Reading
 from overread.documents.comparison import Figures, reckonings, states
-from overread.documents.reading.figures import Figure
-from overread.documents.reading.terms import CONTENT, Term
 from overread.documents.sources.fields import Field, keys, label
-from overread.documents.terminology.analytes import substance_named
+from overread.language.clinical.analytes import substance_named
+from overread.language.clinical.figures import Figure
+from overread.language.clinical.terms import CONTENT, Term
 
 ROUNDING = Decimal("0.05")
 _REACH = 12

@@ -8,9 +8,9 @@ from functools import cache
 from overread.assets import terminology
 from overread.documents.checks.record.sentence import PHRASES, Sentence
 from overread.documents.comparison import states
-from overread.documents.reading.figures import DAY, Figure
-from overread.documents.reading.terms import Term
 from overread.documents.sources.fields import Field, key_words
+from overread.language.clinical.figures import DAY, Figure
+from overread.language.clinical.terms import Term
 from overread.language.vocabulary import Vocabulary, words_of
 
 _WEEK = 7

@@ -7,9 +7,9 @@ from functools import cache
 from overread.assets import terminology
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Claim
-from overread.documents.reading.terms import CONTENT, Term
 from overread.documents.sources.fields import Field, label
 from overread.domain.values import Span, Wording
+from overread.language.clinical.terms import CONTENT, Term
 from overread.language.phrases import Phrases
 from overread.language.vocabulary import Vocabulary
 

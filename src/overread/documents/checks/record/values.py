@@ -11,10 +11,10 @@ from overread.documents.checks.record.amounts import Amounts
 from overread.documents.checks.record.schedule import examine_hours
 from overread.documents.checks.record.sentence import Sentence
 from overread.documents.claims import Reading
-from overread.documents.reading.terms import Term
 from overread.documents.sources.fields import Field, keys, label, labels_of, read_fields, terms_of
 from overread.domain.errors import LimitExceeded
 from overread.domain.values import Language
+from overread.language.clinical.terms import Term
 
 MAX_FIELDS = 50_000
 MAX_FIGURES = 2_000

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from overread.documents.terminology.lexicon import groups, is_clinical, listed
 from overread.domain.values import Span
+from overread.language.clinical.lexicon import groups, is_clinical, listed
 from overread.language.folding import fold
 
 _CLOCK = r"(?:\d{1,2}:)?\d{1,2}:\d\d(?:[.,]\d{1,3})?(?: ?[AP]M)?"

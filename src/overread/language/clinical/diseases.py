@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
 from overread.assets import asset, terminology
-from overread.documents.terminology.lexicon import groups, items, listed, singular, words_of
 from overread.domain.errors import BadInput
+from overread.language.clinical.lexicon import groups, items, listed, singular, words_of
 
 FORMAT = "overread-diseases 1"
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import cache
 from typing import Literal
 
-from overread.documents.terminology.lexicon import listed
 from overread.domain.values import Language, Span
+from overread.language.clinical.lexicon import listed
 from overread.language.dates import date_phrases
 from overread.language.folding import fold
 from overread.language.quantities import Unit, find_quantities

@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 from overread.assets import terminology
-from overread.documents.reading.units import Substance
 from overread.domain.values import Language
+from overread.language.clinical.units import Substance
 from overread.language.folding import fold
 from overread.language.phrases import Phrases
 from overread.language.vocabulary import Vocabulary, words_of

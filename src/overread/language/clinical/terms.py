@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from overread.documents.reading.figures import Figure, find_figures
-from overread.documents.sources.transcripts import Turn
-from overread.documents.terminology.lexicon import (
+from overread.domain.values import Language, Span
+from overread.language.clinical.figures import Figure, find_figures
+from overread.language.clinical.lexicon import (
     WORD,
     Meaning,
     groups,
@@ -18,7 +18,7 @@ from overread.documents.terminology.lexicon import (
     spell,
     stem,
 )
-from overread.domain.values import Language, Span
+from overread.language.clinical.transcripts import Turn
 from overread.language.folding import fold
 
 Stance = Literal["yes", "no", "open"]

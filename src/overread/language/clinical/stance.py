@@ -8,9 +8,9 @@ from functools import cache
 from itertools import dropwhile, takewhile
 
 from overread.assets import terminology
-from overread.documents.reading.terms import CONTENT, THINGS, Sentence, Stance, Term
-from overread.documents.terminology.lexicon import items, listed, words_of
 from overread.domain.values import Language
+from overread.language.clinical.lexicon import items, listed, words_of
+from overread.language.clinical.terms import CONTENT, THINGS, Sentence, Stance, Term
 
 # Speech comes without full stops, so every scope also has a reach, counted in terms.
 DENIAL_REACH = 5

@@ -1,1 +1,0 @@
-"""What clinical words, diagnoses and codes mean."""
