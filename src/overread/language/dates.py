@@ -249,7 +249,9 @@ class _Grammar:
             rf"{day}\.\s?{roman}\.?\s?(?P<year>(?:19|20)\d\d|(?<=\.)\d\d){end}",
             rf"{day}\.\s?{month}\.(?!\d)(?:\s?{years})?" if self.language == "cs" else "(?!)",
             rf"{day}\.\s?{roman}\." if self.language == "cs" else "(?!)",
-            rf"{day}\.(?=\s?[a,]\s\d\d?\.\s?\d\d?\.)" if self.language == "cs" else "(?!)",
+            rf"{day}\.(?=\s?[a,]\s\d\d?\.\s?(?:\d\d?\.|{_any_of(self.months)}))"
+            if self.language == "cs"
+            else "(?!)",
             rf"{day}-{name}-{any_year}{end}",
             rf"{day}(?P<name>[a-z]{{3}})(?P<year>(?:20)?\d\d){end}",
             rf"{day}{nth}\s?(?:of\s)?{name}{of_year}",

@@ -17,6 +17,8 @@ _LINE = re.compile(r"[^\n\r\f]*+(?:\r\n|[\n\r\f]|\Z)")
 _ITEM = re.compile(r"[-–•*·▪●]\s|[•▪●]|-[^\W\d]|\(?[a-z]\)\s|\d\d?\)\s|\d\d?\.\s+(?![IVX]+\.)[A-ZČŘŠŽÚ]")
 _LABEL = re.compile(r"[A-ZČŘŠŽÚ](?:[^\W\d]|[ ./\u0300-\u036f]){1,32}:(?:\s|\Z)")
 _ROW_START = re.compile(r"(?P<date>\d\d?[./-] ?\d|[IVX]{1,4}/\d)|(?P<acronym>[A-Z]{2})")
+_CELLS = re.compile(r" [|/] .* [|/] |\t")
+_GOES_ON_WITH_A_DATE = re.compile(r"[0-9][0-9./]{2,9}[,;)]")
 _ORDINAL = re.compile(r"(?:\d\d?\.)?(?:\d\d?|[ivx]{1,4})")
 _ROMAN_MONTH = re.compile(r"[IVX]{1,4}\.")
 _LOOK_BACK = 48
@@ -111,12 +113,14 @@ def _wraps(line: str, following: str, width: int, opens: bool) -> bool:
     if _ITEM.match(following):
         in_running_text = full and width >= 50 and not _ITEM.match(line) and last[-1] not in ".:"
         return in_running_text and following[0] in "-–" and following[2:3].islower()
+    if _CELLS.search(line) and _CELLS.search(following):
+        return False  # rows of a table
     if last[-1] in ",(/" or following[0] in ",;)":
         return True
     ours, theirs = _ROW_START.match(line), _ROW_START.match(following)
     if ours and ours["date"] and opens and ((theirs and theirs["date"]) or width < _NARROWEST_PAGE):
         return False  # a row of the course of the illness
-    if following[0].islower():
+    if following[0].islower() or _GOES_ON_WITH_A_DATE.match(following):
         return full or (last[-1].isalpha() and len(line) > width / 2)
     if _LABEL.match(following) or last[-1] == ":" or (last[-1] == ")" and following[0].isupper()):
         return False

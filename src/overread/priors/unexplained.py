@@ -17,7 +17,7 @@ from overread.priors.timeline import Exam, Timeline
 
 LONGEST_PASSAGE = 500
 # The least chance, by whether the words point to another hospital and whether they give a date.
-_WORTH_A_LOOK = {(True, True): 0.15, (True, False): 0.3, (False, True): 0.35, (False, False): 0.7}
+_WORTH_A_LOOK = {(True, True): 0.2, (True, False): 0.3, (False, True): 0.35, (False, False): 0.7}
 
 
 def unexplained(timeline: Timeline, doubts: Sequence[ExamRecord], question: Question) -> tuple[Passage, ...]:
@@ -38,7 +38,7 @@ def unexplained(timeline: Timeline, doubts: Sequence[ExamRecord], question: Ques
         one.sentences[0] for one in question.candidates if one.id in kept and one.sentences and not one.study
     }
     needed = [one for one in asked if one.id in kept and shown.isdisjoint(one.sentences)]
-    passages = {passage.id: passage for one in needed if (passage := _passage(one, left[one]))}
+    passages = {p.id: p for one in needed for record in _telling(left[one]) if (p := _passage(one, record))}
     return tuple(passages.values())
 
 
@@ -97,10 +97,21 @@ def _is_before(candidate: Candidate, question: Question) -> bool:
     return not (candidate.date and day and candidate.date.earliest >= day.latest)
 
 
-def _passage(candidate: Candidate, exam: Exam) -> Passage | None:
+def _telling(exam: Exam) -> list[ExamRecord]:
+    """Of the doubts that may be one exam: the one that dates it, and any other that plainly names one."""
     records = (*exam.records, *exam.references)
-    # The one that gives its date, unless that is a faint guess.
-    record = max(records, key=lambda one: (not one.vague and _chance(one) >= POSSIBLY, _chance(one)))
+    best = max(records, key=lambda one: (not one.vague and _chance(one) >= POSSIBLY, _chance(one)))
+    return [
+        best,
+        *(
+            one
+            for one in records
+            if one.reading.modality and _chance(one) > max(_chance(best), _WORTH_A_LOOK[False, False])
+        ),
+    ][:2]
+
+
+def _passage(candidate: Candidate, record: ExamRecord) -> Passage | None:
     if record.report is None:
         return None
     sentence = record.source.text

@@ -73,6 +73,10 @@ class Context:
                 return not any(self.says("company", before) for before in range(max(0, at - 2), at))
         return False
 
+    def calls_it_ours(self, anchor: Anchor) -> Token | None:
+        """The word by which the writer claims the exam: "our June CT"."""
+        return next((self._tokens[at] for at in self._run(anchor.at, -1, 2) if self.says("ours", at)), None)
+
     def _run(self, start: int, step: int, count: int) -> Iterator[int]:
         """The positions beside ``start``, as far as they are about the same exam."""
         for at in range(start + step, start + step * (count + 1), step):

@@ -47,8 +47,10 @@ def fate_of(
     relative = passage.context.is_a_relatives(anchor)
     chances = passage.learned.statuses(sentence, anchor, by_rules, relative=relative)
     tense, exam = tense_of(phrase, today), 1.0 if named else anchor.token.chance
-    if relative or chances["other"] >= _SURELY:
+    if relative:
         return _in_doubt(passage, "done", exam * chances["had"]) if chances["had"] >= _SURELY else Fate(None)
+    if chances["other"] >= _SURELY:
+        return _in_doubt(passage, "done", exam * max(chances["had"], POSSIBLY))
 
     had = _with_its_date(chances, sentence, anchor, by_rules, tense)
     # A day or a place makes it an event. Without either, "CT" is more often a plan or an exam that we know.
@@ -67,19 +69,6 @@ def fate_of(
     else:
         sure = specific and exam * had >= (_SURELY if dated and anchor.place is not None else _CERTAINLY)
     return Fate("done") if status == "done" and sure else _in_doubt(passage, status, exam * had)
-
-
-def day_it_was_made(sentence: Sentence, anchor: Anchor, today: PartialDate | None) -> int | None:
-    """For an exam that was put off or moved: a past day in a later clause, if nothing else owns that day."""
-    owned = {
-        at for other in sentence.anchors if other is not anchor or anchor.dates[1:] for at in other.dates
-    }
-    later = False
-    for at, token in enumerate(sentence.tail(anchor), anchor.at + 1):
-        later = later or token.has("comma", "breaks")
-        if later and at not in owned and tense_of(token.phrase, today) == "past":
-            return at
-    return None
 
 
 def _in_doubt(passage: Passage, status: MentionStatus, chance: float) -> Fate:

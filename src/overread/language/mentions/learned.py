@@ -17,7 +17,9 @@ _WORTH_EMBEDDING = 0.02
 _WORTH_READING = 0.1
 _WITHOUT_A_WORD = 0.25
 _ANOTHER_EXAM = 0.6
-_SURE_OF_MODALITY = 0.8
+_RULED_OUT = 0.5
+# A guess of any other modality would let the policy dismiss the exam.
+_SURE_OF_MODALITY, _SURE_OF_ANOTHER = dict.fromkeys(("CT", "MR", "PT"), 0.8), 0.97
 _SITE_IS_SURE = 1.0  # log-odds
 
 _NAMES_NO_EXAM = (
@@ -80,9 +82,11 @@ class SentenceReader:
             elif chance < _ANOTHER_EXAM or not (dated or at < first):
                 continue
             first = min(first, at)
+            if tokens[at].has("capitals", "doubtful") and len(tokens[at].word) <= 3:
+                chance *= _RULED_OUT  # "Mr.", "the US", "his pet"
             modalities = heads()["modality"].chances(cues.of_exam(tokens, at, self._text), self._meaning)
             best = max(modalities, key=modalities.__getitem__)
-            sure = best != "?" and modalities[best] >= _SURE_OF_MODALITY
+            sure = best != "?" and modalities[best] >= _SURE_OF_MODALITY.get(best, _SURE_OF_ANOTHER)
             with_exam(tokens[at], best if sure else None, min(chance, 0.99))
 
     def statuses(

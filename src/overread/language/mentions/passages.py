@@ -24,6 +24,8 @@ class Passage:
     written: str
     language: Language
     reader: Reader
+    goes_on: bool = False
+    """Whether it stands on the line of the sentence before it."""
 
     @cached_property
     def whole(self) -> Unwrapped:

@@ -3,43 +3,26 @@
 from dataclasses import dataclass, field
 
 from overread.domain.chart import Report
-from overread.domain.dates import PartialDate, Window
+from overread.domain.dates import PartialDate
 from overread.domain.priors import Mention, MentionStatus
 from overread.domain.values import Language
-from overread.language.dates import moved
 from overread.language.detect import detect_language
 from overread.language.exams import read_exam
 from overread.language.mentions.context import says_ditto
-from overread.language.mentions.fate import POSSIBLY, Fate, day_it_was_made, fate_of
+from overread.language.mentions.facts import Facts, Section
+from overread.language.mentions.fate import POSSIBLY, Fate, fate_of
+from overread.language.mentions.hints import LIKELY, dated_size, has_size, hints_beside
 from overread.language.mentions.learned import N_GRAMS, Reader, with_exam
 from overread.language.mentions.linking import link
 from overread.language.mentions.naming import exam_words, is_title, names_imaging
 from overread.language.mentions.passages import LONGEST_QUOTE, Passage, heading_kind, sentences_of
 from overread.language.mentions.sentence import Anchor, Sentence
 from overread.language.mentions.sharing import share
-from overread.language.mentions.status import is_new_booking, lies_ahead, status_of
-from overread.language.mentions.timing import (
-    before_signing,
-    in_year_of,
-    lately,
-    nearby_window,
-    stray_window,
-    window_of,
-)
+from overread.language.mentions.status import is_new_booking, status_of
+from overread.language.mentions.timing import before_signing
 from overread.language.mentions.tokens import Token, may_name_exam
 
 _LONGEST_HEADING = 48
-_LOOK_BACK = 60
-_LIKELY = 0.6
-
-
-@dataclass
-class _Section:
-    """What a heading says of the lines under it."""
-
-    status: MentionStatus | None = None
-    date: PartialDate | None = None
-    place: str | None = None
 
 
 @dataclass
@@ -50,10 +33,8 @@ class _Reading:
     mentions: list[Mention] = field(default_factory=list)
     hints: list[Mention] = field(default_factory=list)
     """What only the timeline can make sense of: the reader's guesses, and allusions that say something."""
-    section: _Section = field(default_factory=_Section)
-    previous: str = ""
-    form: list[str] = field(default_factory=list)
-    """The last two sentences."""
+    section: Section = field(default_factory=Section)
+    last_two: tuple[str, str] = ("", "")
     above: Mention | None = None
     """The exam that "dtto" would repeat."""
     exam_date: PartialDate | None = None
@@ -65,38 +46,38 @@ class _Reading:
     """Those like "dle CT", with nothing to tell them from an exam that the report dates further on."""
 
     def read(self, written: str, *, breaks: int) -> None:
-        self._follow_headings(written, after_gap=breaks > 1)
-        passage = Passage(written, self.language, self.reader)
+        passage = Passage(written, self.language, self.reader, goes_on=not breaks)
+        self._follow_headings(passage, after_gap=breaks > 1)
         ditto = says_ditto(written, self.language)
-        if ditto or passage.may_name_exam:
-            self._read_exams(passage, _mark_dittos(passage, self.above) if ditto else [])
-        if breaks and self.mentions and self.mentions[-1].sentence in self.form:
+        if ditto or has_size(written) or passage.may_name_exam:
+            self._read_exams(self._facts(passage), _mark_dittos(passage, self.above) if ditto else [])
+        if breaks and self.mentions and self.mentions[-1].sentence in self.last_two:
             self._fill_in(passage)
-        self.form = [*self.form[-1:], written]
         if breaks and self.above and self.above.sentence != written and written[0].isdigit():
             self.above = None
-        self.previous = written
+        self.last_two = self.last_two[1], written
 
-    def _read_exams(self, passage: Passage, dittos: list[Token]) -> None:
-        sentence, scope = Sentence(passage.tokens), self.section.status
+    def _facts(self, passage: Passage) -> Facts:
+        previous = Passage(self.last_two[1][-LONGEST_QUOTE:], self.language, self.reader)
+        return Facts(self.report, self.section, passage, previous)
+
+    def _read_exams(self, facts: Facts, dittos: list[Token]) -> None:
+        sentence, scope, today = Sentence(facts.passage.tokens), self.section.status, self.report.date
         link(sentence)
         share(sentence)
+        self.hints += dated_size(facts, sentence)
         for anchor in sentence.anchors:
-            status, scope = status_of(sentence, anchor, self.report.date, scope)
+            status, scope = status_of(sentence, anchor, today, scope)
             named = names_imaging(sentence, anchor, bool(self.mentions) or self.has_findings)
             if anchor.token.has("exam_date") and anchor.dates:
-                self.exam_date = self.exam_date or self._date(passage, anchor.dates[0], future=False)
+                self.exam_date = self.exam_date or facts.date(anchor.dates[0])
             elif anchor.token in dittos:
-                self._repeat(passage, sentence, anchor)
+                self._repeat(facts, sentence, anchor)
             elif status and anchor.token.has("exam"):
-                self._add(
-                    passage,
-                    sentence,
-                    anchor,
-                    fate_of(passage, sentence, anchor, status, self.report.date, named=named),
-                )
+                fate = fate_of(facts.passage, sentence, anchor, status, today, named=named)
+                self._add(facts, sentence, anchor, fate)
             elif status and named:
-                self._add(passage, sentence, anchor, Fate(status))
+                self._add(facts, sentence, anchor, Fate(status))
 
     def finish(self) -> list[Mention]:
         """An imaging report's own exam gets its header's date or the report's, unless a study is linked."""
@@ -122,18 +103,19 @@ class _Reading:
             if mention not in self.allusions or not _alludes_to(mention, dated.get(mention.modality, {}))
         ]
 
-    def _follow_headings(self, written: str, *, after_gap: bool) -> None:
+    def _follow_headings(self, passage: Passage, *, after_gap: bool) -> None:
+        written = passage.written
         label, colon, rest = written[: _LONGEST_HEADING + 1].partition(":")
-        if after_gap and not self.previous.endswith(":"):
-            self.section = _Section()
+        if after_gap and not self.last_two[1].endswith(":"):
+            self.section = Section()
         kind = heading_kind(label, self.language) if colon or len(written) <= _LONGEST_HEADING else None
         self.has_findings = self.has_findings or kind == "findings"
         if kind or (colon and not may_name_exam(label) and written[0].isupper()) or written.endswith(":"):
-            self.section = _Section(
+            self.section = Section(
                 "planned" if kind == "planned" else "recommended" if kind == "recommended" else None
             )
         if colon and not rest and not kind:
-            self._open_section(Passage(written, self.language, self.reader))
+            self._open_section(passage)
 
     def _open_section(self, heading: Passage) -> None:
         """A heading such as "Nemocnice Písek 3.4.2024:" or "Dále objednáno:" speaks for the list under it."""
@@ -141,89 +123,28 @@ class _Reading:
             return
         for at, token in enumerate(heading.tokens):
             if token.phrase:
-                self.section.date = self._date(heading, at, future=False)
+                self.section.date = self._facts(heading).date(at)
             elif token.has("place"):
                 self.section.place = heading.words(token)
             elif token.has("planned", "recommended"):
                 self.section.status = "planned" if token.has("planned") else "recommended"
 
-    def _add(self, passage: Passage, sentence: Sentence, anchor: Anchor, fate: Fate) -> None:
-        status = fate.status
-        if status not in ("done", None) and (day := day_it_was_made(sentence, anchor, self.report.date)):
-            _, exam = next(exam_words(sentence, anchor, passage.whole.text))
-            hint = self._mention(passage, sentence, anchor, day, exam, "done", doubt=POSSIBLY)
-            self.hints.append(
-                hint.model_copy(
-                    update={"place": None, "elsewhere": any(t.has("place") for t in sentence.tail(anchor))}
-                )
-            )
-        for at, exam in exam_words(sentence, anchor, passage.whole.text):
+    def _add(self, facts: Facts, sentence: Sentence, anchor: Anchor, fate: Fate) -> None:
+        if (status := fate.status) is None:
+            return
+        for at, exam in exam_words(sentence, anchor, facts.passage.whole.text):
             if status == "not-done" and at is not None and is_new_booking(sentence, anchor, at):
                 status = "planned"
-            if status is None:
-                return
-            mention = self._mention(passage, sentence, anchor, at, exam, status, doubt=fate.doubt)
+            mention = facts.mention(sentence, anchor, at, exam, status, fate.doubt)
             if mention.modality is None and mention.date is None and not anchor.token.has("exam"):
                 continue
-            alone = sum(other.is_imaging for other in sentence.anchors) == 1
-            if (
-                at is None
-                and alone
-                and status == "done"
-                and (window := stray_window(sentence, self.report.date))
-            ):
-                # The rules could not tie the date to the exam. If no known exam has it, a person should look.
-                dated = {"window": window, "window_guessed": False, "doubt": (fate.doubt or 1.0) / 2}
-                self.hints.append(mention.model_copy(update=dated))
+            self.hints += hints_beside(mention, facts, sentence, anchor)
             if mention.is_hint or (anchor.token.chance < 1 and mention.status != "done"):
                 self.hints += [mention] * mention.doubtful
             elif mention.status == "done" and not (mention.date or mention.modality):
-                self.hints.append(mention.model_copy(update={"doubt": _LIKELY}))
+                self.hints.append(mention.model_copy(update={"doubt": LIKELY}))
             else:
                 self._keep(mention, sentence, anchor, dated=at is not None)
-
-    def _mention(
-        self,
-        passage: Passage,
-        sentence: Sentence,
-        anchor: Anchor,
-        at: int | None,
-        exam: str,
-        status: MentionStatus,
-        *,
-        doubt: float | None,
-    ) -> Mention:
-        """``at`` is the position of its date."""
-        today, where, doubtful = self.report.date, sentence.place_of(anchor, at), doubt is not None
-        phrase = None if at is None else passage.tokens[at].phrase
-        future = at is not None and lies_ahead(phrase, status, today)
-        date = self.section.date if at is None else self._date(passage, at, future=future)
-        made = status == "done" or doubtful
-        window: Window | None = None
-        if phrase:  # a doubt is whether it has happened, so its window lies in the past
-            window = window_of(phrase, today) if doubtful else phrase.window(today, future=future)
-            if made and (day := in_year_of(phrase, self._last_full_date(passage, at), today)):
-                date, window = date and day, None if date else day.window
-        guess = None if date or window else nearby_window(sentence, anchor, today)
-        is_ahead = date and today and date.earliest > today.latest
-        modality = anchor.token.modality or _compared_modality(sentence, anchor)
-        unnamed = made and not read_exam(exam, modality=modality).regions
-        return Mention(
-            report=self.report.reference,
-            sentence=passage.quote(anchor.token),
-            exam=exam,
-            modality=modality,
-            date=date,
-            status="planned" if status == "done" and is_ahead else status,
-            place=self.section.place if where is None else self._place(passage, where),
-            window=window or guess,
-            lacks_year=bool(phrase and (phrase.lacks_year or (phrase.vague and phrase.doubtful))),
-            window_guessed=guess is not None,
-            regions=passage.learned.regions(passage.tokens, anchor.at) if unnamed else (),
-            role=passage.context.role_of(sentence, anchor) if made else None,
-            elsewhere=made and passage.context.says("not_ours"),
-            doubt=doubt,
-        )
 
     def _fill_in(self, line: Passage) -> None:
         """A form gives an exam's place and date on the lines under it: "pracoviště: Lhota"."""
@@ -236,10 +157,10 @@ class _Reading:
         elif not last.place and line.context.says("place_label", 0):
             self.mentions[-1] = last.model_copy(update={"place": value.strip(" .")})
 
-    def _repeat(self, passage: Passage, sentence: Sentence, anchor: Anchor) -> None:
+    def _repeat(self, facts: Facts, sentence: Sentence, anchor: Anchor) -> None:
         if above := self.above:
             date = max(at for at, token in enumerate(sentence.tokens[: anchor.at]) if token.phrase)
-            own = self._mention(passage, sentence, anchor, date, above.exam, "done", doubt=None)
+            own = facts.mention(sentence, anchor, date, above.exam, "done")
             same = {"modality": above.modality, "regions": above.regions, "place": own.place or above.place}
             self._keep(own.model_copy(update=same), sentence, anchor, dated=True)
 
@@ -251,12 +172,6 @@ class _Reading:
         )
         if not another and mention.status == "done" and (mention.role or mention.elsewhere):
             self.hints.append(mention.model_copy(update={"doubt": POSSIBLY}))
-        again = any(token.has("again") for token in sentence.lead(anchor))
-        if again and mention.status == "done" and not (mention.date or mention.window or mention.place):
-            # "Kontrolní CT s progresí" is a recent one, and not whichever we happen to know.
-            self.hints.append(
-                mention.model_copy(update={"doubt": _LIKELY, "window": lately(self.report.date)})
-            )
         if self._is_repetition(mention) and not another:
             return
         titles = not another and is_title(sentence, anchor)
@@ -287,38 +202,6 @@ class _Reading:
             told.append(regions)
         return repeated
 
-    def _date(self, passage: Passage, at: int, *, future: bool) -> PartialDate | None:
-        token = passage.tokens[at]
-        if token.phrase and not token.phrase.follows:
-            return token.phrase.resolve(self.report.date, future=future)
-        _, last = self._last(passage, at, "date")
-        date = last.phrase.resolve(self.report.date, future=future) if last and last.phrase else None
-        if date and token.phrase and token.phrase.shift:
-            return moved(date, *token.phrase.shift)
-        if date and token.has("next_day", "day_before"):
-            return moved(date, 1 if token.has("next_day") else -1, "day")
-        return date
-
-    def _last_full_date(self, passage: Passage, at: int | None) -> PartialDate | None:
-        """The one before this position in the sentence, else the heading's."""
-        phrases = (token.phrase for token in reversed(passage.tokens[:at]) if token.phrase)
-        full = (phrase.resolve(self.report.date) for phrase in phrases if phrase.year and phrase.month)
-        return next(full, None) or self.section.date
-
-    def _place(self, passage: Passage, at: int) -> str | None:
-        token: Token | None = passage.tokens[at]
-        if not passage.tokens[at].has("place"):
-            passage, token = self._last(passage, at, "place")
-        return passage.words(token) if token else None
-
-    def _last(self, passage: Passage, at: int, tag: str) -> tuple[Passage, Token | None]:
-        """What "the same day" or "there" points back to, in this sentence or the one before."""
-        for token in reversed(passage.tokens[max(0, at - _LOOK_BACK) : at]):
-            if token.has(tag):
-                return passage, token
-        earlier = Passage(self.previous[-LONGEST_QUOTE:], self.language, self.reader)
-        return earlier, next((token for token in reversed(earlier.tokens) if token.has(tag)), None)
-
 
 def find_mentions(report: Report, reader: Reader = N_GRAMS) -> list[Mention]:
     """Every imaging exam that the report names, in its order, then the hints. ``facility`` is left empty."""
@@ -339,13 +222,6 @@ def _mark_dittos(passage: Passage, above: Mention | None) -> list[Token]:
             with_exam(token, above.modality if above else None)
             found.append(token)
     return found
-
-
-def _compared_modality(sentence: Sentence, anchor: Anchor) -> str | None:
-    """In "MRI unchanged from previous, 3/6/95" the word left out is MRI."""
-    if not anchor.token.has("comparison") or anchor is not sentence.anchors[-1]:
-        return None
-    return next((token.modality for token in sentence.before(anchor.at, _LOOK_BACK) if token.modality), None)
 
 
 def _alludes_to(mention: Mention, dated: dict[frozenset[str], str]) -> bool:
