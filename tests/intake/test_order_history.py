@@ -6,7 +6,7 @@ import pytest
 
 from overread.service.worklist import Filter
 from tests.support.hl7 import code_of, message, msh, pid, segment
-from tests.support.hospital import patient, settings_in
+from tests.support.hospital import patient, report, settings_in
 from tests.support.serving import InProcess, eventually
 
 _numbers = itertools.count()
@@ -15,7 +15,9 @@ _numbers = itertools.count()
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with InProcess(settings_in(tmp_path_factory.mktemp("orders"))) as site:
-        site.load(patient("p1"), patient("p2"))
+        site.load(
+            patient("p1"), patient("p2"), *(report(who, "Bez obtíží.", subject=who) for who in ("p1", "p2"))
+        )
         yield site
 
 

@@ -38,14 +38,14 @@ def settings_with_data(data: Path | None, *, may_start: bool = False, **flags: A
     return settings.model_copy(update={"data": folder})
 
 
-def open_service(data: Path | None, *, judging: bool = False) -> "Service":
-    """The service over a data folder that exists.
+def open_service(data: Path | None, *, judging: bool = False, may_start: bool = False) -> "Service":
+    """The service over a data folder that exists, unless it ``may_start`` one.
 
     Unless it is for ``judging`` it has no model, so that an auditor needs no model's key.
     """
     from overread.service.runtime import Service
 
-    settings = settings_with_data(data)
+    settings = settings_with_data(data, may_start=may_start)
     return Service(settings if judging else settings.model_copy(update={"model": None, "council": ()}))
 
 

@@ -54,6 +54,12 @@ class Database:
         with _away(), nullcontext() if urgent else self._line, self._turn, self.engine.begin() as connection:
             yield connection
 
+    def scrub(self) -> None:
+        """Empty SQLite's log, which still holds what has been deleted."""
+        if not self.shared:
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -21,6 +21,7 @@ def connect(path: Path | None, *, durable: bool = True) -> sqlite3.Connection:
         connection.execute("PRAGMA cache_size = -256")  # kB for each connection; the system caches the file
         connection.execute("PRAGMA journal_size_limit = 67108864")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")  # what is erased must not stay in free pages
     except BaseException:
         connection.close()
         raise

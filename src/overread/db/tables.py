@@ -79,7 +79,7 @@ announced_reports = sa.Table(
     "announced_reports",
     metadata,
     sa.Column("event", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("patient", sa.String, nullable=False, index=True),
+    sa.Column("patient", sa.String, primary_key=True, index=True),
     sa.Column("name", sa.String, nullable=False),
     sa.Column("overdue", sa.Boolean, nullable=False),
 )
@@ -118,10 +118,53 @@ events = sa.Table(
     sa.Column("awaits", sa.Text),
     sa.Column("body", sa.Text),
     sa.Column("message", sa.LargeBinary),
+    sa.Column("about", sa.Text),  # the patient and the order, while anything of the message is kept
+    sa.Column("known_as", sa.String),  # a digest of the number by which its correction will be known
     sa.Index("events_by_priority", "priority", "number"),
     sa.Index("events_by_lane", "lane", "state", "priority"),
     sa.Index("events_by_state", "state", "subject"),
+    sa.Index("events_by_name", "known_as"),
     sqlite_autoincrement=True,
+)
+
+# The chart that the HL7 feed and loaded files give.
+feed_patients = sa.Table(
+    "feed_patients",
+    metadata,
+    sa.Column("reference", sa.String, primary_key=True),
+    sa.Column("merged_into", sa.String, index=True),
+    sa.Column("heard", sa.Float, nullable=False, index=True),  # when a message last named the patient
+    sa.Column("body", sa.Text, nullable=False),
+)
+feed_numbers = sa.Table(
+    "feed_numbers",
+    metadata,
+    sa.Column("value", sa.String, primary_key=True),
+    sa.Column("namespace", sa.String, primary_key=True),
+    sa.Column("universal", sa.String, primary_key=True),
+    sa.Column("patient", sa.String, primary_key=True, index=True),
+)
+feed_entries = sa.Table(
+    "feed_entries",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("patient", sa.String, nullable=False, index=True),
+    sa.Column("type", sa.String, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+# Each hour since 1970 in which an HL7 message came, and when the last one did.
+feed_hours = sa.Table(
+    "feed_hours",
+    metadata,
+    sa.Column("hour", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("last", sa.Float, nullable=False),
+)
+unfinished_loads = sa.Table(
+    "unfinished_loads",
+    metadata,
+    sa.Column("files", sa.String, primary_key=True),  # a digest of their names, sizes and times
+    sa.Column("place", sa.Text, nullable=False),
 )
 
 # What each trigger said when it was last applied. To hear the same again must not undo an HL7 cancellation.

@@ -7,10 +7,12 @@ import re
 import threading
 from collections import OrderedDict
 from enum import StrEnum
+from io import BytesIO
 from typing import NamedTuple
 
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.extract.composing import compose
+from overread.extract.dasta import UnknownVersion, heading, is_dasta, read_dasta
 from overread.extract.markup import markup_text
 from overread.extract.pdf import EncryptedPdf, read_pdf
 from overread.extract.rtf import rtf_text
@@ -38,6 +40,7 @@ class Cause(StrEnum):
     TOO_LARGE = "too large"
     DAMAGED = "damaged"
     UNKNOWN_FORMAT = "an unknown format"
+    DASTA_VERSION = "a version of DASTA other than 4"
     MISSING = "the attachment is missing"
     ELSEWHERE = "the attachment is on another server"
     REFUSED = "the store refused the attachment"
@@ -133,6 +136,8 @@ def _extract(data: bytes, content_type: str) -> Extract:
     if head.startswith(b"{\\rtf"):
         text = rtf_text(data, charset if charset and charset != "utf-8" else "cp1250").strip()
         return _unless_pictured(text, b"\\pict" in data or b"\\object" in data)
+    if is_dasta(data):
+        return _dasta(data)
     if kind.startswith("image/") or head.startswith(_PICTURES):
         return Extract(cause=Cause.SCAN)
     is_html = "html" in kind or bool(_HTML.match(head))
@@ -164,6 +169,21 @@ def _xml(source: str) -> Extract:
         inner = _CDA_MEDIA_TYPE.search(opening)
         return base64_text(text, inner[1] if inner else "")
     return Extract(text, None if text else Cause.UNKNOWN_FORMAT)
+
+
+def _dasta(data: bytes) -> Extract:
+    try:
+        patients = list(read_dasta(BytesIO(data)))
+    except UnknownVersion:
+        return Extract(cause=Cause.DASTA_VERSION)
+    if len({patient.person.numbers for patient in patients}) > 1:
+        return Extract(cause=Cause.ANOTHER_PATIENT)
+    parts = []
+    for report in (one for patient in patients for one in patient.reports if one.in_force):
+        parts.append(Extract(f"{heading(report)}\n\n{report.text}".strip()))
+        parts += [base64_text(one.data, one.content_type) for one in report.attachments]
+    cause = next((part.cause for part in parts if part.cause), None if parts else Cause.MISSING)
+    return Extract("\n\n".join(part.text for part in parts if part.text), cause)
 
 
 def _charset(declaration: str) -> str | None:

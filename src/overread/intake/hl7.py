@@ -26,6 +26,7 @@ MAX_VALUE = 2_000
 _MAX_HEADER = 8_192
 
 _LINE = re.compile(r"[^\r\n]+")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 _HEADER = re.compile(rb"MSH([^\w\s])([^\r\n]*)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 _TIME = re.compile(
@@ -102,8 +103,10 @@ class Delimiters(NamedTuple):
 def _meaning(sequence: str, known: dict[str, str], encoding: str) -> str | None:
     if sequence in known:
         return known[sequence]
-    if re.fullmatch(r"\.[a-z]{2} ?[+-]?\d*", sequence):  # a formatting command, such as .br
-        return " "
+    if re.fullmatch(r"\.[a-z]{2} ?[+-]?\d*", sequence):  # a formatting command
+        return {".br": "\n", ".ce": "\n", ".sp": "\n\n"}.get(sequence[:3], " ")
+    if re.fullmatch(r"[CM]([0-9A-Fa-f]{2}){2,3}", sequence):  # a change of character set
+        return ""
     if re.fullmatch(r"X([0-9A-Fa-f]{2})+", sequence):
         data = bytes.fromhex(sequence[1:])
         try:
@@ -144,9 +147,15 @@ class Segment:
     def prose(self, field: int) -> str:
         """Free text, whole, with a line for each repetition and line break. An unescaped caret is a space."""
         marks = self._delimiters
-        text = self.raw(field).replace(f"{marks.escape}.br{marks.escape}", marks.repetition)
-        lines = text.replace(marks.component, " ").split(marks.repetition)
-        return "\n".join(self._plain(line, limit=None) for line in lines).strip()
+        text = self.raw(field).replace(marks.component, " ").replace(marks.repetition, "\n")
+        lines = _LINE_BREAK.split(marks.unescaped(text, self._encoding))
+        text = "\n".join(_CONTROL.sub(" ", line).strip() for line in lines).strip()
+        return "" if text == '""' else unicodedata.normalize("NFC", text)
+
+    def components(self, field: int) -> list[str]:
+        """Whole, however long."""
+        marks = self._delimiters
+        return [marks.unescaped(part, self._encoding) for part in self.raw(field).split(marks.component, 9)]
 
     def refusal(self, fault: Fault, field: int, cause: str) -> Refusal:
         return Refusal(fault, f"{self.name}-{field}: {cause}", self.name, field, self.sequence)
@@ -208,11 +217,16 @@ def read_header(data: bytes) -> Header:
 
 
 class Message:
-    def __init__(self, data: bytes, header: Header) -> None:
+    def __init__(self, data: bytes, header: Header, *, lenient: bool = False) -> None:
+        """``lenient`` only to show what a refused one is about."""
         self.header = header
-        encoding = _encoding(data, header.msh)
+        encoding = guess_encoding(data.replace(b"\0", b" ")) if lenient else _encoding(data, header.msh)
         try:
-            text = _trimmed(data).decode(encoding).rstrip("\x1c\r\n\x00\x1a ")
+            text = (
+                _trimmed(data)
+                .decode(encoding, "replace" if lenient else "strict")
+                .rstrip("\x1c\r\n\x00\x1a ")
+            )
         except UnicodeDecodeError as error:
             raise header.msh.refusal(
                 Fault.DATA_TYPE, 18, f"byte {error.start} is not {encoding} text"
@@ -228,6 +242,10 @@ class Message:
 
     def all(self, *names: str) -> list[Segment]:
         return [segment for segment in self.segments if segment.name in names]
+
+    def sent(self, zone: ZoneInfo) -> datetime | None:
+        stamp = read_stamp(self.header.msh.get(7), zone)
+        return stamp[0] if stamp else None
 
     def first(self, name: str) -> Segment:
         """An empty one where there is none."""
@@ -263,7 +281,11 @@ def _segment_lines(text: str, separator: str) -> Iterator[str]:
         if count > MAX_SEGMENTS:
             raise Refusal(Fault.SEGMENT, f"the message is over the limit of {MAX_SEGMENTS:,} segments")
         line = found[0]
-        if match := start.match(line):
+        match = start.match(line)
+        if match and match[1] == f"ADD{separator}" and parts:  # chapter 2.10.2: the segment goes on
+            parts[-1] += line[match.end() :]
+        # Within a text, a line such as "EKG" is no segment.
+        elif match and (match[1].endswith(separator) or not (parts and parts[0].startswith(("OBX", "NTE")))):
             if parts:
                 yield " ".join(parts)
             parts = [line[match.start(1) :]]

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
 from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_stamp, read_time
-from overread.intake.people import MAX_NUMBER, read_diagnoses, read_person
+from overread.intake.people import MAX_NUMBER, read_conditions, read_diagnoses, read_person
 from overread.jobs.events import OrderEvent, Stamp
 from overread.jobs.on_order import starts_review
 from overread.language.boards import is_mdt
@@ -156,6 +156,7 @@ def _order(
         trigger=trigger.model_copy(update=said),
         opens=wanted and person is not None and meaning in ("new", "change"),
         placed=placed,
+        diagnoses=read_conditions(message, group.all("DG1") or shared, zone),
         stamps=_stamps(message, orc, zone),
         moves=meaning == "change" and (wanted or not trigger.description),
         placer=orc.get(2, 2) or obr.get(2, 2),
@@ -180,6 +181,10 @@ def _note(obr: Segment, ntes: Sequence[Segment]) -> str:
 
 def _exam_times(obr: Segment) -> list[Place]:
     return [place for place in ((obr, 36, 1), (obr, 27, 4), (obr, 7, 1), (obr, 6, 1)) if obr.get(*place[1:])]
+
+
+def is_order_control(code: str) -> bool:
+    return any(code in codes for codes in _CONTROLS.values())
 
 
 def _meaning(orc: Segment, obr: Segment) -> Meaning:
@@ -282,6 +287,7 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
             trigger=trigger.model_copy(update={"reasons": read_diagnoses(diagnoses[:_MAX_DETAILS], zone)}),
             opens=wanted and meaning != "cancel",
             placed=_when([(message.header.msh, 7, 1)], zone, strict=False)[0],
+            diagnoses=read_conditions(message, diagnoses, zone),
             stamps=stamps,
         )
         for pid, diagnoses in _patients(message)

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Coding, Diagnosis
-from overread.intake.hl7 import Fault, Segment, read_time
-from overread.jobs.events import PatientNumber, Person
+from overread.domain.feed import FeedDiagnosis, PatientNumber, Person, is_a_number
+from overread.intake.hl7 import Fault, Message, Segment, read_time
 
 MAX_NUMBER = 200
 """Characters of an identifier."""
+MAX_DIAGNOSES = 100
 
 _OID = re.compile(r"[0-2](\.[0-9]+){2,}")
+SEXES = {"M": "male", "F": "female", "Z": "female", "Ž": "female"}
+# HL7 table 0203: an account's or a visit's number, which a mother and her newborn may share.
+_NOT_THE_PATIENTS = ("AN", "VN")
 _ICD10 = "http://hl7.org/fhir/sid/icd-10"
 _SYSTEMS = {
     "I10": _ICD10, "ICD10": _ICD10, "MKN10": _ICD10, "MKN": _ICD10,
@@ -27,7 +31,17 @@ def read_person(pid: Segment, zone: ZoneInfo) -> Person:
         raise pid.refusal(Fault.MISSING, 3, "the patient has no identifier")
     born = read_time(pid.get(7)[:8], zone)
     name = " ".join(filter(None, (pid.get(5, 2), pid.get(5))))
-    return Person(numbers=numbers, name=name[:MAX_NUMBER], birth_date=born[0] if born else None)
+    places = ((11, 1), (13, 1), (13, 4), (13, 7), (13, 12), (14, 1))
+    contacts = (
+        pid.get(field, part, repetition=at) for field, part in places for at in pid.repetitions(field)[:3]
+    )
+    return Person(
+        numbers=numbers,
+        name=name[:MAX_NUMBER],
+        birth_date=born[0] if born else None,
+        sex=SEXES.get(pid.get(8).upper()),
+        contacts=tuple(dict.fromkeys(contact[:MAX_NUMBER] for contact in contacts if contact)),
+    )
 
 
 def read_numbers(segment: Segment, field: int) -> tuple[PatientNumber, ...]:
@@ -38,7 +52,7 @@ def read_numbers(segment: Segment, field: int) -> tuple[PatientNumber, ...]:
         namespace, universal, kind = (segment.get(field, 4, part, repetition=at) for part in (1, 2, 3))
         if max(map(len, (value, namespace, universal))) > MAX_NUMBER:
             raise segment.refusal(Fault.DATA_TYPE, field, f"over the limit of {MAX_NUMBER} characters")
-        if value:
+        if is_a_number(value) and segment.get(field, 5, repetition=at).upper() not in _NOT_THE_PATIENTS:
             system = _system(universal, kind.upper()) or _system(namespace, "") or universal
             numbers.append(PatientNumber(value=value, namespace=namespace, universal=system))
     return tuple(dict.fromkeys(numbers))
@@ -63,6 +77,20 @@ def read_diagnoses(segments: Iterable[Segment], zone: ZoneInfo) -> tuple[Diagnos
             said = {"text": diagnosis.text or segment.text(4), "date": made[0] if made else None}
             found.append(diagnosis.model_copy(update=said))
     return tuple(dict.fromkeys(one for one in found if one.text or one.codings))
+
+
+def read_conditions(
+    message: Message, segments: Iterable[Segment], zone: ZoneInfo
+) -> tuple[FeedDiagnosis, ...]:
+    """Each DG1, for the chart. One without a date was known by the day of its message."""
+    sent = read_time(message.header.msh.get(7)[:8], zone)
+    found = []
+    for dg1 in [segment for segment in segments if segment.name == "DG1"][:MAX_DIAGNOSES]:
+        told, made = _diagnosis(dg1, 3, 0), read_time(dg1.get(5)[:8], zone) or sent
+        if (text := told.text or dg1.text(4)) or told.codings:
+            day, withdrawn = made[0] if made else None, dg1.get(21) == "D"
+            found.append(FeedDiagnosis(text=text, codings=told.codings, date=day, withdrawn=withdrawn))
+    return tuple(found)
 
 
 def _diagnosis(segment: Segment, field: int, at: int) -> Diagnosis:

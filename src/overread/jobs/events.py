@@ -1,41 +1,52 @@
 """What the hospital's systems tell us, whichever way it came. The inbox stores these as JSON."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
+from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Person
 from overread.domain.values import Value
 
 
-class PatientNumber(Value):
-    """An HL7 v2 identifier. Its authority is mapped late, so that a mended setting helps what waits."""
+class About(Value):
+    """Whom and what a message is about, to show beside its fault and to know its correction by."""
 
-    value: str
-    namespace: str = ""
-    universal: str = ""
-    """The authority's OID, UUID or URI."""
-
-
-class Person(Value):
-    """Whom a message is about. The name and birth date are only ever shown, never matched."""
-
-    numbers: tuple[PatientNumber, ...]
-    name: str = ""
+    type: str = ""
+    control_id: str = ""
+    control: str = ""
+    """ORC-1."""
+    patient: str = ""
+    numbers: tuple[PatientNumber, ...] = ()
     birth_date: PartialDate | None = None
+    orders: tuple[str, ...] = ()
+    """Or the numbers of its documents."""
+    exam: str = ""
+
+    @classmethod
+    def of(cls, person: Person) -> Self:
+        numbers = tuple(one.model_copy(update={"value": one.key}) for one in person.numbers)
+        return cls(patient=person.name, numbers=numbers, birth_date=person.birth_date)
 
     @property
-    def values(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(number.value for number in self.numbers))
+    def names(self) -> list[str]:
+        """By which its correction may be known, the surest first."""
+        patients = [one.value for one in self.numbers] if self.type.startswith("ADT") else []
+        return [*self.orders, *patients, *filter(None, [self.control_id])] if self.type else []
 
-    def is_same(self, other: "Person") -> bool:
-        """By a number together with its authority."""
-        return not set(self.numbers).isdisjoint(other.numbers)
-
-    def also_known_as(self, other: "Person") -> "Person":
-        return self.model_copy(update={"numbers": tuple(dict.fromkeys(self.numbers + other.numbers))})
+    def corrects(self, earlier: "About") -> bool:
+        """Whether it says again all that could be read of the earlier one. Senders use numbers again."""
+        ours, theirs = ({one.value for one in each.numbers} for each in (self, earlier))
+        same_patient = bool(ours & theirs) or (not theirs and earlier.patient in ("", self.patient))
+        same_type = earlier.type[: 7 if earlier.type.startswith("ADT") else 3] in (
+            "^",
+            self.type[:7],
+            self.type[:3],
+        )
+        same_wish = earlier.control in ("", self.control) or self.control == "CA"
+        return same_patient and same_type and same_wish and set(earlier.orders) <= set(self.orders)
 
 
 class Stamp(Value):
@@ -56,12 +67,18 @@ class OrderEvent(Value):
     """Whether it may open a case. Otherwise it only changes one that is there."""
     placed: PartialDate | None = None
     """Stands in for the exam's date until some message gives one."""
+    diagnoses: tuple[FeedDiagnosis, ...] = ()
+    """For the patient's chart."""
     stamps: tuple[Stamp, ...] = ()
     """When it was written (ORC-9, else MSH-7), and when it was sent."""
     moves: bool = False
     """It is a change, so if it names another patient the order was filed under the wrong one."""
     placer: str = ""
     """The system that gave the order its number."""
+
+    @property
+    def sent(self) -> datetime | None:
+        return self.stamps[-1].start if self.stamps else None
 
     @property
     def lacks_placer_number(self) -> bool:
@@ -74,8 +91,31 @@ class OrderEvent(Value):
         return tuple(dict.fromkeys(filter(None, (trigger.order, trigger.filler, trigger.accession))))
 
 
+class ChartEvent(Value):
+    """A patient, and whatever came with them for their chart."""
+
+    kind: Literal["chart"] = "chart"
+    person: Person
+    sent: datetime | None = None
+    reports: tuple[FeedReport, ...] = ()
+    diagnoses: tuple[FeedDiagnosis, ...] = ()
+    fault: str | None = None
+    """Something in it is broken. It is filed all the same, and shown to a person."""
+
+
+class BirthDateEvent(Value):
+    """A known number came with another birth date. The two are kept apart until a person confirms."""
+
+    KEY: ClassVar[str] = "birth date "
+    """With the patient's record, the key by which it is asked only once."""
+
+    kind: Literal["birth-date"] = "birth-date"
+    person: Person
+    confirmed: bool = False
+
+
 class ReportEvent(Value):
-    """A report has been written, and should reach the store."""
+    """A message has told of a report without its text, which should reach the store."""
 
     kind: Literal["report"] = "report"
     person: Person
@@ -90,6 +130,8 @@ class MergeEvent(Value):
     kind: Literal["merge"] = "merge"
     survivor: Person
     merged: Person
+    sent: datetime | None = None
+    undone: bool = False
 
 
 class ResourceEvent(Value):
@@ -107,4 +149,7 @@ class ResourceEvent(Value):
     """It came with many others, as in an import, and gives way to what comes alone."""
 
 
-Event = Annotated[OrderEvent | ReportEvent | MergeEvent | ResourceEvent, Field(discriminator="kind")]
+Event = Annotated[
+    OrderEvent | ChartEvent | BirthDateEvent | ReportEvent | MergeEvent | ResourceEvent,
+    Field(discriminator="kind"),
+]

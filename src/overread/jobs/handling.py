@@ -4,13 +4,15 @@ import logging
 import time
 
 from overread.domain.errors import NotFound, OverreadError, StoreRefused, Unavailable
-from overread.jobs.events import MergeEvent, OrderEvent, ReportEvent
+from overread.jobs.events import BirthDateEvent, ChartEvent, MergeEvent, OrderEvent, ReportEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
 from overread.jobs.on_chart import OnChart
+from overread.jobs.on_feed import OnFeed
 from overread.jobs.on_order import OnOrder
 from overread.jobs.on_resource import OnResource
 from overread.jobs.placeholders import show
 from overread.jobs.repeating import cause_of
+from overread.service.erasing import erase_expired
 from overread.service.progress import Again
 
 logger = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ class Handling:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
         self._orders = OnOrder(inbox)
-        self._chart = OnChart(inbox)
+        self._chart, self._feed = OnChart(inbox), OnFeed(inbox)
         self._resources = OnResource(inbox, self._chart)
 
     def handle(self, event: str) -> Again | None:
@@ -38,7 +40,8 @@ class Handling:
             outcome = self._apply(due)
         except Exception as error:
             outcome = self._after(error, due, age)
-        self._inbox.settle(due, outcome)
+        for ended in self._inbox.settle(due, outcome):  # a report that was missing for want of its patient
+            self._feed.review(self._inbox.service.case_records.evidence.withdraw(ended))
         if outcome.state == "failed":
             logger.error("event %d failed: %s", due.id, outcome.cause)
         elif outcome.state == "done" or not due.attempts:
@@ -54,6 +57,7 @@ class Handling:
         self._resources.prune()
         book = self._inbox.service.case_records
         book.evidence.prune(book.open_since())
+        erase_expired(self._inbox.service)
 
     def _apply(self, due: Due) -> Outcome:
         self._inbox.service.backup_recovery.ensure()
@@ -63,7 +67,11 @@ class Handling:
         if isinstance(event, ReportEvent):
             return self._chart.report(due, event)
         if isinstance(event, MergeEvent):
-            return self._chart.merge(due, event)
+            return self._feed.merge(event)
+        if isinstance(event, ChartEvent):
+            return self._feed.chart(due, event)
+        if isinstance(event, BirthDateEvent):
+            return self._feed.birth_date(event)
         return self._resources.handle(due, event)
 
     def _after(self, error: Exception, due: Due, age: float) -> Outcome:

@@ -15,18 +15,20 @@ from pydantic_core import to_json
 from overread.db.tables import events as _events
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Conflict, NotFound
+from overread.domain.feed import Person
 from overread.domain.values import Value, digest
-from overread.jobs.events import Event, MergeEvent, OrderEvent, Person, ResourceEvent
+from overread.jobs.events import About, Event, MergeEvent, OrderEvent, ResourceEvent
 from overread.jobs.metrics import Metrics
 from overread.jobs.placeholders import placeholder_for, same_order
+from overread.jobs.silence import Silence
 from overread.ledger.audit import LOOK
 from overread.service.audit_trail import case_event, record
 from overread.service.progress import BACKLOG, most_urgent, priority
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow
 
-Route = Literal["mllp", "http", "subscription", "operation", "poll"]
-EventState = Literal["pending", "waiting", "done", "failed", "refused"]
+Route = Literal["mllp", "http", "subscription", "operation", "poll", "load"]
+EventState = Literal["pending", "waiting", "done", "failed", "refused", "dismissed"]
 
 MAX_KEPT_BYTES = 64 * 1024
 """Of one refused message."""
@@ -39,7 +41,8 @@ _FIRST, _REVIVED, _RETRIED = 1, priority(None), 2 * BACKLOG
 _UNFINISHED = ("waiting", "failed")
 _UNDER_WAY = ("pending", "waiting")
 _AT_ONCE = 500
-_SUMMARY = [column for column in _events.c if column.name not in ("awaits", "body", "message")]
+_CLOSED = {"state": "done"} | dict.fromkeys(("priority", "body", "message", "about", "known_as"))
+_SUMMARY = [column for column in _events.c if column.name not in ("awaits", "body", "message", "about")]
 
 
 class Origin(NamedTuple):
@@ -48,6 +51,7 @@ class Origin(NamedTuple):
     """An address, or the name of a token."""
     label: str
     """The message's type and control id, or the resource."""
+    about: About | None = None
 
 
 class EventSummary(Value):
@@ -76,6 +80,7 @@ class Due:
     """Whether it has been applied as far as it could be, and has since only been waiting."""
     cases: tuple[str, ...]
     subject: str | None
+    origin: Origin
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,8 @@ class Inbox:
 
     def __init__(self, service: Service) -> None:
         self.service = service
-        self.metrics = Metrics(service, self.depth)
+        self.silence = Silence(service)
+        self.metrics = Metrics(service, self.depth, self.silence)
         self.on_accepted: Callable[[], None] = lambda: None
         """Only saves the queue a wait."""
         self.poll_wanted = threading.Event()
@@ -141,10 +147,14 @@ class Inbox:
         self.metrics.events.labels(origin.route).inc(len(ids))
         return ids
 
-    def pass_over(self, origin: Origin, why: str, *, key: str) -> None:
+    def pass_over(self, origin: Origin, why: str, patients: Sequence[Event] = (), *, key: str) -> None:
         """Note a sound message that asks nothing of us, for whoever wonders why it gave no case."""
         with self._database.write(urgent=True) as connection:
-            connection.execute(self._insert, _row(origin, key, "done") | {"cause": _short(why)})
+            if connection.scalar(
+                self._insert, _row(origin._replace(about=None), key, "done") | {"cause": _short(why)}
+            ):
+                self.add(connection, origin, patients)
+        self.on_accepted()
         self.metrics.passed_over.inc()
 
     def refuse(self, origin: Origin, cause: str, message: bytes) -> None:
@@ -178,11 +188,22 @@ class Inbox:
     def content(self, event_id: int, who: Author) -> bytes:
         """The refused message, or an unfinished event as JSON. It holds patient text, so it is audited."""
         row = self._get(event_id)
-        look = case_event(
-            self.service, LOOK, who, next(iter(row.cases.split()), ""), None, {"event": str(row.number)}
-        )
-        record(self.service, [look])()
+        self.audit(LOOK, who, event_id)
         return bytes(row.message or (row.body or "").encode())
+
+    def audit(self, action: str, who: Author, event_id: int) -> None:
+        case = next(iter(self.event(event_id).cases), "")
+        record(self.service, [case_event(self.service, action, who, case, None, {"event": str(event_id)})])()
+
+    def refused(self, event_id: int) -> tuple[Origin, bytes] | None:
+        """What was kept of a message, if it was refused."""
+        row = self._get(event_id)
+        return (_origin(row), bytes(row.message)) if row.state == "refused" else None
+
+    def close(self, event_id: int, why: str) -> EventSummary:
+        with self._database.write() as connection:
+            connection.execute(_events.update().where(_events.c.number == event_id), _CLOSED | {"cause": why})
+        return self.event(event_id)
 
     def depth(self) -> dict[str, int]:
         """Events that are not done, by state; the reviews that are asked for; and the outbox."""
@@ -208,7 +229,7 @@ class Inbox:
 
     def retry_event(self, event_id: int) -> EventSummary:
         row = self._get(event_id)
-        if row.state == "refused":
+        if row.state != "done" and row.body is None:
             raise BadInput("a refused message cannot be tried again: mend it and send it anew")
         if row.state == "done":
             raise Conflict("this event has been handled")
@@ -231,24 +252,6 @@ class Inbox:
         for start in range(0, len(woken), _AT_ONCE):
             self._revive(_events.c.number.in_(woken[start : start + _AT_ONCE]))
 
-    def merge(self, merged: Person, survivor: Person) -> list[str]:
-        """Let orders that wait for a merged-away patient look for the survivor too, and give their cases."""
-        query = sa.select(_events.c.number, _events.c.awaits).where(_events.c.state.in_(_UNFINISHED))
-        tokens = set(map(_token, merged.values))
-        cases = []
-        with self._database.write() as connection:
-            waiting = connection.execute(query).all()
-            for number in (row.number for row in waiting if tokens & set((row.awaits or "").split())):
-                this = _events.c.number == number
-                row = connection.execute(_events.select().where(this)).one()
-                event = _reader().validate_json(row.body)
-                if isinstance(event, OrderEvent) and event.person and event.person.is_same(merged):
-                    body = event.model_copy(update={"person": event.person.also_known_as(survivor)})
-                    again = {"body": body.model_dump_json(), "state": "waiting", "priority": _REVIVED}
-                    connection.execute(_events.update().where(this), again)
-                    cases += row.cases.split()
-        return cases
-
     def due_lanes(self, limit: int) -> list[tuple[str, int]]:
         """Those with an event due, and its priority. Of equals the newest is first, to pass an import."""
         query = sa.select(_events.c.lane, _events.c.priority).where(_is_due())
@@ -269,7 +272,8 @@ class Inbox:
         if row is None:
             return None
         event, cases = _reader().validate_json(row.body), tuple(row.cases.split())
-        return Due(row.number, event, row.received, row.attempts, row.state == "waiting", cases, row.subject)
+        origin, waited = _origin(row), row.state == "waiting"
+        return Due(row.number, event, row.received, row.attempts, waited, cases, row.subject, origin)
 
     def said_before(self, due: Due, event: OrderEvent) -> list[OrderEvent]:
         """The other messages with one of this order's numbers that have had their turn, as they came."""
@@ -293,7 +297,8 @@ class Inbox:
             connection.execute(paused, {"priority": _RETRIED})
         self.on_accepted()
 
-    def settle(self, due: Due, outcome: Outcome) -> None:
+    def settle(self, due: Due, outcome: Outcome) -> list[int]:
+        """Gives the events that had been held up or had failed, and are now done with."""
         values: dict[str, Any] = {
             "state": outcome.state,
             "cause": outcome.cause and _short(outcome.cause),
@@ -304,13 +309,18 @@ class Inbox:
         if outcome.awaits is not None:
             values["awaits"] = " ".join(map(_token, outcome.awaits))
         if outcome.state == "done" and not isinstance(due.event, OrderEvent):
-            values["body"] = None  # an order's is kept, in case an older message is still on its way
+            # An order's is kept, in case an older message is still on its way.
+            values |= _CLOSED
         elif outcome.event:
             values["body"] = outcome.event.model_dump_json()
         with self._database.write() as connection:
             connection.execute(_events.update().where(_events.c.number == due.id), values)
-            if due.subject and not due.waited and outcome.state != "pending":
+            replaces = isinstance(due.event, OrderEvent | ResourceEvent) and not due.waited
+            if replaces and outcome.state != "pending":
                 self._supersede(connection, due, outcome)
+            applied = outcome.state in ("done", "waiting") and due.origin.about
+            mended = _drop_corrected(connection, due.id, applied) if applied else []
+        return [due.id, *mended] if outcome.state == "done" and due.attempts else mended
 
     def prune(self) -> None:
         """Forget what ended long ago. The event of a failed case stays, since a retry needs it."""
@@ -318,7 +328,11 @@ class Inbox:
         refused = sa.select(_events.c.number).where(_events.c.state == "refused")
         surplus = refused.order_by(_events.c.number.desc()).offset(MAX_REFUSED).limit(1).scalar_subquery()
         with self._database.write() as connection:
-            caseless = (_events.c.state == "failed") & (_events.c.cases == "")
+            # A message that has failed may hold a report, and stays until somebody dismisses it.
+            given_up = (_events.c.state == "failed") & _events.c.about.is_(None) | (
+                _events.c.state == "dismissed"
+            )
+            caseless = given_up & (_events.c.cases == "")
             finished = _events.c.state.in_(("done", "refused")) | caseless
             connection.execute(_events.delete().where(finished, _events.c.received < old))
             connection.execute(
@@ -347,7 +361,9 @@ class Inbox:
         connection.execute(earlier, done)
 
     def _revive(self, which: sa.ColumnElement[bool]) -> None:
-        unfinished = sa.and_(_events.c.state.in_(_UNFINISHED), which)
+        unfinished = sa.and_(
+            _events.c.state.in_((*_UNFINISHED, "dismissed")), _events.c.body.is_not(None), which
+        )
         with self._database.write() as connection:
             connection.execute(_events.update().where(unfinished), {"state": "waiting", "priority": _REVIVED})
         self.on_accepted()
@@ -378,8 +394,31 @@ def _is_due() -> sa.ColumnElement[bool]:
     return (_events.c.priority > 0) & ~paused
 
 
+def _drop_corrected(connection: sa.Connection, event: int, about: About) -> list[int]:
+    """A failed order has a case to show it, and is replaced together with that."""
+    stuck = (_events.c.state == "refused") | (_events.c.state == "failed") & (_events.c.cases == "")
+    named = _events.c.known_as.in_([_token(name) for name in about.names])
+    found = connection.execute(
+        sa.select(_events.c.number, _events.c.about).where(named, stuck, _events.c.number < event)
+    )
+    mended = [row.number for row in found if about.corrects(About.model_validate_json(row.about))]
+    if mended:
+        done = _CLOSED | {"cause": f"replaced by event {event}"}
+        connection.execute(_events.update().where(_events.c.number.in_(mended)), done)
+    return mended
+
+
+def _origin(row: sa.Row[Any]) -> Origin:
+    return Origin(
+        row.route, row.sender, row.label, About.model_validate_json(row.about) if row.about else None
+    )
+
+
 def _row(origin: Origin, key: str | None, state: EventState) -> dict[str, Any]:
+    about = origin.about
     return {
+        "about": about and about.model_dump_json(exclude_defaults=True),
+        "known_as": _token(about.names[0]) if about and about.names else None,
         "key": key,
         "received": time.time(),
         "route": origin.route,
@@ -400,6 +439,9 @@ def _lane(connection: sa.Connection, event: Event) -> str | None:
     """A patient's messages share a lane. One about an order joins the unfinished ones, whomever it names."""
     person = event.merged if isinstance(event, MergeEvent) else getattr(event, "person", None)
     own = _token(person.values[0]) if person and person.values else _subject(event)
+    if person is not None:
+        # What follows a merge names the survivor, and must not be applied before it.
+        own = connection.scalar(_lane_of_subject(), {"subject": _patient_token(person)}) or own
     if not isinstance(event, OrderEvent):
         return own
     lane = connection.scalar(_lane_of_subject(), {"subject": _subject(event)})
@@ -419,7 +461,13 @@ def _subject(event: Event) -> str | None:
     """The order or resource on which it is the latest word."""
     if isinstance(event, OrderEvent):
         return _order_token(event, event.trigger.order)
+    if isinstance(event, MergeEvent):
+        return _patient_token(event.survivor)
     return _token(event.reference) if isinstance(event, ResourceEvent) else None
+
+
+def _patient_token(person: Person) -> str:
+    return _token(f"patient {person.values[0]}")
 
 
 def _order_token(event: OrderEvent, number: str | None) -> str:

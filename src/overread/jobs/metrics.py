@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from overread.domain.errors import Unavailable
+from overread.jobs.silence import Silence
 from overread.service.runtime import Service
 from overread.service.worklist import Filter
 
@@ -15,9 +16,9 @@ _REVIEW_SECONDS = (0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 
 
 class Metrics(Collector):
-    def __init__(self, service: Service, depth: Callable[[], Mapping[str, int]]) -> None:
+    def __init__(self, service: Service, depth: Callable[[], Mapping[str, int]], silence: Silence) -> None:
         self._service = service
-        self._depth = depth
+        self._depth, self._silence = depth, silence
         self.registry = registry = CollectorRegistry()
         self.events = Counter("overread_events", "Events stored.", ["route"], registry=registry)
         self.acks = Counter("overread_hl7_acks", "HL7 v2 acknowledgements.", ["code"], registry=registry)
@@ -48,6 +49,11 @@ class Metrics(Collector):
             yield _gauge("overread_queue_depth", "Work that is not finished.", "kind", depth)
             states = self._service.worklist.counts(Filter(open_on=self._service.case_records.open_since()))
             yield _gauge("overread_cases", "Cases that have not closed.", "state", states)
+            silent, last = self._silence.since() is not None, self._silence.last()
+            yield GaugeMetricFamily("overread_hl7_silent", "1 while the HL7 feed has fallen silent.", silent)
+            yield GaugeMetricFamily(
+                "overread_hl7_last_message_timestamp_seconds", "When the last message came, or 0.", last or 0
+            )
 
 
 def _gauge(name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:

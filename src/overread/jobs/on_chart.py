@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from overread.domain.chart import Patient
 from overread.domain.errors import BadInput, NotFound
-from overread.jobs.events import MergeEvent, ReportEvent
+from overread.domain.feed import spellings
+from overread.jobs.events import ReportEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
-from overread.jobs.on_order import identify
-from overread.language.folding import fold
 from overread.service.priors import AWAITS_REPORT
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
-from overread.store.patients import AmbiguousPatient, patient_named
+from overread.store.feed.copies import letters
+from overread.store.feed.resources import is_placeholder
+from overread.store.patients import patient_named
 from overread.store.port import Resource
 from overread.store.prose import has_prose
 from overread.store.reports import read_report
@@ -23,17 +23,11 @@ CHART_TYPES = (
     "Patient", "Condition", "ImagingStudy", "DiagnosticReport", "DocumentReference", "ExplanationOfBenefit",
     "Composition", "Procedure", "Observation", *_FOR_DOCUMENTS,
 )  # fmt: skip
-MERGE_WAIT_SECONDS = 3 * 86_400
 
 _NO_OPEN_CASE = "the patient has no open case"
 _REPORT_NUMBERS = ("id", "identifier.value", "masterIdentifier.value", "basedOn.identifier.value")
 # A report that is stamped this long before its message came may still be the one that it announces.
 _LEAD_SECONDS = 600
-
-
-def letters(text: str) -> str:
-    """What is left of a text whichever way it was wrapped and encoded."""
-    return "".join(char for char in fold(text) if char.isalnum())
 
 
 def _may_name_priors(resource: Resource) -> bool:
@@ -53,7 +47,9 @@ class OnChart:
         if not resources:
             return []
         people = [resource for resource in resources if resource["resourceType"] == "Patient"]
-        arrivals = {name for one in people for name in fields.strings(one, "identifier.value")}
+        arrivals = {spellings(name)[0] for one in people for name in fields.strings(one, "identifier.value")}
+        for person in people:
+            self._service.identities.leave_merges_to_store(person)
         rows: dict[str, CaseRow] = {}
         any_open = self._book.worklist.page(Filter(open_on=self._book.open_since()), limit=1).rows
         for resource in resources:
@@ -70,7 +66,7 @@ class OnChart:
 
     def report(self, due: Due, event: ReportEvent) -> Outcome:
         """The patient's cases wait for the report, and then need a person until it comes."""
-        patient, evidence = identify(self._service, event.person), self._book.evidence
+        patient, evidence = self._service.identities.find(event.person), self._book.evidence
         rows = self.open_cases(patient.references) if patient else []
         if patient is None or not rows:
             evidence.withdraw(due.id)
@@ -78,7 +74,10 @@ class OnChart:
         subjects = {"patient": ",".join(patient.references)}
         searches = [(kind, subjects) for kind in ("DiagnosticReport", "DocumentReference")]
         reports = {
-            fields.versioned(one): one for found in self._service.store.search_many(searches) for one in found
+            fields.versioned(one): one
+            for found in self._service.store.search_many(searches)
+            for one in found
+            if not is_placeholder(one)
         }
         new = [report for version, report in reports.items() if version not in (event.seen or ())]
         late = time.time() - due.received >= self._service.settings.report_wait_seconds
@@ -91,46 +90,15 @@ class OnChart:
             return Outcome(cases=self._review(rows))
         told = datetime.fromtimestamp(due.received, self._service.settings.timezone)
         name = next(iter(event.numbers), f"{told:%Y-%m-%d %H:%M}")
-        if evidence.announce(due.id, patient.asked_for, name, overdue=late) or not due.waited:
+        if evidence.announce(due.id, [patient.asked_for], name, overdue=late) or not due.waited:
             self._review(rows)
         cause = "the announced report never came" if late else AWAITS_REPORT
         event = event.model_copy(update={"seen": tuple(reports)})
         return Outcome("waiting", cause, [row.id for row in rows], patient.references, event)
 
-    def merge(self, due: Due, event: MergeEvent) -> Outcome:
-        try:
-            survivor, merged = (identify(self._service, person) for person in (event.survivor, event.merged))
-        except AmbiguousPatient:  # PID-3 may already list the numbers of both records
-            return self._await_merge(due, event)
-        # The store may never get a record that was merged away at once, as an emergency's often is.
-        waiting = [] if merged else self._redirect(event)
-        found: list[Patient] = [patient for patient in (survivor, merged) if patient]
-        rows = self.open_cases([reference for patient in found for reference in patient.references])
-        if not rows and not waiting:
-            return Outcome(cause=_NO_OPEN_CASE)
-        if merged is None or (survivor and survivor.reference == merged.reference):
-            return Outcome(cases=waiting + self._review(rows))
-        return self._await_merge(due, event)
-
-    def _redirect(self, event: MergeEvent) -> list[str]:
-        """Later messages about a waiting order name the survivor, and must find its placeholder."""
-        cases = self._inbox.merge(event.merged, event.survivor)
-        for row in filter(None, map(self._book.worklist.find, cases)):
-            if row.patient is None:
-                numbers = tuple(dict.fromkeys((*row.patient_numbers, *event.survivor.values)))
-                self._book.worklist.change(row.id, patient_numbers=numbers)
-        return cases
-
-    def _await_merge(self, due: Due, event: MergeEvent) -> Outcome:
-        late = time.time() - due.received > MERGE_WAIT_SECONDS
-        return Outcome(
-            "failed" if late else "waiting",
-            "the store does not show the merge in Patient.link",
-            awaits=event.survivor.values + event.merged.values,
-        )
-
     def _subjects(self, resource: Resource) -> Iterator[str]:
         if resource["resourceType"] == "Patient":
+            yield from (record.reference for record, _ in self._service.store.feed_records(resource))
             yield from filter(
                 None, map(self._service.store.local, fields.strings(resource, "link.other.reference"))
             )

@@ -4,19 +4,21 @@ While the patient is unknown, each change is folded into the placeholder as it c
 is the search for the patient, so the order of changes cannot be disturbed by who is retried when.
 """
 
+import time
 from dataclasses import replace
 
-from overread.domain.chart import Identifier, Patient, Trigger
-from overread.jobs.events import OrderEvent, Person
+from overread.domain.chart import Patient, Trigger
+from overread.domain.feed import Person
+from overread.jobs.events import OrderEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.on_feed import OnFeed
 from overread.jobs.order_history import as_if_in_time, is_same_order, overtakers
 from overread.jobs.placeholders import placeholder_for, same_order, show
 from overread.language.exams import modality_code
 from overread.service.priors import updated_trigger
-from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter
 from overread.settings.intake import IntakeSettings
-from overread.store.patients import AmbiguousPatient, find_patient, read_patient
+from overread.store.patients import AmbiguousPatient, read_patient
 
 NO_CASE = "no case has this order number"
 OVERTAKEN = "a newer message about this order came first, and stands"
@@ -36,21 +38,9 @@ def unless_replaced(known: Trigger | None, trigger: Trigger, settings: IntakeSet
     return trigger.model_copy(update={"cancelled": True}) if gone else trigger
 
 
-def identify(service: Service, person: Person) -> Patient | None:
-    """By identifier and assigning authority. An authority that is not mapped stands only for itself."""
-    mapped = service.settings.hl7_authorities
-    identifiers = []
-    for number in person.numbers:
-        names = [name for name in (number.universal, number.namespace) if name] or [""]
-        names += [number.universal.removeprefix("urn:oid:")] if number.universal else []
-        systems = [mapped[name] for name in names if name in mapped] + [names[0]]
-        identifiers += [Identifier(system=system or None, value=number.value) for system in systems]
-    return find_patient(service.store, identifiers)
-
-
 class OnOrder:
     def __init__(self, inbox: Inbox) -> None:
-        self._inbox = inbox
+        self._inbox, self._feed = inbox, OnFeed(inbox)
         self._service = inbox.service
         self._book = inbox.service.case_records
 
@@ -71,9 +61,11 @@ class OnOrder:
     def _handle(self, due: Due, event: OrderEvent, before: list[OrderEvent]) -> Outcome:
         numbered = list(self._book.worklist.all(Filter(order=event.trigger.order)))
         if not numbered and not event.opens:
+            if event.person:
+                self._feed.learn(due, event.person, event.sent, diagnoses=event.diagnoses)
             return Outcome(cause=NO_CASE)
         rows = same_order(numbered, event)
-        if event.person is None:
+        if (person := event.person) is None:
             return self._by_number_alone(rows, event)
         placeholder = self.placeholder(due, event)
         if due.waited and due.cases:
@@ -82,7 +74,7 @@ class OnOrder:
         elif placeholder:
             placeholder = self._fold(placeholder, event)
         try:
-            patient, ambiguity = identify(self._service, event.person), None
+            patient, ambiguity = self._patient(due, event, person), None
         except AmbiguousPatient as error:
             patient, ambiguity = None, str(error)
         if patient:
@@ -101,7 +93,15 @@ class OnOrder:
         if placeholder is None and (rows or not event.opens):
             # The order's number and the patient's both fit a case whose patient was found another way.
             return self._by_number_alone(rows, event)
-        return self._wait(placeholder or self._shown(event), event.person, ambiguity)
+        return self._wait(placeholder or self._shown(event), person, ambiguity)
+
+    def _patient(self, due: Due, event: OrderEvent, person: Person) -> Patient | None:
+        """A FHIR server that lacks the patient may only be behind, and is given its time."""
+        settings = self._service.settings
+        in_time = time.time() - due.received < settings.report_wait_seconds
+        if settings.fhir_url and in_time and self._service.identities.find(person) is None:
+            return None
+        return self._feed.learn(due, person, event.sent, diagnoses=event.diagnoses)[0]
 
     def _shown(self, event: OrderEvent) -> CaseRow:
         row = placeholder_for(event, self._book)

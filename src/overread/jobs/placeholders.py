@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from overread.domain.feed import spellings
 from overread.domain.values import digest
 from overread.jobs.events import OrderEvent
 from overread.service.case_records import CaseRecords
@@ -17,7 +18,7 @@ def placeholder_for(event: OrderEvent, case_records: CaseRecords) -> CaseRow:
         id=digest("placeholder", trigger.kind, trigger.order, numbers)[:16],
         opened=case_records.real_today(),
         patient_name=person.name,
-        patient_numbers=person.values,
+        patient_numbers=tuple(dict.fromkeys(number.value for number in person.numbers)),
         birth_date=person.birth_date,
         **case_records.trigger_fields(trigger),
     )
@@ -29,7 +30,10 @@ def same_order(rows: Iterable[CaseRow], event: OrderEvent) -> list[CaseRow]:
         row
         for row in rows
         if row.kind == event.trigger.kind
-        and (event.person is None or not set(row.patient_numbers).isdisjoint(event.person.values))
+        and (
+            event.person is None
+            or any(spellings(one)[0] in event.person.values for one in row.patient_numbers)
+        )
     ]
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from overread.domain.chart import Report
 from overread.domain.errors import OverreadError, Unavailable
+from overread.domain.values import digest
 from overread.search.guidelines import Guidelines
 from overread.search.reports import ReportSearch
 from overread.search.semantic import Semantic
@@ -33,6 +34,10 @@ class Library:
 
     def reports(self, patient: str, reports: Sequence[Report]) -> ReportSearch:
         return ReportSearch(patient, reports, self._semantic)
+
+    def forget_reports(self, patient: str) -> None:
+        """Drop the vectors that were made of this patient's reports."""
+        self._semantic.drop(Shelf("report", digest(patient)))
 
     def embed(self, text: str, model: str | None = None) -> "Vector | None":
         """None while search is lexical, or if the caller needs another ``model`` than the site's."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from itertools import islice
 
@@ -82,20 +82,25 @@ class Evidence:
         with self._database.write() as connection:
             connection.execute(_evidence.delete().where(_evidence.c.case_id.not_in(still_open)))
 
-    def announce(self, event: int, patient: str, name: str, *, overdue: bool) -> bool:
-        """A report belongs in this patient's chart, and is not there. False if that was known."""
-        insert = self._database.insert(_announced).values(
-            event=event, patient=patient, name=name, overdue=overdue
-        )
+    def announce(self, event: int, patients: Sequence[str], name: str, *, overdue: bool) -> bool:
+        """A report belongs in the chart of one of these, and is not there. False if that was known."""
+        rows = [{"event": event, "patient": one, "name": name, "overdue": overdue} for one in patients]
+        if not rows:
+            return False
+        insert = self._database.insert(_announced).values(rows)
         upsert = insert.on_conflict_do_update(
-            index_elements=["event"], set_={"overdue": overdue}, where=_announced.c.overdue != overdue
+            index_elements=["event", "patient"],
+            set_={"overdue": overdue},
+            where=_announced.c.overdue != overdue,
         )
         with self._database.write() as connection:
             return connection.scalar(upsert.returning(_announced.c.event)) is not None
 
-    def withdraw(self, event: int) -> None:
+    def withdraw(self, event: int) -> list[str]:
+        """Gives the patients whose report it was."""
+        gone = _announced.delete().where(_announced.c.event == event).returning(_announced.c.patient)
         with self._database.write() as connection:
-            connection.execute(_announced.delete().where(_announced.c.event == event))
+            return list(connection.scalars(gone))
 
     def announced(self, patients: Collection[str]) -> dict[str, bool]:
         """The reports that these records lack, and whether each is overdue."""

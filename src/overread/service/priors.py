@@ -24,6 +24,7 @@ from overread.service.evidence import RULES, versions_of
 from overread.service.requests import ImageRequests
 from overread.service.worklist import CaseRow, Filter
 from overread.store.charts import read_chart
+from overread.store.portable import is_from_feed
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +161,7 @@ class PriorsCases:
 
         case = book.insist(case, write)
         self._requests.reconcile(case)
-        if not new.isdisjoint(chart.patient.merged):
+        if not new.isdisjoint(one for one in chart.patient.merged if not is_from_feed(one)):
             # What came for a merged record during this review could not yet be traced to the case.
             book.request_review(case.id, backlog=True)
         if not outcomes:

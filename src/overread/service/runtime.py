@@ -18,10 +18,13 @@ from overread.service.actions import Actions
 from overread.service.backup_recovery import BackupRecovery
 from overread.service.case_records import CaseRecords, Reviewed
 from overread.service.documents import DocumentCases
+from overread.service.identities import Identities
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
 from overread.service.retrievals import Retrievals
 from overread.settings import Settings
+from overread.store.feed.chart import FeedChart
+from overread.store.feed.joined import JoinedStore
 from overread.store.opening import open_store
 
 
@@ -36,7 +39,9 @@ class Service:
             url = settings.database_url and settings.database_url.get_secret_value()
             self.database = Database(settings.data, url or None)
             opened.callback(self.database.close)
-            self.store = open_store(settings)
+            self.feed = FeedChart(self.database, settings.hl7_authorities)
+            self.store = JoinedStore(open_store(settings), self.feed, remote=bool(settings.fhir_url))
+            self.identities = Identities(self.store, self.feed)
             opened.callback(self.store.close)
             self.library = Library(settings)
             opened.callback(self.library.close)

@@ -18,6 +18,18 @@ class IntakeSettings(BaseModel):
         description="The FHIR identifier system for each assigning authority in PID-3.4 that is not an ISO "
         'OID or a URI. The key `""` is for identifiers that name no authority.',
     )
+    keep_feed_days: float = Field(
+        3653,
+        gt=0,
+        description="Our copy of what HL7 and DASTA said about a patient is erased this long after the last "
+        "message that named them.",
+    )
+    feed_silence_minutes: float | None = Field(
+        None,
+        gt=0,
+        description="The HL7 feed counts as silent after this long. By default, once it has missed two hours "
+        "in which it usually sends, or four days.",
+    )
     report_wait_seconds: float = Field(
         600,
         ge=0,

@@ -7,9 +7,11 @@ from overread.domain.chart import Chart, Claim, Diagnosis, Gap, Patient, Study
 from overread.domain.errors import StoreRefused
 from overread.store import fields
 from overread.store.exams import exam_names, read_study
+from overread.store.feed.copies import diagnoses_once, each_once
 from overread.store.patients import find_patient, identifier_search, patient_of, patient_records, unread_links
 from overread.store.places import Places
 from overread.store.port import FhirStore, Resource, UnsupportedSearch
+from overread.store.portable import is_from_feed
 from overread.store.reports import REPORT_TYPES, ReportReader, in_force
 
 _SUBJECT_FIELDS = {
@@ -38,14 +40,17 @@ def read_chart(store: FhirStore, patient: str, zone: ZoneInfo) -> Chart:
     read = [*filter(None, records.values()), *(resource for each in found.values() for resource in each)]
     return Chart(
         patient=person,
-        diagnoses=tuple(one for _, one in diagnoses),
+        diagnoses=tuple(diagnoses_once([one for _, one in diagnoses])),
         studies=tuple(filter(None, (_study(each, places, zone) for each in found["ImagingStudy"]))),
-        reports=tuple(reports),
+        reports=tuple(each_once(reports, found["DocumentReference"] + found["DiagnosticReport"])),
         claims=tuple(
             claim for each in found["ExplanationOfBenefit"] for claim in _claims(each, places, zone)
         ),
         gaps=(
-            *(Gap(kind="linked-record", subject=other) for other in unread_links(store, records)),
+            *(
+                Gap(kind=_kind_of_link(other, records), subject=other)
+                for other in unread_links(store, records)
+            ),
             *(Gap(kind="withheld", subject=kind) for kind in withheld),
         ),
         versions=tuple(dict.fromkeys([*map(fields.versioned, read), *reader.versions])),
@@ -66,6 +71,12 @@ def read_diagnosis(condition: Resource, zone: ZoneInfo) -> Diagnosis | None:
         codings=tuple(fields.codings(condition, "code")),
         date=min(filter(None, dates), default=None),
     )
+
+
+def _kind_of_link(other: str, records: dict[str, Resource | None]) -> str:
+    ours = {"record": [record for reference, record in records.items() if is_from_feed(reference)]}
+    doubted = is_from_feed(other) or other in fields.strings(ours, "record.link.other.reference")
+    return "same-number" if doubted else "linked-record"
 
 
 def _resources(store: FhirStore, patient: Patient) -> tuple[dict[str, list[Resource]], list[str]]:

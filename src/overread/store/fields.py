@@ -1,7 +1,7 @@
 """Lenient access to FHIR JSON: a field of the wrong type reads as absent, and one value as a list of one."""
 
 import re
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, tzinfo
 from typing import Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
@@ -143,7 +143,7 @@ def logical_identifiers(resource: Resource, reference: Resource) -> list[Identif
     return [] if tail(url) else identifiers(reference)
 
 
-def moment(text: str, zone: ZoneInfo) -> datetime | None:
+def moment(text: str, zone: tzinfo) -> datetime | None:
     """A timestamp with its zone, which is the site's where it names none."""
     if len(text) < 16 or text[10] not in "T ":
         return None

@@ -225,6 +225,11 @@ def _comparison(name: str, value: str) -> str:
     return _COMPARISONS[prefix].format(low=span[0], high=span[1])
 
 
+def searched_identifiers(search: str) -> list[tuple[str | None, str]]:
+    """The system and value of each choice of an ``identifier`` search. No system stands for any."""
+    return [(system, code) for system, code in map(_code, _split(search, ",")) if code]
+
+
 def _code(value: str) -> tuple[str | None, str | None]:
     """The system and the code; none stands for any."""
     system, *code = _split(value, "|")

@@ -1,18 +1,29 @@
 """Who a patient is, through any merges."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from overread.domain.chart import Identifier, Patient
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
+from overread.domain.feed import spellings
 from overread.store import fields
 from overread.store.port import FhirStore, Resource, escape
+from overread.store.portable import is_from_feed
 
 MAX_MERGED_RECORDS = 200
 
 
 class AmbiguousPatient(BadInput):
     """More than one patient fits, so a person must say which."""
+
+    patients: Sequence[str] = ()
+
+    @classmethod
+    def among(cls, patients: Iterable[str]) -> "AmbiguousPatient":
+        references = sorted(patients)
+        error = cls(f"the identifiers fit more than one patient: {', '.join(references)}")
+        error.patients = references
+        return error
 
 
 class _Merges:
@@ -151,7 +162,10 @@ def identifier_search(identifier: Identifier) -> str:
 
 def find_patient(store: FhirStore, identifiers: Sequence[Identifier]) -> Patient | None:
     """The one patient who has any of these. One without a system matches only another without one."""
-    wanted = list(dict.fromkeys(identifier for identifier in identifiers if identifier.value))
+    spelled = (
+        one.model_copy(update={"value": value}) for one in identifiers for value in spellings(one.value)
+    )
+    wanted = list(dict.fromkeys(one for one in (*identifiers, *spelled) if one.value))
     results = store.search_many([("Patient", {"identifier": identifier_search(each)}) for each in wanted])
     # Compared again here: IRIS matches values regardless of case, and a lenient server matches everyone.
     matches = [
@@ -162,10 +176,10 @@ def find_patient(store: FhirStore, identifiers: Sequence[Identifier]) -> Patient
     patients: dict[str, Patient] = {}
     for records in matches:
         # A survivor is often given the numbers of the record that was merged into it.
-        for each in sorted(records, key=lambda each: (read[each].named is None, each)):
+        for each in sorted(records, key=lambda each: (is_from_feed(each), read[each].named is None, each)):
             patients.setdefault(read[each].reference, read[each])
     if len(patients) > 1:
-        raise AmbiguousPatient(f"the identifiers fit more than one patient: {', '.join(sorted(patients))}")
+        raise AmbiguousPatient.among(patients)
     return next(iter(patients.values()), None)
 
 

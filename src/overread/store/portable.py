@@ -1,7 +1,7 @@
 """Our own resources in a form that IRIS and HAPI both accept, and back again.
 
 IRIS refuses a character past U+FFFF and a relative reference with a version. HAPI refuses a reference to
-another server, and drops versions.
+another server or to what it lacks, and drops versions.
 """
 
 import re
@@ -12,9 +12,17 @@ from overread.store import fields
 from overread.store.port import Resource
 
 OUR_TYPES = ("Basic", "Provenance", "AuditEvent", "Task")
+FEED_ID = "overread-"
+"""With 24 hex digits, the id of a resource that only the feed's chart holds."""
+_FROM_FEED = re.compile(rf"(?:[A-Za-z]+/)?{FEED_ID}[0-9a-f]{{24}}(?:\.[0-9]+)?(?:/_history/[0-9]+)?")
 _ORIGINAL = "http://hl7.org/fhir/StructureDefinition/originalText"
 _PAST_BMP = re.compile("[\U00010000-\U0010ffff]")
 _SPELLED = re.compile(r"\[U\+((?:10|[1-9A-F])[0-9A-F]{4})\]")
+
+
+def is_from_feed(name: str) -> bool:
+    """Of an id or a relative reference."""
+    return _FROM_FEED.fullmatch(name) is not None
 
 
 def spell_emoji(text: str) -> str:
@@ -56,10 +64,11 @@ def from_server(resource: Resource, base: str) -> Resource:
 
 
 def _plain(url: str, base: str) -> str | None:
-    return fields.relative(url.removeprefix(f"{base}/"))
+    return None if is_from_feed(url) else fields.relative(url.removeprefix(f"{base}/"))
 
 
 def _references(resource: Resource) -> list[Resource]:
     """Those that may name a version, or something on another server."""
     paths = ("author", "agent.who", "entity.what", "requester", "focus", "basedOn", "reasonReference")
+    paths += ("subject", "for")  # a patient whom only the feed knows
     return [reference for path in paths for reference in fields.objects(resource, path)]

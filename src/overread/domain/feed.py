@@ -1,0 +1,134 @@
+"""What HL7 v2 messages and DASTA files say about a patient, before it is known whose chart it is."""
+
+import re
+from datetime import datetime
+from typing import Literal
+
+from overread.domain.chart import Coding
+from overread.domain.dates import PartialDate
+from overread.domain.values import Value
+
+BIRTH_NUMBERS = "https://ncez.mzcr.cz/fhir/sid/rcis"
+"""The identifier system of the Czech birth number (rodné číslo)."""
+_BIRTH_NUMBER = re.compile(r"([0-9]{6}) ?/? ?([0-9]{3,4})")
+_UNKNOWN_NUMBER = re.compile(r"[0/ -]+|9[9/ -]{8,}|unk(nown)?|n/a|\W+", re.IGNORECASE)
+
+
+def is_a_number(value: str) -> bool:
+    """Zeros or nines stand in for a number that is not known, and would make one patient of many."""
+    return bool(value) and not _UNKNOWN_NUMBER.fullmatch(value)
+
+
+def spellings(value: str) -> tuple[str, ...]:
+    """A birth number is the same with its slash and without. The first is the one to compare."""
+    parts = _BIRTH_NUMBER.fullmatch(value)
+    return ("".join(parts.groups()), "/".join(parts.groups())) if parts else (value,)
+
+
+class PatientNumber(Value):
+    """An HL7 v2 identifier. Its authority is mapped late, so that a mended setting helps at once."""
+
+    value: str
+    namespace: str = ""
+    universal: str = ""
+    """The authority's OID, UUID or URI."""
+    is_birth_number: bool = False
+    """Its source says so, and names no authority of the hospital's: a DASTA file."""
+
+    @property
+    def key(self) -> str:
+        return spellings(self.value)[0]
+
+
+class Person(Value):
+    """Whom a message is about. Only the numbers find a patient; a birth date can only tell two apart."""
+
+    numbers: tuple[PatientNumber, ...]
+    name: str = ""
+    birth_date: PartialDate | None = None
+    sex: str | None = None
+    contacts: tuple[str, ...] = ()
+    """Phone numbers, e-mail addresses and street lines, to keep out of prompts."""
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(one for number in self.numbers for one in (number.key, number.value)))
+
+
+class Attachment(Value):
+    content_type: str = ""
+    data: str = ""
+    """Base64, unless it was broken. Empty for one that was named and not sent."""
+
+
+class Result(Value):
+    """One measured or coded value."""
+
+    key: str
+    name: str = ""
+    codings: tuple[Coding, ...] = ()
+    number: float | None = None
+    comparator: str = ""
+    words: str = ""
+    """The value, where it is not a number."""
+    unit: str = ""
+    normal: str = ""
+    flag: str = ""
+    """A code of HL7 table 0078, such as ``H``."""
+    note: str = ""
+    time: str = ""
+    withdrawn: bool = False
+
+
+ReportStatus = Literal["preliminary", "final", "corrected", "superseded", "withdrawn"]
+
+
+class FeedReport(Value):
+    """A document or a result as one message gives it, or as all of its messages have left it."""
+
+    kind: Literal["document", "result"]
+    key: str
+    """The same in each message about it."""
+    numbers: tuple[str, ...] = ()
+    """Its own, by which a FHIR server may know it too."""
+    status: ReportStatus = "final"
+    adds: bool = False
+    """Its text goes after what came before, and not in its place."""
+    replaces: str = ""
+    """The key of the report that it supersedes."""
+    title: str = ""
+    codings: tuple[Coding, ...] = ()
+    section: str = ""
+    """A code of HL7 table 0074, such as ``RAD`` or ``LAB``."""
+    date: PartialDate | None = None
+    performed: PartialDate | None = None
+    place: str = ""
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    results: tuple[Result, ...] = ()
+    sent: datetime | None = None
+    revised: datetime | None = None
+    """When we learnt that what it first said no longer holds."""
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.attachments or self.results)
+
+    @property
+    def in_force(self) -> bool:
+        return self.status not in ("superseded", "withdrawn")
+
+    @property
+    def is_only_announced(self) -> bool:
+        return self.in_force and not self.has_content
+
+
+class FeedDiagnosis(Value):
+    text: str = ""
+    codings: tuple[Coding, ...] = ()
+    date: PartialDate | None = None
+    withdrawn: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.codings[0].code.replace(".", "").upper() if self.codings else self.text.casefold()

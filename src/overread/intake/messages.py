@@ -1,0 +1,136 @@
+"""What each type of HL7 v2 message asks of us, as events."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from overread.domain.feed import FeedReport, Person
+from overread.intake.acks import is_served
+from overread.intake.hl7 import Fault, Header, Message, Refusal, Segment
+from overread.intake.orders import BOOKING_EVENTS, MAX_ORDERS, read_booking, read_orders
+from overread.intake.people import read_conditions, read_numbers, read_person
+from overread.intake.reports import DOCUMENT_EVENTS, read_document, read_results
+from overread.jobs.events import ChartEvent, Event, MergeEvent, ReportEvent
+from overread.settings import Settings
+
+Reader = Callable[[Message, Settings], Sequence[Event]]
+
+_ADMISSIONS = ("A01", "A04", "A05", "A08", "A28", "A31")
+_MERGES = ("A18", "A30", "A34", "A36", "A39", "A40", "A46", "A47")
+# Their PID is a question, or an echo of ours.
+_NOT_STATEMENTS = ("ACK", "QRY", "QBP", "VXQ")
+
+
+def reader_for(header: Header) -> Reader | None:
+    """None for a type that we do not use."""
+    msh, (kind, event) = header.msh, header.type
+    if not kind:
+        raise msh.refusal(Fault.MISSING, 9, "the message type is missing")
+    readers: list[tuple[str, tuple[str, ...], Reader]] = [
+        # Old senders leave out the event of a type that has only one.
+        ("ORM", ("O01", ""), read_orders),
+        ("OMI", ("O23", ""), read_orders),
+        ("OMG", ("O19", ""), read_orders),
+        ("SIU", BOOKING_EVENTS, read_booking),
+        ("ORU", ("R01", "R03", "R30", "R31", "R32", ""), _read_reports),
+        ("OUL", ("R21",), _read_reports),
+        ("MDM", DOCUMENT_EVENTS, _read_reports),
+        ("ADT", _ADMISSIONS, _read_patients),
+        ("ADT", _MERGES, _read_merges),
+        ("ADT", ("A37",), _read_unlink),
+    ]
+    read = next((read for name, events, read in readers if name == kind and event in events), None)
+    if read:
+        for field, name in ((10, "control id"), (12, "version")):
+            if not msh.get(field):
+                raise msh.refusal(Fault.MISSING, field, f"the {name} is missing")
+        if not is_served(header.version):
+            raise msh.refusal(Fault.VERSION, 12, "only versions 2.x are handled")
+    return read
+
+
+def patients_in_passing(message: Message, settings: Settings) -> list[ChartEvent]:
+    """Of a message that asks nothing else of us, and so is never refused."""
+    with suppress(Refusal):
+        if message.header.type[0] not in _NOT_STATEMENTS:
+            return _read_patients(message, settings)
+    return []
+
+
+def _patients(message: Message) -> Iterator[tuple[Segment, list[Segment]]]:
+    """Each PID with the segments that follow it. A lone patient has them all."""
+    pids = message.all("PID")
+    if not 0 < len(pids) <= MAX_ORDERS:
+        raise Refusal(Fault.SEGMENT, f"the message needs from 1 to {MAX_ORDERS} PID segments", "PID")
+    starts = [at for at, segment in enumerate(message.segments) if segment.name == "PID"]
+    for pid, start, end in zip(pids, starts, [*starts[1:], None], strict=True):
+        yield pid, message.segments if len(pids) == 1 else message.segments[start:end]
+
+
+def _read_patients(message: Message, settings: Settings) -> list[ChartEvent]:
+    zone = settings.timezone
+    # After a board's last PID, a DG1 could be anyone's.
+    own = len(message.all("PID")) == 1 or message.header.type[0] in ("ADT", "ORU")
+    return [
+        ChartEvent(
+            person=read_person(pid, zone),
+            sent=message.sent(zone),
+            diagnoses=read_conditions(message, segments, zone) if own else (),
+        )
+        for pid, segments in _patients(message)
+    ]
+
+
+def _read_reports(message: Message, settings: Settings) -> list[Event]:
+    zone, is_document = settings.timezone, message.header.type[0] == "MDM"
+    if is_document and len(message.all("PID")) > 1:
+        raise Refusal(Fault.SEGMENT, "a document has one PID segment", "PID", sequence=2)
+    events: list[Event] = []
+    for event, (_, segments) in zip(_read_patients(message, settings), _patients(message), strict=True):
+        read = (
+            [read_document(message, segments, zone)]
+            if is_document
+            else [*read_results(message, segments, zone)]
+        )
+        reports = tuple(report for report, _ in read)
+        fault = next((content.fault for _, content in read if content.fault), None)
+        events.append(event.model_copy(update={"reports": reports, "fault": fault}))
+        if any(report.is_only_announced for report in reports):
+            events.append(_announcement(event.person, reports, segments))
+    return events
+
+
+def _announcement(person: Person, reports: Sequence[FeedReport], segments: Sequence[Segment]) -> ReportEvent:
+    places = {"TXA": (14, 15, 16), "OBR": (2, 3), "ORC": (2, 3)}
+    numbers = [number for report in reports for number in report.numbers]
+    numbers += [segment.get(at) for segment in segments for at in places.get(segment.name, ())]
+    return ReportEvent(person=person, numbers=tuple(dict.fromkeys(filter(None, numbers)))[:80])
+
+
+def _read_merges(message: Message, settings: Settings) -> list[MergeEvent]:
+    patients, merges = _read_patients(message, settings), message.all("MRG")
+    if len(merges) != len(patients):
+        raise Refusal(Fault.SEGMENT, "each PID of a merge needs its MRG segment", "MRG")
+    events = []
+    for patient, mrg in zip(patients, merges, strict=True):
+        if not (numbers := read_numbers(mrg, 1) or read_numbers(mrg, 4)):
+            raise mrg.refusal(Fault.MISSING, 1, "the merged patient has no identifier")
+        # PID-3 may list the numbers of both records, and MRG-1 one that both have.
+        numbers = tuple(one for one in numbers if one not in patient.person.numbers) or numbers
+        rest = tuple(one for one in patient.person.numbers if one not in numbers) or patient.person.numbers
+        if len({(one.namespace, one.universal) for one in rest}) == 1:
+            # A merge stays within one authority, which some senders name only in the PID.
+            named = {"namespace": rest[0].namespace, "universal": rest[0].universal}
+            numbers = tuple(
+                one if one.namespace or one.universal else one.model_copy(update=named) for one in numbers
+            )
+        survivor = patient.person.model_copy(update={"numbers": rest})
+        events.append(MergeEvent(survivor=survivor, merged=Person(numbers=numbers), sent=patient.sent))
+    return events
+
+
+def _read_unlink(message: Message, settings: Settings) -> list[MergeEvent]:
+    patients = _read_patients(message, settings)
+    if len(patients) != 2:
+        raise Refusal(Fault.SEGMENT, "an unlinking needs two PID segments", "PID")
+    one, other = (Person(numbers=patient.person.numbers) for patient in patients)
+    return [MergeEvent(survivor=one, merged=other, undone=True)]

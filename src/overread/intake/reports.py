@@ -1,0 +1,146 @@
+"""Documents (HL7 v2 chapter 9: MDM) and results (chapter 7: ORU) as reports."""
+
+from collections.abc import Iterator, Sequence
+from zoneinfo import ZoneInfo
+
+from overread.domain.dates import PartialDate
+from overread.domain.feed import FeedReport, ReportStatus
+from overread.domain.values import digest
+from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
+from overread.intake.observations import Content, read_codings, read_content
+from overread.intake.orders import LABORATORY_SECTIONS, MAX_ORDERS, names_imaging
+
+DOCUMENT_EVENTS = tuple(f"T{number:02}" for number in range(1, 12))
+_ADDENDA, _EDITS, _REPLACEMENTS = ("T05", "T06"), ("T07", "T08"), ("T09", "T10")
+# HL7 tables 0273 and 0271: a document's availability and completion.
+_DOCUMENT_STATUS: dict[str, ReportStatus] = {"CA": "withdrawn", "OB": "superseded"}
+# HL7 table 0123. The exam of a result in one of the last has not been made, or not read.
+_RESULT_STATUS: dict[str, ReportStatus] = {
+    "X": "withdrawn", "D": "withdrawn", "W": "withdrawn", "C": "corrected", "M": "corrected",
+    **dict.fromkeys("PRAIOS", "preliminary"),
+}  # fmt: skip
+_NOT_YET = frozenset("IOSNYZ")
+_PATHOLOGY = ("SP", "CP")
+
+
+def read_document(
+    message: Message, segments: Sequence[Segment], zone: ZoneInfo
+) -> tuple[FeedReport, Content]:
+    event, txa, obr = message.header.type[1], message.first("TXA"), message.first("OBR")
+    content = read_content([one for one in segments if one.name in ("OBX", "NTE")], zone, worded=True)
+    number = _number(txa, 12) or txa.get(16)
+    parent = _number(txa, 13)
+    if event == "T11" and not number:
+        raise txa.refusal(Fault.MISSING, 12, "the cancelled document has no number")
+    if event in _ADDENDA and number == parent:
+        parent = ""
+    status = "withdrawn" if event == "T11" else _DOCUMENT_STATUS.get(txa.get(19).upper())
+    written = _day(zone, (txa, 6), (txa, 4), (txa, 7), (txa, 8), (message.header.msh, 7))
+    report = FeedReport(
+        kind="document",
+        key=_key(message, number or digest(content.text, content.attachments, written)),
+        numbers=tuple(filter(None, [number, txa.get(15)])),
+        status=status or ("corrected" if event in _EDITS else "final"),
+        adds=event in _ADDENDA or bool(message.header.msh.get(14)),
+        replaces=_key(message, parent) if parent and event in (*_REPLACEMENTS, *_EDITS) else "",
+        title=txa.text(25) or obr.text(4, 2) or txa.text(2, 2) or txa.text(2),
+        codings=read_codings(obr, 4) or (read_codings(txa, 2) if txa.get(2, 3) else ()),
+        date=written,
+        performed=_day(zone, (obr, 7), (txa, 4)),
+        place=content.place,
+        text=content.text,
+        attachments=content.attachments,
+        sent=message.sent(zone),
+    )
+    return report, content
+
+
+def read_results(
+    message: Message, segments: Sequence[Segment], zone: ZoneInfo
+) -> Iterator[tuple[FeedReport, Content]]:
+    """One for each OBR among a patient's segments."""
+    for orc, obr, details in _orders(segments):
+        title = obr.text(4, 2) or obr.text(4, 5) or obr.text(44, 2) or obr.text(4)
+        section = _section(obr, title, details)
+        content = read_content(
+            details, zone, worded=section not in LABORATORY_SECTIONS or section in _PATHOLOGY
+        )
+        code = obr.get(25).upper()
+        status = "withdrawn" if orc.get(1).upper() in ("CA", "OC") else _RESULT_STATUS.get(code, "final")
+        said = {one.get(11).upper() for one in details if one.name == "OBX"}
+        if status == "final" and said and said <= {"W", "D", "X"} and not content.results:
+            status = "withdrawn"
+        elif status == "final" and "C" in said:
+            status = "corrected"
+        is_empty = not (content.text or content.attachments or content.results)
+        if is_empty and status != "withdrawn" and (code in _NOT_YET or section in LABORATORY_SECTIONS):
+            continue
+        numbers = tuple(dict.fromkeys(filter(None, (obr.get(3), orc.get(3), obr.get(18)))))
+        performed = _day(zone, (obr, 7), (obr, 8)) or content.observed
+        name = next(iter(numbers), obr.get(2) or orc.get(2)) or digest(
+            content.text, content.attachments, performed
+        )
+        report = FeedReport(
+            kind="result",
+            key=_key(message, f"{obr.get(4) or title}|{name}"),
+            numbers=numbers or tuple(filter(None, [obr.get(2) or orc.get(2)])),
+            status=status,
+            # Only a correction takes back what a final report has said.
+            adds=status != "corrected" or content.is_addendum,
+            title=title,
+            codings=read_codings(obr, 4),
+            section=section,
+            date=_day(zone, (obr, 22), (message.header.msh, 7)),
+            performed=performed,
+            place=content.place,
+            text=content.text,
+            attachments=content.attachments,
+            results=content.results,
+            sent=message.sent(zone),
+        )
+        yield report, content
+
+
+def _orders(segments: Sequence[Segment]) -> list[tuple[Segment, Segment, list[Segment]]]:
+    groups: list[tuple[Segment, Segment, list[Segment]]] = []
+    orc = absent("ORC")
+    for segment in segments:
+        if segment.name == "ORC":
+            orc = segment
+        elif segment.name == "OBR":
+            groups.append((orc, segment, []))
+        elif segment.name == "OBX" or (segment.name == "NTE" and groups):
+            groups = groups or [(orc, absent("OBR"), [])]
+            groups[-1][2].append(segment)
+    if len(groups) > MAX_ORDERS:
+        raise Refusal(Fault.SEGMENT, f"the message is over the limit of {MAX_ORDERS} results", "OBR")
+    # One report on several exams is written once, after the last of their OBRs.
+    for at in reversed(range(len(groups) - 1)):
+        if not groups[at][2] and names_imaging(groups[at][1].text(4, 2)[:500]):
+            groups[at][2].extend(groups[at + 1][2])
+    return groups
+
+
+def _section(obr: Segment, title: str, details: Sequence[Segment]) -> str:
+    """A laboratory seldom fills OBR-24, and its "CT" may be calcitonin."""
+    section = obr.get(24).upper()
+    if section in LABORATORY_SECTIONS:
+        return section if section in _PATHOLOGY else "LAB"
+    kinds = {one.get(2).upper() for one in details if one.name == "OBX"}
+    measured = not kinds.isdisjoint(("NM", "SN")) and kinds.isdisjoint(("TX", "FT", "ED", "RP"))
+    return section or ("LAB" if measured and not names_imaging(title[:500]) else "")
+
+
+def _number(txa: Segment, field: int) -> str:
+    """Some senders leave the first component of an EI empty."""
+    return txa.get(field) or txa.get(field, 3) or txa.get(field, 2)
+
+
+def _key(message: Message, number: str) -> str:
+    return f"{message.header.msh.get(3)}|{number}"
+
+
+def _day(zone: ZoneInfo, *places: tuple[Segment, int]) -> PartialDate | None:
+    """The day as it was written, which is the day where it happened."""
+    found = (read_time(segment.get(at)[:8], zone) for segment, at in places)
+    return next((one[0] for one in found if one), None)

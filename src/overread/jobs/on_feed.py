@@ -1,0 +1,91 @@
+"""Applying what the feed says about a patient: who they are, their reports and diagnoses, and merges."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from overread.domain.chart import Patient
+from overread.domain.feed import FeedDiagnosis, FeedReport, Person
+from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent
+from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.service.worklist import Filter
+from overread.store.feed.numbers import Match
+from overread.store.patients import AmbiguousPatient
+
+OTHER_BIRTH_DATE = "a patient with this number has another birth date"
+
+
+class OnFeed:
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox, self._service = inbox, inbox.service
+        self._book, self._identities = inbox.service.case_records, inbox.service.identities
+
+    def chart(self, due: Due, event: ChartEvent) -> Outcome:
+        try:
+            _, cases = self.learn(due, event.person, event.sent, event.reports, event.diagnoses)
+        except AmbiguousPatient as error:
+            # Whoever's the report is, none of their cases may clear without it.
+            for report in event.reports[:1]:
+                name = next(iter(report.numbers), due.origin.label)
+                self._book.evidence.announce(due.id, error.patients, name, overdue=True)
+                self.review(error.patients)
+            return Outcome("failed", str(error), awaits=event.person.values)
+        if event.fault:
+            return Outcome("failed", event.fault)
+        return Outcome(cases=cases)
+
+    def learn(
+        self,
+        due: Due,
+        person: Person,
+        sent: datetime | None,
+        reports: Sequence[FeedReport] = (),
+        diagnoses: Sequence[FeedDiagnosis] = (),
+    ) -> tuple[Patient, list[str]]:
+        """The patient, and the open cases that are now to be reviewed again."""
+        feed = self._service.feed
+        patient, record, changed = self._identities.admit(person, sent)
+        if reports or diagnoses:
+            with feed.writing() as connection:
+                changed |= feed.file(connection, record, reports, diagnoses)
+        if not (changed or reports or due.attempts):  # a try that was cut short may have changed it
+            return patient, []
+        rivals = self._identities.rivals(person, Match.UNKNOWN_AUTHORITY)
+        if rivals and self._identities.rivals(person):
+            origin, key = due.origin._replace(about=About.of(person)), BirthDateEvent.KEY + record.reference
+            self._inbox.accept(origin, [BirthDateEvent(person=person)], key=key)
+        cases = self.review([*patient.references, *rivals])
+        self._inbox.arrived([*person.values, *patient.references])
+        return patient, cases
+
+    def birth_date(self, event: BirthDateEvent) -> Outcome:
+        rivals = self._identities.rivals(event.person)
+        if rivals and not event.confirmed:
+            return Outcome("failed", OTHER_BIRTH_DATE)
+        if rivals:
+            self._identities.confirm(event.person)
+        return Outcome(cases=self._review_people([event.person]))
+
+    def merge(self, event: MergeEvent) -> Outcome:
+        if event.undone:
+            before = self._references([event.merged, event.survivor])
+            self._identities.unmerge(event.merged, event.survivor)
+            return Outcome(cases=self.review(before))
+        self._identities.merge(event.merged, event.survivor, event.sent)
+        self._inbox.arrived(event.merged.values + event.survivor.values)
+        return Outcome(cases=self._review_people([event.merged, event.survivor]))
+
+    def review(self, patients: Iterable[str]) -> list[str]:
+        references = list(patients)
+        where = Filter(patients=references, open_on=self._book.open_since())
+        rows = (
+            [row for row in self._book.worklist.all(where) if row.state != "cancelled"] if references else []
+        )
+        return [self._book.request_review(row.id).id for row in rows]
+
+    def _review_people(self, people: Sequence[Person]) -> list[str]:
+        return self.review(self._references(people))
+
+    def _references(self, people: Sequence[Person]) -> list[str]:
+        return [
+            one for patient in filter(None, map(self._identities.find, people)) for one in patient.references
+        ]

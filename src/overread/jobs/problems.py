@@ -1,0 +1,92 @@
+"""Messages that need a person: whom they are about, and putting them aside."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from overread.db.tables import events as _events
+from overread.domain.actions import Author
+from overread.domain.errors import Conflict
+from overread.jobs.events import About, BirthDateEvent
+from overread.jobs.inbox import EventSummary, Inbox
+from overread.service.runtime import Service
+from overread.store.feed.patients import FeedPatient
+
+
+class Problem(NamedTuple):
+    event: EventSummary
+    about: About | None
+    to_confirm: bool
+    """A person may say that it is the patient who has this number already."""
+
+
+class Problems:
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox, self._service = inbox, inbox.service
+
+    def newest(self, *, limit: int, before: int | None = None) -> list[Problem]:
+        events = self._inbox.problems(limit=limit, before=before)
+        query = sa.select(_events.c.number, _events.c.about, _events.c.key)
+        with self._service.database.read() as connection:
+            rows = connection.execute(query.where(_events.c.number.in_([one.id for one in events])))
+            found = {row.number: row for row in rows}
+        return [
+            Problem(
+                event, About.model_validate_json(row.about) if row.about else None, _is_of_birth_date(row.key)
+            )
+            for event in events
+            if (row := found.get(event.id))
+        ]
+
+    def dismiss(self, event_id: int, who: Author) -> EventSummary:
+        """It leaves the list. A case that it concerns stays as it is."""
+        event = self._inbox.event(event_id)
+        if event.state not in ("failed", "refused"):
+            raise Conflict("only a refused message or a failed event can be dismissed")
+        self._inbox.audit("dismiss-message", who, event_id)
+        this = (_events.c.number == event_id) & (_events.c.state == event.state)
+        with self._service.database.write() as connection:
+            connection.execute(_events.update().where(this), {"state": "dismissed", "message": None})
+        return self._inbox.event(event_id)
+
+    def confirm(self, event_id: int, who: Author) -> EventSummary:
+        """The person of this message is the patient who has their number, though born on another day."""
+        self._inbox.event(event_id)
+        this = _events.c.number == event_id
+        with self._service.database.read() as connection:
+            row = connection.execute(sa.select(_events.c.key, _events.c.body).where(this)).one()
+        if not (_is_of_birth_date(row.key) and row.body):
+            raise Conflict("this event asks for no confirmation")
+        self._inbox.audit("confirm-patient", who, event_id)
+        confirmed = BirthDateEvent.model_validate_json(row.body).model_copy(update={"confirmed": True})
+        with self._service.database.write() as connection:
+            connection.execute(_events.update().where(this), {"body": confirmed.model_dump_json()})
+        return self._inbox.retry_event(event_id)
+
+
+def forget_patient(service: Service, family: Sequence[FeedPatient]) -> int:
+    """Empty the kept messages and events that name the patient, and give their number."""
+    numbers = {number for record in family for number in record.numbers}
+    keys, authorities = {number.key for number in numbers}, service.feed.authorities
+    named = sa.or_(sa.false(), *(_events.c.about.contains(key, autoescape=True) for key in keys))
+    emptied = {"state": "done", "priority": None, "cause": "the patient was erased", "about": None}
+    with service.database.write() as connection:
+        theirs = [
+            row.number
+            for row in connection.execute(sa.select(_events.c.number, _events.c.about).where(named)).all()
+            if any(
+                one.key == other.key and authorities.same_authority(one, other)
+                for one in About.model_validate_json(row.about).numbers
+                for other in numbers
+            )
+        ]
+        connection.execute(
+            _events.update().where(_events.c.number.in_(theirs)), emptied | {"body": None, "message": None}
+        )
+    service.database.scrub()
+    return len(theirs)
+
+
+def _is_of_birth_date(key: str | None) -> bool:
+    return str(key).startswith(BirthDateEvent.KEY)
