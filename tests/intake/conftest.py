@@ -1,12 +1,16 @@
 import pytest
 
-from tests.support.hospital import patient, report
-from tests.support.intake import Feed
+from tests.support.intake import Feed, quiet
 
 
 @pytest.fixture
 def feed(service):
     """With the patients p1 and p2 in the store, each with a report that names no prior."""
-    service.store.load([patient("p1"), patient("p2")])
-    service.store.load([report(f"quiet-{who}", "Bez obtíží.", subject=who) for who in ("p1", "p2")])
+    service.store.load([*quiet("p1"), *quiet("p2")])
     return Feed(service)
+
+
+@pytest.fixture
+def beside_a_server(feed):
+    """Orders then wait for a patient whom the store lacks, and announced reports are the store's to hold."""
+    feed.service.store.remote = True

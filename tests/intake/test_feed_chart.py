@@ -139,7 +139,9 @@ def test_diagnoses_values_and_a_radiology_results_exam(feed):
     values = "OBX|1|NM|718-7^Hemoglobin^LN||98,5|g/l|120-160|L", "OBX|2|SN|CRP^CRP||<^5|mg/l"
     feed.send(
         sent("ADT^A01", "DG1|1||C34.1^Karcinom plic^I10||20250120", "DG1|2||J18.9^^I10"),
-        sent("ADT^A08", segment("DG1", f3="J18.9^^I10", f21="D"), who=person(name="Nová^Květoslava")),
+        sent(
+            "ADT^A08", segment("DG1", f3="J18.9^^I10", f21="D"), who=person(name="Nová^Květoslava"), **LATER
+        ),
         result(*values, exam="KO^Krevní obraz"),
         result("OBX|1|TX|||Bez ložisek.", exam="CTH^CT hrudníku"),
         order(at="20260301"),

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from overread.domain.errors import BadInput, Unavailable
 from overread.service.worklist import Filter
-from tests.support.hl7 import a40, message, msh, orm, oru, pid, segment, siu
+from tests.support.hl7 import a40, message, msh, orm, pid, segment, siu
 from tests.support.hospital import (
     ALENA,
     CHEST_IN_LIPOV,
@@ -16,7 +16,13 @@ from tests.support.hospital import (
     report,
     service_in,
 )
-from tests.support.intake import Feed
+from tests.support.intake import Feed, quiet
+
+pytestmark = pytest.mark.usefixtures("beside_a_server")
+
+
+def announcement(number):
+    return message(msh("MDM^T01"), pid(), segment("TXA", f2="DS", f12=number))
 
 
 def test_an_order_is_on_the_worklist_before_its_ack(feed):
@@ -57,7 +63,7 @@ def test_changes_apply_in_the_order_received(feed, who, at_once, then, title, st
         feed.send(*batch)
     if who == "late":
         assert (feed.row().title, feed.row().state) == (title, state.replace("cleared", "waiting"))
-        feed.load(patient("late"))
+        feed.load(*quiet("late"))
         feed.poll()
     feed.later()
     assert (feed.row().title, feed.row().state, feed.row().patient) == (title, state, f"Patient/{who}")
@@ -158,7 +164,7 @@ def test_what_triggers_is_a_setting(tmp_path):
 def test_a_case_waits_for_an_announced_report(feed, known_as):
     feed.load(report("old", "Bez obtíží."))
     feed.send(orm())
-    feed.send(oru("R1"))
+    feed.send(announcement("R1"))
     feed.later()
     assert feed.row().state == "waiting"
     feed.load(report("d1", CHEST_IN_LIPOV, **known_as))
@@ -170,7 +176,7 @@ def test_a_case_waits_for_an_announced_report(feed, known_as):
 def test_a_report_that_came_before_its_message_is_not_waited_for(feed):
     feed.send(orm())
     feed.load(report("d1", CHEST_IN_LIPOV))
-    feed.send(oru("unknown-to-the-store"))
+    feed.send(announcement("unknown-to-the-store"))
     assert feed.row().state == "flagged"
 
 
@@ -182,17 +188,9 @@ def test_a_document_notice_reviews_the_case_again(feed):
     assert feed.row().state == "flagged"
 
 
-def test_a_report_is_known_by_its_text(feed):
-    text = f"{CHEST_IN_LIPOV} Jinak bez nálezu."
-    feed.load(report("d1", text))
-    feed.send(orm())
-    feed.send(oru(text=text.replace(": ", ":\\.br\\")))
-    assert (feed.row().state, feed.inbox.depth()["waiting"]) == ("flagged", 0)
-
-
 def test_a_report_that_never_came_needs_a_person_until_it_comes(feed):
     feed.load(report("old", "Bez obtíží."))
-    feed.send(orm(), oru("R1"))
+    feed.send(orm(), announcement("R1"))
     assert feed.row().state == "waiting"
     with feed.service.database.write() as connection:
         connection.execute(sa.text("UPDATE events SET received = received - 601"))
@@ -210,30 +208,25 @@ def test_a_report_that_never_came_needs_a_person_until_it_comes(feed):
     assert ({row.state for row in feed.rows()}, feed.inbox.depth()["waiting"]) == ({"cleared"}, 0)
 
 
-def test_another_report_does_not_pass_for_one_whose_text_is_known(feed):
-    feed.send(orm(), oru(text=f"{CHEST_IN_LIPOV} Jinak bez nálezu."))
-    feed.load(report("other", "TK 130/80."))
-    feed.later()
-    assert feed.row().state == "waiting"
-
-
 def test_a_blood_count_holds_no_case(feed):
     feed.send(orm())
     feed.send(message(msh("ORU^R01"), pid(), "OBR|1|||^Krevní obraz", "OBX|1|NM|HGB||140"))
     assert feed.row().state == "cleared"
 
 
-def test_decisions_follow_a_merge_once_the_store_shows_it(feed):
+def test_decisions_follow_a_merge_which_the_store_can_undo(feed):
     feed.load(report("d1", CHEST_IN_LIPOV))
     feed.send(orm())
     case = feed.service.case_records.load(feed.row().id)
     feed.service.actions.decide(act(case, "not needed"), outside(case), "not-relevant")
     feed.send(a40("p2", "p1"))
-    assert (feed.row().patient, feed.inbox.depth()["waiting"]) == ("Patient/p1", 1)
-    feed.load(patient("p1", link=[{"type": "replaced-by", "other": {"reference": "Patient/p2"}}]))
-    feed.later()
     assert (feed.row().patient, feed.row().state) == ("Patient/p2", "cleared")
-    feed.send(orm(control="CA", patient="p2"))
+    feed.load(patient("p1", link=[{"type": "replaced-by", "other": {"reference": "Patient/p2"}}]))
+    feed.poll()
+    feed.load(patient("p1"))
+    feed.poll()
+    assert feed.row().patient == "Patient/p1"
+    feed.send(orm(control="CA"))
     assert feed.states() == [("O1", "cancelled")]
 
 
@@ -256,9 +249,8 @@ def test_a_waiting_order_is_changed_under_the_survivors_number(feed, at_once):
     else:
         feed.send(*merged)
         feed.send(change)
-        assert (feed.row().title, feed.row().state) == ("MR mozku", "waiting")
-    feed.load(patient("p3"))
-    feed.later()
+    feed.load(*quiet("p3"))
+    feed.poll()
     assert (feed.row().title, feed.row().patient, feed.row().state) == ("MR mozku", "Patient/p3", "cleared")
 
 

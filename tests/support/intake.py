@@ -7,6 +7,12 @@ from overread.intake.receiving import receive_hl7
 from overread.jobs.rechecking import Rechecking
 from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
+from tests.support.hospital import patient, report
+
+
+def quiet(who):
+    """A patient, with a report that names no prior."""
+    return patient(who), report(f"quiet-{who}", "Bez obtíží.", subject=who)
 
 
 class Feed:

@@ -40,11 +40,8 @@ class About(Value):
         """Whether it says again all that could be read of the earlier one. Senders use numbers again."""
         ours, theirs = ({one.value for one in each.numbers} for each in (self, earlier))
         same_patient = bool(ours & theirs) or (not theirs and earlier.patient in ("", self.patient))
-        same_type = earlier.type[: 7 if earlier.type.startswith("ADT") else 3] in (
-            "^",
-            self.type[:7],
-            self.type[:3],
-        )
+        kind, _, event = earlier.type.partition("^")
+        same_type = not kind or self.type == earlier.type or (not event and self.type.startswith(kind))
         same_wish = earlier.control in ("", self.control) or self.control == "CA"
         return same_patient and same_type and same_wish and set(earlier.orders) <= set(self.orders)
 

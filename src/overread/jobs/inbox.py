@@ -396,7 +396,7 @@ def _is_due() -> sa.ColumnElement[bool]:
 
 def _drop_corrected(connection: sa.Connection, event: int, about: About) -> list[int]:
     """A failed order has a case to show it, and is replaced together with that."""
-    stuck = (_events.c.state == "refused") | (_events.c.state == "failed") & (_events.c.cases == "")
+    stuck = (_events.c.state == "refused") | _events.c.state.in_(_UNFINISHED) & (_events.c.cases == "")
     named = _events.c.known_as.in_([_token(name) for name in about.names])
     found = connection.execute(
         sa.select(_events.c.number, _events.c.about).where(named, stuck, _events.c.number < event)

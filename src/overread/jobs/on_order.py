@@ -77,6 +77,9 @@ class OnOrder:
             patient, ambiguity = self._patient(due, event, person), None
         except AmbiguousPatient as error:
             patient, ambiguity = None, str(error)
+        if patient and (earlier := self._under_merged_number(patient, event, numbered)):
+            self._drop(placeholder)
+            placeholder, numbered = self._fold(earlier, event), []
         if patient:
             misfiled = self._misfiled(patient, event, numbered, before)
             if misfiled and misfiled.trigger:
@@ -99,7 +102,7 @@ class OnOrder:
         """A FHIR server that lacks the patient may only be behind, and is given its time."""
         settings = self._service.settings
         in_time = time.time() - due.received < settings.report_wait_seconds
-        if settings.fhir_url and in_time and self._service.identities.find(person) is None:
+        if self._service.store.remote and in_time and self._service.identities.find(person) is None:
             return None
         return self._feed.learn(due, person, event.sent, diagnoses=event.diagnoses)[0]
 
@@ -143,8 +146,20 @@ class OnOrder:
         """The row that was shown on receipt, where the order turns out to have another number or patient."""
         row = received.person and self._book.worklist.find(placeholder_for(received, self._book).id)
         if row and not (row.order == meant.trigger.order and same_order([row], meant)):
+            self._drop(row)
+
+    def _drop(self, placeholder: CaseRow | None) -> None:
+        if placeholder:
             with self._service.database.write() as connection:
-                self._book.worklist.drop_placeholder(connection, row.id)
+                self._book.worklist.drop_placeholder(connection, placeholder.id)
+
+    def _under_merged_number(
+        self, patient: Patient, event: OrderEvent, rows: list[CaseRow]
+    ) -> CaseRow | None:
+        """The order's placeholder, if it was shown under a record that has since been merged."""
+        numbers, own = {one.value for one in patient.identifiers}, same_order(rows, event)
+        waiting = (row for row in rows if row.patient is None and row.kind == event.trigger.kind)
+        return next((row for row in waiting if row not in own and numbers & set(row.patient_numbers)), None)
 
     def _misfiled(
         self, patient: Patient, event: OrderEvent, numbered: list[CaseRow], before: list[OrderEvent]

@@ -112,7 +112,7 @@ class PriorsCases:
             load_directory(settings).fingerprint,
             (reviewer.second_judge or reviewer.judge).identity,  # the built-in one, with what it has learned
             reviewer.library.guidelines.fingerprint,
-            (settings.own_facility, settings.repeat_days, str(settings.timezone)),
+            (settings.own_facility, settings.repeat_days, str(settings.timezone), settings.hl7_authorities),
             code_fingerprint("priors", "language", "extract", "store"),
         )
 

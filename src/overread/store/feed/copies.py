@@ -13,7 +13,7 @@ from overread.store.portable import is_from_feed
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 # A text shorter than this, such as "No findings", may well stand in another report too.
-_DISTINCTIVE_LETTERS = 40
+_DISTINCTIVE_LETTERS = 25
 
 
 class _Copy(NamedTuple):

@@ -28,7 +28,7 @@ class JoinedStore:
     """A ``FhirStore``. The feed is searched by ``_id``, ``patient``, ``link`` or ``identifier`` alone."""
 
     def __init__(self, store: FhirStore, feed: FeedChart, *, remote: bool) -> None:
-        self.own, self._feed, self._remote = store, feed, remote
+        self.own, self._feed, self.remote = store, feed, remote
 
     def read(self, reference: str) -> Resource | None:
         if not is_from_feed(reference):
@@ -164,7 +164,7 @@ class JoinedStore:
             types = TYPES.values() if kind == "Observation" else [kind] if kind in _ENTRY_TYPES else []
             entries = [one for each in types for one in self._feed.entries.of(connection, wanted, each)]
         # Beside a server, a report that was only announced is for the server to hold.
-        held = (one for one in entries if not (self._remote and _is_only_announced(one)))
+        held = (one for one in entries if not (self.remote and _is_only_announced(one)))
         return _resources(kind, held)
 
     def _identified(self, connection: sa.Connection, search: str) -> Iterator[Resource]:

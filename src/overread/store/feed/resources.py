@@ -5,6 +5,8 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from overread.domain.chart import Coding
 from overread.domain.feed import Attachment, FeedDiagnosis, FeedReport, Result
 from overread.store import fields
@@ -80,7 +82,7 @@ def _document(report: FeedReport) -> Resource:
         status={"superseded": "superseded", "withdrawn": "entered-in-error"}.get(report.status, "current"),
         type=_concept(report.title, report.codings),
         date=report.date,
-        context=report.performed and {"period": {"start": report.performed}},
+        context=report.performed and {"period": {"start": str(report.performed)}},
         author=report.place and [{"type": "Organization", "display": report.place}],
         content=[{"attachment": one} for one in _attachments(report)],
     )
@@ -123,4 +125,6 @@ def _of(entry: Entry, **given: Any) -> Resource:
 
 
 def _filled(**given: Any) -> Resource:
-    return {name: value for name, value in given.items() if value}
+    """As plain JSON, which is all that the readers take."""
+    plain: Resource = to_jsonable_python({name: value for name, value in given.items() if value})
+    return plain
