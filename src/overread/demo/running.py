@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from fastapi import APIRouter, FastAPI, Request, Response
 
+from overread.demo.archives import SampleArchives
 from overread.demo.ehr import SampleEhr
 from overread.demo.folder import demo_folder
 from overread.demo.hospital import TODAY, Sample, demo_settings, install_sample, read_sample
@@ -83,11 +84,13 @@ def run_demo(
         )
         parts.enter_context(demo_folder(data, fresh=fresh))
         ehr, key = parts.enter_context(SampleEhr()), secrets.token_urlsafe(24)
-        settings, resumed = demo_settings(site, data, **ehr.settings), (data / _BEGUN).exists()
+        archives, resumed = SampleArchives(data), (data / _BEGUN).exists()
+        settings = demo_settings(site, data, archives=parts.enter_context(archives.serving()), **ehr.settings)
         log_as_json(settings.log_level)
         if not resumed:
             install_sample(settings)
         sample = read_sample(settings)
+        archives.stock(sample.visits)
         server = Server(
             settings,
             port=_if_free(USUAL_PORT) if port is None else port,

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import suppress
+from contextvars import Context
 from datetime import UTC, datetime, timedelta
 from math import ceil
 
@@ -49,7 +50,8 @@ class Retrieving:
     def start(self, case: Case) -> None:
         """A request's record names its run, so starting it again does nothing."""
         for record in under_way(case):
-            self._job.start(case.id, RetrieveRequest(record=record), run=record)
+            # The scheduled check is a step, from whose context DBOS lets no workflow start.
+            Context().run(self._job.start, case.id, RetrieveRequest(record=record), run=record)
 
     def headway(self, case: str, record: str) -> Headway:
         with suppress(NotFound):

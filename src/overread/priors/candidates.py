@@ -8,7 +8,7 @@ from overread.domain.dates import PartialDate, Window
 from overread.domain.errors import LimitExceeded
 from overread.domain.priors import Amendments, Availability, Candidate, Role
 from overread.language.exams import ExamReading, read_exam, same_anatomy
-from overread.priors.exam_records import ExamRecord
+from overread.priors.exam_records import ExamRecord, study_sources
 from overread.priors.timeline import Exam
 
 MAX_CANDIDATES = 3000
@@ -64,9 +64,10 @@ def candidate_of(exam: Exam) -> Candidate:
     mentions = [record.mention for record in records if record.mention]
     guess = next((mention.window for mention in mentions if mention.window_guessed), None)
     guess = None if exam.first.window else guess
+    sources = [*(study_sources(study) if study else ()), *(r.source for r in (*records, *exam.references))]
     return Candidate(
         id=records[0].source.key,
-        sources=tuple(dict.fromkeys(record.source for record in (*records, *exam.references))),
+        sources=tuple(dict.fromkeys(sources)),
         description=named.description,
         modality=next((r.reading.modality for r in exam.records if r.reading.modality), None),
         body_site=" ".join(filter(None, sites)),

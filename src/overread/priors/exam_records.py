@@ -6,7 +6,7 @@ from functools import cached_property
 
 from overread.domain.chart import Chart, Claim, Report, Study, Trigger
 from overread.domain.dates import PartialDate, Window
-from overread.domain.priors import AddedPrior, Amendments, Mention, Source
+from overread.domain.priors import AddedPrior, Amendments, Mention, Source, SourceKind
 from overread.domain.values import digest
 from overread.language.exams import ExamReading, read_exam
 from overread.language.folding import fold
@@ -132,12 +132,21 @@ def _own_exam(report: Report, whereabouts: Whereabouts) -> Mention:
     )
 
 
+def study_sources(study: Study) -> list[Source]:
+    """The key made from its UID keeps decisions with it on its way from a partner to the store."""
+    by_uid = f"urn:oid:{study.uid}"
+    named: list[tuple[SourceKind, str]] = [] if study.reference == by_uid else [("study", study.reference)]
+    if study.archived and (study.available or not study.partner):
+        named.append(("study", by_uid))
+    if study.partner:
+        named.append(("archive", by_uid))
+    return [Source(kind=kind, key=_key(name), reference=name, text=study.description) for kind, name in named]
+
+
 def _of_study(study: Study, facilities: Mapping[str, str | None]) -> ExamRecord:
-    source = Source(
-        kind="study", key=_key(study.reference), reference=study.reference, text=study.description
-    )
     reading = read_exam(study.description, modality=study.modality, body_site=study.body_site)
-    facility = facilities.get(study.place or "")
+    facility = study.partner or facilities.get(study.place or "")
+    source = study_sources(study)[0]
     return ExamRecord(source, study.description, reading, study.date, study.place, facility, study=study)
 
 

@@ -36,9 +36,7 @@ class Retrievals:
         """The request for this prior, if it can be fetched."""
         candidate = prior.candidate
         reachable = self._archives.target and self._archives.partner(candidate.facility)
-        study = next(
-            (source.reference for source in candidate.sources if str(source.kind) == "archive"), None
-        )
+        study = next((source.reference for source in candidate.sources if source.kind == "archive"), None)
         if prior.in_pacs or not (reachable and candidate.facility and study):
             return None
         return Retrieval(prior=candidate, facility=candidate.facility, study=study.removeprefix("urn:oid:"))
