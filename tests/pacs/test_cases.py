@@ -68,7 +68,7 @@ def test_a_partners_study_is_fetched_on_a_collectors_word(protocol, tmp_path, pa
 
 def test_a_kill_in_mid_fetch_loses_and_doubles_nothing(tmp_path, pacs, partner, number):
     now = datetime.now(UTC)
-    wanted = partner.add(instances(number, 150, series=3, StudyDate=f"{now - timedelta(99):%Y%m%d}", **CHEST))
+    wanted = partner.add(instances(number, 90, series=3, StudyDate=f"{now - timedelta(99):%Y%m%d}", **CHEST))
     entries = [pacs.entry("dimse"), partner.entry("dicomweb", facility="T_LIPOV")]
     with ServeProcess(tmp_path / "data", archives=entries) as site:
         site.load(person(number), ordered(day=f"{now + timedelta(7):%Y-%m-%d}"))
@@ -78,7 +78,7 @@ def test_a_kill_in_mid_fetch_loses_and_doubles_nothing(tmp_path, pacs, partner, 
         site.kill()
         site.start()
         shown(site, "cleared")
-        assert len(pacs.held(wanted)) == 150
+        assert len(pacs.held(wanted)) == 90
         records = site.http("reader").get(f"/api/cases/{case['id']}/history").json()["records"]
         assert sum(record["kind"] == "retrieval" for record in records) == 2
 

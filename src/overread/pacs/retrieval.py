@@ -1,5 +1,6 @@
 """Fetching a partner's study into our PACS. It can be repeated: a series that is whole is left alone."""
 
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from overread.pacs.port import ArchiveRefused, Attributes, Connection, attribute
 from overread.settings.archives import Archive
 
 _BATCH_BYTES, _BATCH_INSTANCES = 8_000_000, 50
+_BATCH_SECONDS = 0.5
+"""On a slow line, so that there is progress to show."""
 _WHOSE = dict.fromkeys((*identity.KEYS, "StudyInstanceUID"), "")
 
 Progress = Callable[[int, int], None]
@@ -127,7 +130,7 @@ class _Retrieval:
         """One batch is stored while the next is read, so no more than two are ever in memory."""
         batch: list[Dataset] = []
         storing: list[Future[None]] = []
-        size = sent = 0
+        size, sent, begun = 0, 0, time.monotonic()
 
         def store(instances: list[Dataset]) -> None:
             nonlocal sent
@@ -137,18 +140,22 @@ class _Retrieval:
             progress(sent)
 
         def flush() -> None:
-            nonlocal batch, size
+            nonlocal batch, size, begun
             if storing:
                 storing.pop().result()
             if batch:
                 storing.append(thread.submit(store, batch))
-            batch, size = [], 0
+            batch, size, begun = [], 0, time.monotonic()
 
         def receive(instance: Dataset) -> None:
             nonlocal size
             size += len(instance.get("PixelData") or instance.get("EncapsulatedDocument") or b"")
             batch.append(self._localised(instance))
-            if size >= _BATCH_BYTES or len(batch) >= _BATCH_INSTANCES:
+            if (
+                size >= _BATCH_BYTES
+                or len(batch) >= _BATCH_INSTANCES
+                or time.monotonic() - begun > _BATCH_SECONDS
+            ):
                 flush()
 
         with ThreadPoolExecutor(1, "store") as thread:
