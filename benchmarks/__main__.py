@@ -19,6 +19,8 @@ def _reviews(folder: Path) -> Iterator[Row]:
     first, cached = found["first_ms"], found["cached_ms"]
     yield "Usual case, first review", f"{first:.0f} ms", "150 ms", first <= 150
     yield "The same from the cache", f"{cached:.1f} ms", "20 ms", cached <= 20
+    if embedded := reviews.with_embeddings(folder / "embeddings"):
+        yield "Usual case, first review, with embeddings", f"{embedded:.0f} ms", "2,000 ms", embedded <= 2000
     for what, unit, usual in (("time", "ms", first), ("memory", "mb", found["usual_mb"])):
         long = found[f"tenfold_{unit}"]
         yield (

@@ -35,6 +35,14 @@ def measure(folder: Path) -> dict[str, float]:
         }
 
 
+def with_embeddings(folder: Path) -> float | None:
+    """The median first review once the model has loaded; none if it cannot be had."""
+    with service_in(folder, language="cs", embeddings=True) as service:
+        if not service.library.check().startswith("hybrid"):
+            return None
+        return median(_timed(service, open_case(service, f"usual{n}"), cached=False) for n in range(5))
+
+
 def _timed(service: Service, case: str, *, cached: bool) -> float:
     started = time.perf_counter()
     reviewed = service.review(case)

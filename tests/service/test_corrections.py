@@ -370,3 +370,16 @@ def test_undoing_any_run_of_actions_passes_back_through_the_same_cases(service, 
     for before, records in reversed(done):
         case = reviewed(service, do.take_back(act(case), records))
         assert shown() == before
+
+
+def test_a_dismissed_prior_frees_its_place_with_no_new_review(service):
+    held = [study(f"s{month}", "CT hrudníku", f"2025-{month}-05") for month in (10, 11)]
+    case = open_case(service, order(), patient(), *held, report("d1", "CT plic 3.2.2025 v Lipově: ložisko."))
+    assert case.row.state == "cleared"
+    case = service.actions.decide(act(case), case.active.priors.priors[0].candidate.id, "not-relevant")
+    assert (case.row.state, missing(case), service.review(case.id).cached) == (
+        "flagged",
+        ["2025-02-03"],
+        True,
+    )
+    assert undo(service, case).row.state == "cleared"

@@ -25,6 +25,8 @@ YEARS = range(1900, 2100)
 _LAST_SHORT_YEAR = 49  # with no report date, "49" is 2049 and "50" is 1950
 _YEARS_PLANNED_AHEAD = 5
 _WEEK, _SEASON = timedelta(weeks=1), timedelta(days=110)
+_WORD = re.compile(r"[a-z]{3,}")
+_NUMERIC_DATE = re.compile(r"[\divx][./-] ?\d|\d{4}|\d\. ?[ivx]")
 _LIST_JOINT = re.compile(r"\s?(?:,|a|i|and|[-–])\s?(?:v\s|in\s)?")
 _LAST_WORD = re.compile(r"(?<![a-z])([a-z]+)[.:]?\s?\Z")
 _NEXT_WORD = re.compile(r"\s?([a-z]+|%)")
@@ -144,6 +146,15 @@ def date_phrases(folded: str, language: Language) -> list[DatePhrase]:
             year = following.year - (one.month > following.month)
             phrases[at] = replace(one, year=year, vague=False)
     return phrases
+
+
+def may_have_date(text: str) -> bool:
+    """A quick look, in both languages."""
+    folded = fold(text)
+    words = _WORD.findall(folded)
+    return bool(_NUMERIC_DATE.search(folded)) or any(
+        _grammar(tongue).names_a_time(words) for tongue in ("cs", "en")
+    )
 
 
 def full_year(year: int, reference: PartialDate | None) -> int:
@@ -277,6 +288,9 @@ class _Grammar:
             rf"{amount}\s(?P<ago>{_any_of(words.get('ago_after', ''))})",
             rf"{_any_of(words['ahead'])}\s{amount}",
         ]
+
+    def names_a_time(self, words: list[str]) -> bool:
+        return any(word in self._openers or word in self._units for word in words)
 
     def read(self, text: str) -> Iterator[DatePhrase]:
         done = 0

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from overread.language.folding import fold
@@ -12,6 +13,10 @@ _TERM_WORD = re.compile(r"[a-z]+\*?|[0-9]+")
 _VOWEL = re.compile("[aeiou]")
 _LONGEST_STEM = 24
 _LONGEST_RUN = 32  # letters
+_WORDS_REMEMBERED = 2048
+
+_Term = tuple[tuple[str, ...], tuple[str, ...]]
+"""Its words, and its meanings."""
 
 
 def words_of(text: str) -> tuple[str, ...]:
@@ -38,14 +43,15 @@ class Vocabulary:
             for term in terms.split(","):
                 if pattern := tuple(_TERM_WORD.findall(fold(term))):
                     meanings.setdefault(pattern, {})[meaning] = None
-        self._by_first: dict[str, list[tuple[tuple[str, ...], tuple[str, ...]]]] = {}
+        self._by_first: dict[str, list[_Term]] = {}
         for pattern, meant in meanings.items():
             self._by_first.setdefault(pattern[0], []).append((pattern, tuple(meant)))
+        self._opened_by = lru_cache(maxsize=_WORDS_REMEMBERED)(self._terms_opened_by)
 
     def find(self, words: Sequence[str]) -> Iterator[Found]:
         start = 0
         while start < len(words):
-            best = max(self._starting_at(words, start), key=lambda entry: _rank(entry[0]), default=None)
+            best = self._best_at(words, start)
             if best:
                 yield Found(start, start + len(best[0]), best[1])
             start += len(best[0]) if best else 1
@@ -59,7 +65,7 @@ class Vocabulary:
         return {at for found in self.find(words) for at in range(found.start, found.end)}
 
     def may_start_with(self, word: str) -> bool:
-        return any(key in self._by_first for key in _keys(word))
+        return bool(self._opened_by(word))
 
     def spellings(self) -> set[str]:
         """Every word that opens a term, a stem without its star."""
@@ -79,19 +85,19 @@ class Vocabulary:
         }
         return next(iter(meant.values())) if len(meant) == 1 else None
 
-    def _starting_at(
-        self, words: Sequence[str], start: int
-    ) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
-        for key in _keys(words[start]):
-            for pattern, meant in self._by_first.get(key, ()):
-                rest = words[start + 1 : start + len(pattern)]
-                if len(rest) == len(pattern) - 1 and all(map(_matches, pattern[1:], rest)):
-                    yield pattern, meant
+    def _best_at(self, words: Sequence[str], start: int) -> _Term | None:
+        for term in self._opened_by(words[start]):
+            pattern = term[0]
+            rest = words[start + 1 : start + len(pattern)]
+            if len(rest) == len(pattern) - 1 and all(map(_matches, pattern[1:], rest)):
+                return term
+        return None
 
-
-def _keys(word: str) -> tuple[str, ...]:
-    """The word, and each stem that it could match."""
-    return word, *(word[:length] + "*" for length in range(1, min(len(word), _LONGEST_STEM) + 1))
+    def _terms_opened_by(self, word: str) -> tuple[_Term, ...]:
+        """The best first."""
+        stems = (word[:length] + "*" for length in range(1, min(len(word), _LONGEST_STEM) + 1))
+        found = [term for key in (word, *stems) for term in self._by_first.get(key, ())]
+        return tuple(sorted(found, key=lambda term: _rank(term[0]), reverse=True))
 
 
 def pieces_of(word: str, known: Container[str]) -> tuple[str, ...]:

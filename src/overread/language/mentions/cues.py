@@ -123,8 +123,9 @@ def _own(token: Token, text: str) -> list[Cue]:
 
 
 def _said(role: str, token: Token, text: str, weight: float) -> list[Cue]:
-    words = words_in(text[token.start : token.end]) if token.word.isalpha() else [_spelling(token)]
-    return [(role, word, weight) for word in words]
+    if token.end - token.start == len(token.word) or not token.word.isalpha():
+        return [(role, _spelling(token), weight)]
+    return [(role, word, weight) for word in words_in(text[token.start : token.end])]
 
 
 def _tags(role: str, token: Token, weight: float) -> list[Cue]:

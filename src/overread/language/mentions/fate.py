@@ -73,7 +73,7 @@ def fate_of(
 
 def _in_doubt(passage: Passage, status: MentionStatus, chance: float) -> Fate:
     """A site's corrections settle only what is doubtful."""
-    by_the_site = passage.learned.by_the_site() if chance >= _HARDLY else False
+    by_the_site = passage.learned.by_the_site if chance >= _HARDLY else False
     if by_the_site is None:
         return Fate(status, round(chance, 2))
     return Fate("done") if by_the_site else Fate(None if status == "done" else status)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from overread.domain.dates import PartialDate
 from overread.domain.priors import Mention
-from overread.language.dates import DatePhrase
+from overread.language.dates import DatePhrase, may_have_date
 from overread.language.mentions.facts import Facts
 from overread.language.mentions.fate import POSSIBLY
 from overread.language.mentions.passages import Passage
@@ -38,7 +38,7 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
 
 
 def has_size(text: str) -> bool:
-    return bool(_SIZE.search(text))
+    return bool(_SIZE.search(text)) and may_have_date(text)
 
 
 def dated_size(facts: Facts, sentence: Sentence) -> Iterator[Mention]:
@@ -60,10 +60,12 @@ def _past_dates(passage: Passage, today: PartialDate | None) -> list[DatePhrase]
 
 def _visit_before(facts: Facts) -> dict[str, object]:
     """The day and the place of the sentence before, if that tells of a stay somewhere and of no exam."""
+    if not (facts.passage.goes_on and may_have_date(facts.previous.written)):
+        return {}
     tokens, today = facts.previous.tokens, facts.report.date
     dates = _past_dates(facts.previous, today)
     places = [token for token in tokens if token.has("place")]
-    if not (facts.passage.goes_on and len(dates) == len(places) == 1) or any(t.has("exam") for t in tokens):
+    if not len(dates) == len(places) == 1 or any(t.has("exam") for t in tokens):
         return {}
     return {"window": window_of(dates[0], today), "place": facts.previous.words(places[0])}
 

@@ -5,8 +5,9 @@ It reads open language only. Dates and places stay with the rules.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from overread.language.dates import may_have_date
 from overread.language.mentions import cues
 from overread.language.mentions.reader import Scores, heads
 from overread.language.mentions.sentence import UNNAMED, Anchor, Sentence
@@ -14,7 +15,9 @@ from overread.language.mentions.tokens import Token
 
 # Chances, chosen on charts other than those of the published figures.
 _WORTH_EMBEDDING = 0.02
-_WORTH_READING = 0.1
+_WORTH_READING = 0.2
+_WORTH_READING_UNDATED = 0.6
+_WORDS_TRIED = 2
 _WITHOUT_A_WORD = 0.25
 _ANOTHER_EXAM = 0.6
 _RULED_OUT = 0.5
@@ -47,6 +50,12 @@ def could_name_exam(token: Token) -> bool:
     return token.word.isalpha() and len(token.word) > 1 and not plain and not token.has(*_NAMES_NO_EXAM)
 
 
+@lru_cache(maxsize=8192)
+def _looks_like_exam(word: str) -> float:
+    """By its spelling alone, which spares most words the weighing of their neighbours."""
+    return heads()["word"].chances([("own", word, 1.0)])["exam"]
+
+
 def with_exam(token: Token, modality: str | None, chance: float = 1.0) -> None:
     token.tags = token.tags & set(UNNAMED) | {"exam"}
     token.modality, token.chance = modality, chance
@@ -69,7 +78,13 @@ class SentenceReader:
 
     @property
     def may_tell_of_imaging(self) -> bool:
-        return self._imaging >= _WORTH_READING
+        if self._imaging < _WORTH_READING:
+            return False
+        return (
+            self._imaging >= _WORTH_READING_UNDATED
+            or may_have_date(self._text)
+            or not self._text[1:].islower()
+        )
 
     def mark_exams(self, tokens: list[Token]) -> None:
         """In each clause where the lexicon knows no exam, tag the word that most likely names one."""
@@ -95,6 +110,7 @@ class SentenceReader:
         around = cues.of_status(sentence, anchor, self._text, by_rules, relative=relative)
         return heads()["status"].chances(around, self._meaning)
 
+    @cached_property
     def by_the_site(self) -> bool | None:
         """Whether Collectors take such a passage for an exam; none if they have seen nothing like it."""
         learned = self._reader.corrections
@@ -126,7 +142,8 @@ class SentenceReader:
         for clause in clauses:
             words = [at for at in clause if could_name_exam(tokens[at]) and not tokens[at].has(*general)]
             if words and not any(tokens[at].has("exam") for at in clause):
-                chance, best = max((self._names_exam(tokens, at), at) for at in words)
+                words.sort(key=lambda at: _looks_like_exam(tokens[at].word), reverse=True)
+                chance, best = max((self._names_exam(tokens, at), at) for at in words[:_WORDS_TRIED])
                 yield chance, best, any(tokens[at].phrase for at in clause)
 
     def _names_exam(self, tokens: list[Token], at: int) -> float:

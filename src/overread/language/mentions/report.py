@@ -65,7 +65,8 @@ class _Reading:
         sentence, scope, today = Sentence(facts.passage.tokens), self.section.status, self.report.date
         link(sentence)
         share(sentence)
-        self.hints += dated_size(facts, sentence)
+        if facts.passage.learned.by_the_site is not False:
+            self.hints += dated_size(facts, sentence)
         for anchor in sentence.anchors:
             status, scope = status_of(sentence, anchor, today, scope)
             named = names_imaging(sentence, anchor, bool(self.mentions) or self.has_findings)
@@ -138,7 +139,8 @@ class _Reading:
             mention = facts.mention(sentence, anchor, at, exam, status, fate.doubt)
             if mention.modality is None and mention.date is None and not anchor.token.has("exam"):
                 continue
-            self.hints += hints_beside(mention, facts, sentence, anchor)
+            if facts.passage.learned.by_the_site is not False:
+                self.hints += hints_beside(mention, facts, sentence, anchor)
             if mention.is_hint or (anchor.token.chance < 1 and mention.status != "done"):
                 self.hints += [mention] * mention.doubtful
             elif mention.status == "done" and not (mention.date or mention.modality):
