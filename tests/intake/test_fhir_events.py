@@ -8,9 +8,8 @@ import pytest
 from overread.domain.errors import BadInput
 from overread.intake.notifications import notify
 from tests.support.hl7 import orm
-from tests.support.hospital import CHEST_IN_LIPOV, TODAY, bundle, order, patient, report, service_in, study
-from tests.support.intake import Feed
-from tests.support.iris_standin import IrisStandIn
+from tests.support.hospital import CHEST_IN_LIPOV, TODAY, bundle, order, report, service_in, study
+from tests.support.intake import Feed, quiet
 
 
 def hook(feed, payload, about=None):
@@ -70,7 +69,7 @@ def test_an_order_waits_for_its_patient(feed):
     feed.poll()
     waiting = feed.row()
     assert waiting.state == "waiting"
-    feed.load(patient("late"))
+    feed.load(*quiet("late"))
     feed.poll()
     assert (feed.row().id, feed.row().state) == (waiting.id, "cleared")
 
@@ -114,7 +113,7 @@ def test_a_member_whom_the_store_lacks_waits_and_holds_up_no_other(feed, item):
     assert {row.patient: row.state for row in feed.rows()} == {"Patient/p1": "cleared", None: "waiting"}
     cases = {row.id for row in feed.rows()}
     condition = {"resourceType": "Condition", "id": "c3", "subject": {"reference": "Patient/p3"}}
-    feed.load(patient("p3"), condition)
+    feed.load(*quiet("p3"), condition)
     feed.poll()
     assert {row.patient: row.state for row in feed.rows()} == {
         "Patient/p1": "cleared",
@@ -139,13 +138,6 @@ def test_polling_repeats_no_work_even_after_a_restart(feed):
     feed.poll()
     Feed(feed.service).poll()
     assert (feed.row(), feed.inbox.events()) == before
-
-
-@pytest.fixture
-def iris():
-    with IrisStandIn() as standin:
-        standin.put(patient())
-        yield standin
 
 
 def test_a_first_start_on_a_hospitals_server_takes_only_what_is_ahead(iris, tmp_path):
@@ -188,4 +180,4 @@ def test_a_review_waits_while_the_store_is_away(iris, tmp_path):
             feed.work()
             assert feed.row().state == "waiting"
         feed.later()
-        assert feed.row().state == "cleared"
+        assert feed.row().state == "escalated"  # reviewed, with nothing to read

@@ -117,6 +117,8 @@ TABLE = {
     (COLLECTOR, NO_LAUNCH): """
         GET /api/events/{event_id}/content
         POST /api/events/{event_id}/retry
+        POST /api/events/{event_id}/dismiss
+        POST /api/events/{event_id}/confirm
     """,
     (SYSTEM, NO_LAUNCH): """
         POST /hl7

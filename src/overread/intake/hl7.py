@@ -7,6 +7,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone
 from enum import Enum
@@ -136,7 +137,7 @@ class Segment:
 
     def get(self, field: int, component: int = 1, subcomponent: int = 1, *, repetition: int = 0) -> str:
         """One value as plain text; empty where it is absent or null."""
-        value = self._component(field, component, repetition)
+        value = self.raw(field) and self._component(field, component, repetition)
         return value and self._plain(_part(value, self._delimiters.subcomponent, subcomponent - 1))
 
     def text(self, field: int, component: int = 1, *, repetition: int = 0) -> str:
@@ -148,6 +149,8 @@ class Segment:
         """Free text, whole, with a line for each repetition and line break. An unescaped caret is a space."""
         marks = self._delimiters
         text = self.raw(field).replace(marks.component, " ").replace(marks.repetition, "\n")
+        if text.isprintable() and marks.escape not in text and text != '""':  # most lines of a long report
+            return unicodedata.normalize("NFC", text.strip())
         lines = _LINE_BREAK.split(marks.unescaped(text, self._encoding))
         text = "\n".join(_CONTROL.sub(" ", line).strip() for line in lines).strip()
         return "" if text == '""' else unicodedata.normalize("NFC", text)
@@ -164,8 +167,8 @@ class Segment:
         value, marks = self.raw(field), self._delimiters
         return value and _part(_part(value, marks.repetition, repetition), marks.component, component - 1)
 
-    def _plain(self, value: str, limit: int | None = MAX_VALUE) -> str:
-        value = value[:limit]
+    def _plain(self, value: str) -> str:
+        value = value[:MAX_VALUE]
         if self._delimiters.escape in value:
             value = self._delimiters.unescaped(value, self._encoding)
         if not (value.isascii() and value.isprintable()):
@@ -220,7 +223,7 @@ class Message:
     def __init__(self, data: bytes, header: Header, *, lenient: bool = False) -> None:
         """``lenient`` only to show what a refused one is about."""
         self.header = header
-        encoding = guess_encoding(data.replace(b"\0", b" ")) if lenient else _encoding(data, header.msh)
+        encoding = _undeclared(data) if lenient else _encoding(data, header.msh)
         try:
             text = (
                 _trimmed(data)
@@ -229,7 +232,9 @@ class Message:
             )
         except UnicodeDecodeError as error:
             raise header.msh.refusal(
-                Fault.DATA_TYPE, 18, f"byte {error.start} is not {encoding} text"
+                Fault.DATA_TYPE,
+                18,
+                f"the text is not in the declared character set ({encoding}, byte {error.start})",
             ) from None
         self.lines = list(_segment_lines(text, header.delimiters.field))
         self.segments: list[Segment] = []
@@ -269,8 +274,19 @@ def _encoding(data: bytes, msh: Segment) -> str:
         return encoding if encoding and data.isascii() else "utf-8"
     # ISO 8859 has no letters there: the sender writes a Windows page or UTF-8, whatever it says.
     if encoding is None or (encoding == "iso-8859-2" and re.search(rb"[\x80-\x9f]", data)):
-        return guess_encoding(_trimmed(data).replace(b"\0", b" "))
+        return _undeclared(_trimmed(data))
     return encoding
+
+
+def _undeclared(data: bytes) -> str:
+    """UTF-8, or a Czech page: a message may have too few accents to tell those from a Western one."""
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return "utf-8"
+    is_iso = not re.search(rb"[\x80-\x9f]", data) and guess_encoding(data.replace(b"\0", b" ")).startswith(
+        "iso"
+    )
+    return "iso-8859-2" if is_iso else "windows-1250"
 
 
 def _segment_lines(text: str, separator: str) -> Iterator[str]:

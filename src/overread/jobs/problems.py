@@ -39,6 +39,14 @@ class Problems:
             if (row := found.get(event.id))
         ]
 
+    def waiting(self, *, limit: int) -> list[About]:
+        """What the messages that have yet to be applied are about."""
+        query = sa.select(_events.c.about).where(
+            _events.c.state.in_(("pending", "waiting")), _events.c.about.is_not(None)
+        )
+        with self._service.database.read() as connection:
+            return list(map(About.model_validate_json, connection.scalars(query.limit(limit))))
+
     def dismiss(self, event_id: int, who: Author) -> EventSummary:
         """It leaves the list. A case that it concerns stays as it is."""
         event = self._inbox.event(event_id)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from overread.domain.errors import OverreadError
+from overread.intake.checkup import check_feed
 from overread.jobs.inbox import Inbox
 from overread.judges.entailment import entailments
 from overread.judges.model import Models
@@ -26,6 +27,7 @@ def examine(settings: Settings) -> Iterator[tuple[str, Check]]:
     """Each check with its topic. One that fails does not keep the others from running."""
     topics: list[tuple[str, Callable[[Settings], Iterator[Check]], str]] = [
         ("store", lambda settings: iter(check_store(settings)), ""),
+        ("feed", _feed, "Mend the setting or the file that it names."),
         ("archives", check_archives, ""),
         ("model", _model, "Check model, model_url and the key."),
         ("local judge", _local_judge, "Check local_judge_model and local_judge_english_model."),
@@ -39,6 +41,11 @@ def examine(settings: Settings) -> Iterator[tuple[str, Check]]:
             yield from ((topic, check) for check in checks(settings))
         except (OverreadError, OSError) as error:
             yield topic, Check(False, str(error), fix)
+
+
+def _feed(settings: Settings) -> Iterator[Check]:
+    with Service(settings.model_copy(update={"model": None, "council": ()})) as service:
+        yield from check_feed(service)
 
 
 def _model(settings: Settings) -> Iterator[Check]:

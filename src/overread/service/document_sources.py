@@ -1,16 +1,18 @@
 """What an AI-written document in the store is checked against."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from overread.domain.chart import Patient
 from overread.domain.errors import BadInput, NotFound, StoreRefused
 from overread.settings import Settings
 from overread.store import fields
+from overread.store.exams import filed_as_laboratory
 from overread.store.labels import is_ai_note, tokens
 from overread.store.port import FhirStore, Resource
-from overread.store.reports import read_report
+from overread.store.portable import is_from_feed
+from overread.store.reports import in_force, read_report
 
 LAB_PACK, NOTE_PACK = "lab-summary", "clinical-note"
 # The parts of a patient's record that a note can contradict.
@@ -84,9 +86,37 @@ class DocumentSources:
         """What the document says it was written from, with the results of a laboratory report."""
         links = [link for link in fields.objects(document, "relatesTo") if link.get("code") != "replaces"]
         found = self._linked([document], "context.related") + self._linked(links, "target")
+        found += self._numbered(document, patient)
+        if not found and self._pack(document, []) == LAB_PACK:
+            found = self._latest_results(document, patient)
         for path in ("result", "hasMember"):
             found += self._linked(found, path)
         return self._only_of(patient, found)
+
+    def _numbered(self, document: Resource, patient: Patient) -> list[Resource]:
+        """A report that came by HL7 has no URL that the writer could know, but has its filler's number."""
+        links = (link for link in fields.objects(document, "context.related") if not link.get("reference"))
+        numbers = {one.value for link in links for one in fields.identifiers(link)}
+        reports = self._reports(patient, _REPORTS) if numbers else []
+        found = [one for one in reports if numbers & {*fields.strings(one, "identifier.value")}]
+        return [one for one in found if not is_from_feed(one["id"])] or found
+
+    def _latest_results(self, document: Resource, patient: Patient) -> list[Resource]:
+        """For a summary that names no source: the feed's results of the last day up to its own."""
+        zone = self._settings.timezone
+        written = fields.day(document, zone, "date", "meta.lastUpdated")
+        dated = [
+            (day, one)
+            for one in self._reports(patient, ["DiagnosticReport"])
+            if is_from_feed(one["id"]) and "result" in one and filed_as_laboratory(one)
+            if (day := fields.day(one, zone, "effectiveDateTime", "issued")) and day <= (written or day)
+        ]
+        last = max((day for day, _ in dated), default=None)
+        return [one for day, one in dated if day == last]
+
+    def _reports(self, patient: Patient, kinds: Sequence[str]) -> list[Resource]:
+        searches = [(kind, {"patient": ",".join(patient.references)}) for kind in kinds]
+        return in_force([one for found in self._store.search_many(searches) for one in found])
 
     def _linked(self, nodes: list[Resource], path: str) -> list[Resource]:
         linked = []

@@ -28,7 +28,7 @@ class IntakeSettings(BaseModel):
         None,
         gt=0,
         description="The HL7 feed counts as silent after this long. By default, once it has missed two hours "
-        "in which it usually sends, or four days.",
+        "in which it usually sends, or four days (one in its first week).",
     )
     report_wait_seconds: float = Field(
         600,

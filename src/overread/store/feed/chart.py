@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from overread.db import tables
 from overread.db.database import Database
-from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber
+from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Person
 from overread.store.feed.entries import FeedEntries
 from overread.store.feed.numbers import Authorities
 from overread.store.feed.patients import FeedPatient, FeedPatients
 
 _LOCK = 0x484C37
+_MAX_AUTHORITIES = 30
 
 
 class FeedChart:
@@ -77,18 +78,19 @@ class FeedChart:
             heard = set(connection.scalars(lately))
         return [family for family in families if heard.isdisjoint(one.reference for one in family)]
 
-    def authorities_seen(self, examples: int) -> Iterator[tuple[int, list[PatientNumber]]]:
-        """For each assigning authority, how many patients have its numbers, and some of those."""
-        numbers = tables.feed_numbers.c
+    def authorities_seen(self, examples: int) -> list[tuple[int, list[Person]]]:
+        """For each assigning authority, how many numbers it has given, and some patients with those alone."""
+        numbers, seen = tables.feed_numbers.c, []
         names = (numbers.namespace, numbers.universal)
+        counts = sa.select(*names, sa.func.count()).group_by(*names).order_by(sa.func.count().desc())
         with self.database.read() as connection:
-            counts = sa.select(*names, sa.func.count()).group_by(*names).order_by(sa.func.count().desc())
-            for namespace, universal, count in connection.execute(counts.limit(30)).all():
-                its = sa.select(numbers.value).where(
-                    numbers.namespace == namespace, numbers.universal == universal
-                )
-                values = connection.scalars(its.order_by(numbers.patient).limit(examples))
-                yield (
-                    count,
-                    [PatientNumber(value=one, namespace=namespace, universal=universal) for one in values],
-                )
+            for namespace, universal, count in connection.execute(counts.limit(_MAX_AUTHORITIES)).all():
+                its = tables.feed_numbers.select().filter_by(namespace=namespace, universal=universal)
+                people = []
+                for row in connection.execute(its.limit(examples)).all():
+                    number = PatientNumber(value=row.value, namespace=namespace, universal=universal)
+                    record = self.patients.get(connection, row.patient)
+                    born = next(iter(record.birth_dates), None) if record else None
+                    people.append(Person(numbers=(number,), birth_date=born))
+                seen.append((count, people))
+        return seen

@@ -99,8 +99,11 @@ def _gives_way(ours: str, theirs: str, copies: Mapping[str, _Copy]) -> str | Non
     if not numbered and one.report.exam and other.report.exam and one.report.exam != other.report.exam:
         return ours if one.letters == other.letters and not is_from_feed(theirs) else None
     same_day = one.report.date == other.report.date
-    distinctive = len(one.letters) >= _DISTINCTIVE_LETTERS and not is_from_feed(theirs)
-    if (numbered or same_day or distinctive) and one.letters in other.letters and not one.report.unreadable:
+    if len(one.letters) < _DISTINCTIVE_LETTERS and not numbered:
+        is_copy = same_day and one.letters == other.letters
+    else:
+        is_copy = (same_day or not is_from_feed(theirs)) and one.letters in other.letters
+    if is_copy and not one.report.unreadable:
         return ours
     return theirs if numbered and other.letters in one.letters and not other.report.unreadable else None
 

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field, JsonValue
 
 from overread.documents.cases import read_case
 from overread.domain.chart import Facility
+from overread.intake.receiving import retry
 from overread.jobs.inbox import EventState, EventSummary
+from overread.jobs.problems import Problems
 from overread.language.folding import fold
 from overread.priors.directory import load_directory
 from overread.settings.access import Role
@@ -20,6 +22,7 @@ router = api_router("Site")
 # Events name any patient's cases, so none of these is open to a launch.
 _LOOKING = [Depends(require("collector", "reader"))]
 _ACTING = [Depends(require("collector"))]
+_Collector = Annotated[Principal, Depends(require("collector"))]
 
 
 class Caller(BaseModel):
@@ -86,9 +89,7 @@ def list_events(
 
 
 @router.get("/events/{event_id}/content", response_class=Response)
-def read_event_content(
-    inbox: TheInbox, event_id: int, who: Annotated[Principal, Depends(require("collector"))]
-) -> Response:
+def read_event_content(inbox: TheInbox, event_id: int, who: _Collector) -> Response:
     """A refused message as it came. It may hold patient data, so it needs the role `collector`."""
     download = {"Content-Disposition": f'attachment; filename="event-{event_id}.txt"'}
     return Response(
@@ -98,8 +99,20 @@ def read_event_content(
 
 @router.post("/events/{event_id}/retry", dependencies=_ACTING)
 def retry_event(inbox: TheInbox, event_id: int) -> EventSummary:
-    """Try a failed or waiting event again now."""
-    return inbox.retry_event(event_id)
+    """Try a failed or waiting event again now, or read a refused message again."""
+    return retry(inbox, event_id)
+
+
+@router.post("/events/{event_id}/dismiss")
+def dismiss_event(inbox: TheInbox, event_id: int, who: _Collector) -> EventSummary:
+    """Take a refused message or a failed event off the list."""
+    return Problems(inbox).dismiss(event_id, who.author)
+
+
+@router.post("/events/{event_id}/confirm")
+def confirm_patient(inbox: TheInbox, event_id: int, who: _Collector) -> EventSummary:
+    """Say that a patient who came with another birth date is the one who has that number already."""
+    return Problems(inbox).confirm(event_id, who.author)
 
 
 @router.post(

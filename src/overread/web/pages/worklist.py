@@ -1,7 +1,6 @@
 """The worklist, the way from one case to the next, and the messages that became no case."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -9,7 +8,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from overread.jobs.inbox import Inbox
+from overread.jobs.problems import Problems
 from overread.priors.directory import load_directory
+from overread.service.queries import Queries
 from overread.service.worklist import Filter, cursor_after
 from overread.web.access import Principal, TheInbox, TheQueries, TheService, Viewer, VisibleCase, require
 from overread.web.pages.rendering import render
@@ -20,8 +21,6 @@ router = APIRouter()
 PAGE = 50
 # The cursors of this many earlier pages ride in the address, for the way back.
 _TRAIL = 20
-# Nobody can clear a refused message here, so the worklist warns of it only for as long as a long weekend.
-_WARN_OF_REFUSED = timedelta(days=4)
 _WANT_A_PERSON = ("flagged", "escalated", "failed")
 _TABS = {
     "todo": (*_WANT_A_PERSON, "waiting", "queued"),
@@ -50,7 +49,7 @@ def worklist(
     closed: bool = False,
     after: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    revision = queries.revision()  # first, so that a change made while we read is not missed
+    revision = _revision(queries, inbox)  # first, so that a change made while we read is not missed
     show, trail, since = (
         show or ("all" if who.embedded else "todo"),
         after or [],
@@ -82,15 +81,16 @@ def worklist(
         later=[*trail[-_TRAIL:], page.next] if page.next else None,
         directory=load_directory(service.settings),
         is_overdue=service.requests.is_overdue,
-        unhandled=0 if who.embedded else _unhandled(inbox),
+        unhandled=0 if who.embedded else len(inbox.problems()),
+        silent_since=None if who.embedded else inbox.silence.since(),
         unwritten=0 if who.embedded else queries.count_unwritten(),
     )
 
 
 @router.get("/revision")
-def revision(_who: Viewer, queries: TheQueries) -> Response:
+def revision(_who: Viewer, queries: TheQueries, inbox: TheInbox) -> Response:
     """What an open worklist asks every few seconds."""
-    return PlainTextResponse(queries.revision())
+    return PlainTextResponse(_revision(queries, inbox))
 
 
 @router.get("/patient")
@@ -118,13 +118,12 @@ def next_case(row: VisibleCase, who: Viewer, queries: TheQueries) -> Response:
 def problems(
     request: Request, _who: Unconfined, queries: TheQueries, inbox: TheInbox, before: int | None = None
 ) -> Response:
-    events = inbox.problems(limit=PAGE + 1, before=before)
+    found = Problems(inbox).newest(limit=PAGE + 1, before=before)
     unwritten = [] if before else queries.unwritten(PAGE)
-    older = events[PAGE - 1].id if len(events) > PAGE else None
-    return render(request, "problems", events=events[:PAGE], older=older, before=before, unwritten=unwritten)
+    older = found[PAGE - 1].event.id if len(found) > PAGE else None
+    return render(request, "problems", problems=found[:PAGE], older=older, before=before, unwritten=unwritten)
 
 
-def _unhandled(inbox: Inbox) -> int:
-    recent = datetime.now(UTC) - _WARN_OF_REFUSED
-    refused = sum(event.received > recent for event in inbox.events(["refused"]))
-    return refused + len(inbox.events(["failed"]))
+def _revision(queries: Queries, inbox: Inbox) -> str:
+    """A feed that falls silent changes no row."""
+    return queries.revision() + ("-silent" if inbox.silence.since() else "")
