@@ -75,9 +75,7 @@ class _Archive:
             count = str(len(group))
             known = {"ModalitiesInStudy": group[0].Modality, "QueryRetrieveLevel": query.QueryRetrieveLevel}
             known |= {"NumberOfStudyRelatedInstances": count, "NumberOfSeriesRelatedInstances": count}
-            answer = Dataset()
-            answer.update({key.keyword: known.get(key.keyword, group[0].get(key.keyword)) for key in query})
-            yield _PENDING, answer
+            yield _PENDING, _dataset({key: known.get(key, group[0].get(key)) for key in query.dir()})
 
     def _get(self, event: evt.Event) -> Iterator[Any]:
         instances = self._matching(event.identifier)
@@ -128,11 +126,16 @@ class SampleArchives:
                 self._pacs.add([_instance(said, 0)])
 
 
+def _dataset(values: dict[str, Any]) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
 def _instance(study: dict[str, Any], number: int) -> Dataset:
     """It has no pixels."""
-    instance = Dataset()
-    instance.SpecificCharacterSet = "ISO_IR 192"
-    instance.update(study)
+    instance = _dataset({"SpecificCharacterSet": "ISO_IR 192"} | study)
     instance.SeriesInstanceUID = f"{instance.StudyInstanceUID}.1"
     instance.SOPClassUID, instance.SOPInstanceUID = (
         CTImageStorage,
