@@ -9,13 +9,14 @@ import pytest
 from fhir.resources.R4B import get_fhir_model_class
 
 from overread.domain import documents, priors, standing
-from overread.domain.actions import WHOLE_DOCUMENT, Author, Retrieval
+from overread.domain.actions import WHOLE_DOCUMENT, Author, RequestEnd, Retrieval
 from overread.domain.priors import AddedPrior
 from overread.ledger import vocabulary
 from overread.ledger.records import KINDS, Draft, Tag
 from overread.service import audit_trail
 from overread.service.caller import Caller
 from overread.service.queries import Queries
+from overread.service.summaries import summarise
 from tests.support import conformance, needs
 from tests.support.hospital import (
     ALENA,
@@ -30,7 +31,7 @@ from tests.support.hospital import (
     study,
 )
 
-WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task")
+WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task", "Composition")
 DOCTOR = Author(name="Příliš <žluťoučký>\x00", reference="Practitioner/d7")
 AI = {"security": [{"system": "http://terminology.hl7.org/CodeSystem/v3-ObservationValue", "code": "AIAST"}]}
 
@@ -59,6 +60,13 @@ def every_priors_action(service):
     statement = "datum;poskytovatel;výkon\n3.2.2025;Nemocnice Bukov;CT břicha\n"
     case = actions.add_statement(act(case), statement.encode(), "výpis.csv")
     case = service.review(case.id).case
+    summarise(service, case)
+    held = next(one.candidate.id for one in case.active.priors.priors if one.in_pacs)
+    case = actions.request_report(act(case), held, "T_BUKOV", "Prosíme o popis.")
+    case = actions.request_statement(act(case), "Prosíme o výpis.")
+    case = actions.end_request(act(case), RequestEnd(item="statement", outcome="unobtainable"))
+    case = actions.dispute(act(case, who=DOCTOR), prior, "wrong-exam")
+    summarise(service, case)
     fetched = Retrieval(
         prior=case.prior(prior).candidate, facility="T_BUKOV", study="2.25.1", outcome="fetched"
     )

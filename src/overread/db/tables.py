@@ -84,6 +84,37 @@ announced_reports = sa.Table(
     sa.Column("overdue", sa.Boolean, nullable=False),
 )
 
+# This and `figures` follow the records, and `overread ledger rebuild` makes them anew.
+open_requests = sa.Table(
+    "open_requests",
+    metadata,
+    sa.Column("case_id", sa.String, primary_key=True),
+    sa.Column("item", sa.String, primary_key=True),
+    sa.Column("facility", sa.String, nullable=False),
+    sa.Column("asked", sa.Float),
+    sa.Column("body", sa.Text, nullable=False),
+)
+figures = sa.Table(
+    "figures",
+    metadata,
+    sa.Column("case_id", sa.String, nullable=False, index=True),
+    sa.Column("measure", sa.String, nullable=False),
+    sa.Column("day", sa.String, nullable=False),
+    sa.Column("subject", sa.String, nullable=False),
+    sa.Column("detail", sa.String, nullable=False),
+    sa.Column("value", sa.Float, nullable=False),
+    sa.Index("figures_by_day", "measure", "day", "detail", "subject", "value"),
+)
+# Cases from before those two tables, until their records have been read into them.
+uncounted_cases = sa.Table("uncounted_cases", metadata, sa.Column("case_id", sa.String, primary_key=True))
+
+facility_contacts = sa.Table(
+    "facility_contacts",
+    metadata,
+    sa.Column("ae_title", sa.String, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
 due_tasks = sa.Table(
     "due_tasks",
     metadata,

@@ -6,12 +6,16 @@ An action holds the whole prior that it is about, so that it can follow that exa
 from typing import Literal
 
 from overread.domain.chart import Claim
-from overread.domain.priors import AddedPrior, Candidate, Passage, Verdict
+from overread.domain.priors import AddedPrior, Candidate, Label, Passage, Verdict
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Value
 
 DecidedLabel = Literal["relevant", "not-relevant"]
 Outcome = Literal["received", "same-as", "unobtainable", "acknowledged", "dismissed", "reopened"]
+Channel = Literal["epacs", "email", "phone", "archive"]
+"""How a facility is asked."""
+ErrorKind = Literal["needed", "not-needed", "wrong-exam", "no-such-exam", "wrong-reason", "other"]
+STATEMENT = "statement"
 
 
 class Author(Value):
@@ -99,12 +103,50 @@ class Settlement(Value):
 
 
 class ImageRequest(Value):
-    """The approved request to another facility. Overread sends nothing: a person does."""
+    """The approved request to another facility."""
 
     kind: Literal["request"] = "request"
     prior: Candidate
     facility: str | None
     text: str
+    """Of a message about several patients, only what is about this one."""
+    channel: Channel | None = None
+    sent_to: str | None = None
+    """The addresses, where Overread mailed it. Otherwise a person has sent it."""
+
+
+class RecordRequest(Value):
+    """A request for the report of a study that we hold, or for the insurer's statement."""
+
+    kind: Literal["report-request", "statement-request"]
+    prior: Candidate | None = None
+    facility: str | None = None
+    text: str = ""
+    """Empty while it only waits for the next message to its facility."""
+    channel: Channel | None = None
+    sent_to: str | None = None
+
+    @property
+    def item(self) -> str:
+        return f"report:{self.prior.study}" if self.prior else STATEMENT
+
+
+class RequestEnd(Value):
+    kind: Literal["request-end"] = "request-end"
+    item: str
+    """That of the ``RecordRequest``."""
+    outcome: Literal["received", "unobtainable", "withdrawn"]
+
+
+class Dispute(Value):
+    """A doctor says that a verdict is wrong. It changes no label, and is open until a Collector decides."""
+
+    kind: Literal["dispute"] = "dispute"
+    prior: Candidate
+    label: Label
+    """The one that the doctor saw."""
+    judge: JudgeIdentity
+    error: ErrorKind
 
 
 class Retrieval(Value):

@@ -13,6 +13,7 @@ from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
 from overread.store.feed.copies import letters
 from overread.store.feed.resources import is_placeholder
+from overread.store.labels import is_own_summary
 from overread.store.patients import patient_named
 from overread.store.port import Resource
 from overread.store.prose import has_prose
@@ -44,6 +45,7 @@ class OnChart:
 
     def changed(self, resources: Sequence[Resource]) -> list[str]:
         """Ask for a review of the open cases that these resources of the store bear on, and give them."""
+        resources = [resource for resource in resources if not is_own_summary(resource)]
         if not resources:
             return []
         people = [resource for resource in resources if resource["resourceType"] == "Patient"]

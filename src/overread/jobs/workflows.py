@@ -91,6 +91,9 @@ class Jobs:
         engine.schedule("evidence", "* * * * *", self.rechecking.resources)
         engine.schedule("fallbacks", "*/20 * * * * *", reviewing.retry_fallbacks)
         engine.schedule("store-level", "*/20 * * * * *", service.backup_recovery.keep_level)
+        engine.schedule(
+            "older-cases", "*/10 * * * * *", partial(service.case_records.count_older, engine.stopping.is_set)
+        )
         engine.schedule("prune", "17 * * * *", self.handling.prune)
 
     @property

@@ -12,9 +12,12 @@ from overread.domain.actions import (
     Addition,
     Assignment,
     Decision,
+    Dispute,
     FacilityCorrection,
     ImageRequest,
+    RecordRequest,
     Rejudgement,
+    RequestEnd,
     Restoration,
     Retrieval,
     Ruling,
@@ -148,6 +151,10 @@ def _action(body: Body) -> tuple[str | None, str | None] | None:
             return body.subject, f"{body.item}: {body.outcome} {body.study or ''}"
         case FacilityCorrection() | ImageRequest():
             return body.prior.id, body.facility
+        case RecordRequest() | RequestEnd():
+            return body.item, body.outcome if isinstance(body, RequestEnd) else body.facility
+        case Dispute():
+            return body.prior.id, f"{body.label}: {body.error}"
         case Retrieval():
             return body.prior.id, f"{body.outcome}: {body.study} from {body.facility}"
         case PlaceMatch():

@@ -13,6 +13,7 @@ from overread.ledger.chain import Chain, Damage
 from overread.ledger.fold_amendments import added, amendments_of
 from overread.ledger.fold_document import ActiveDocument, fold_document
 from overread.ledger.fold_priors import ActivePriors, fold_priors
+from overread.ledger.fold_requests import StandingRequest, record_requests
 from overread.ledger.records import Cancellation, Draft, Pointer, ReviewedDocument
 from overread.ledger.steps import Step, acknowledged, acknowledgements, taken_back
 
@@ -36,6 +37,7 @@ class Active:
     """The settlements that stand of items about no prior or passage, by their records."""
     taken_back: frozenset[str] = frozenset()
     """The records that no longer count."""
+    record_requests: dict[str, StandingRequest] = field(default_factory=dict)
 
 
 def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
@@ -70,6 +72,7 @@ def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
         statements=added(steps, Statement),
         acknowledged=acknowledgements(steps),
         taken_back=gone,
+        record_requests=record_requests(steps),
     )
 
 

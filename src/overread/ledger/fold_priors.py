@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from overread.domain.actions import (
     Decision,
+    Dispute,
     FacilityCorrection,
     ImageRequest,
     Rejudgement,
@@ -22,6 +23,7 @@ from overread.domain.priors import Candidate, PriorsReview, Verdict
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import digest
+from overread.language.phrases import Phrases
 from overread.ledger.fold_amendments import added, joins
 from overread.ledger.fold_passages import ResolvedPassage, resolved_passages
 from overread.ledger.records import Pointer
@@ -29,10 +31,11 @@ from overread.ledger.steps import Step, acknowledged
 from overread.priors.candidates import follow
 from overread.priors.freed_places import with_freed_places
 from overread.priors.new_evidence import new_evidence
-from overread.priors.state import ActivePrior, as_judged, gap_item, priors_standing
+from overread.priors.state import ActivePrior, as_judged, gap_item, name_prior, priors_standing
 
+_phrases = Phrases("summary")
 _ROWS_NAMED = 3
-_PriorAction = Decision | Rejudgement | Restoration | Settlement | ImageRequest
+_PriorAction = Decision | Rejudgement | Restoration | Settlement | ImageRequest | Dispute
 
 
 class PastVerdict(NamedTuple):
@@ -116,7 +119,7 @@ def fold_priors(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActiveP
         prior, labels[name], verdicts[name] = _apply(reviewed, own, asked, review, record)
         outcomes = {body.item: body.outcome for body in settled.values()}
         told = tuple(one.passage for one in passages.values() if one.prior and one.prior.id == name)
-        priors.append(replace(prior, settled=outcomes.get("missing"), passages=told))
+        priors.append(replace(prior, settled=outcomes.get("missing"), passages=told, dispute=_dispute(own)))
         settled_items |= {(item, name) for item in outcomes}
         requests |= dict.fromkeys(asked, name)
         settlements |= {one: (name, body) for one, body in settled.items()}
@@ -126,7 +129,8 @@ def fold_priors(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActiveP
         for one in added(steps, Statement).values()
         if one.unread
     ]
-    standing = priors_standing(review, priors, acknowledged=settled_items, also_open=[*unread, *also_open])
+    also_open = [*(_disputed(prior) for prior in priors if prior.dispute), *unread, *also_open]
+    standing = priors_standing(review, priors, acknowledged=settled_items, also_open=also_open)
     return ActivePriors(
         review, held[-1], tuple(priors), standing, labels, verdicts, requests, settlements, passages
     )
@@ -179,6 +183,20 @@ def _requests(acts: Sequence[_Act]) -> dict[str, ImageRequest]:
             found = {name: old for name, old in found.items() if not old.prior.keys & prior.keys}
             found[record] = body
     return found
+
+
+def _dispute(acts: Sequence[_Act]) -> Dispute | None:
+    for act in reversed(acts):
+        if isinstance(act.body, Dispute):
+            return act.body
+        if isinstance(act.body, Decision) and act.body.label:
+            break
+    return None
+
+
+def _disputed(prior: ActivePrior) -> OpenItem:
+    text = _phrases.both("open_dispute", prior=name_prior(prior.candidate))
+    return OpenItem(kind="disputed", subject=prior.candidate.id, blocks=False, text=text)
 
 
 def _settlements(acts: Sequence[_Act], joined: Collection[str]) -> dict[str, Settlement]:

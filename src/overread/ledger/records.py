@@ -11,9 +11,12 @@ from overread.domain.actions import (
     Assignment,
     Author,
     Decision,
+    Dispute,
     FacilityCorrection,
     ImageRequest,
+    RecordRequest,
     Rejudgement,
+    RequestEnd,
     Restoration,
     Retrieval,
     Ruling,
@@ -79,6 +82,9 @@ Body = (
     | FacilityCorrection
     | Settlement
     | ImageRequest
+    | RecordRequest
+    | RequestEnd
+    | Dispute
     | Retrieval
     | Withdrawal
     | Assignment

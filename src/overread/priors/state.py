@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from overread.domain.actions import ImageRequest, Outcome
+from overread.domain.actions import Dispute, ImageRequest, Outcome
 from overread.domain.chart import Gap
 from overread.domain.priors import Candidate, Label, Passage, PriorsReview, Verdict
 from overread.domain.standing import OpenItem, Standing
@@ -42,6 +42,13 @@ class ActivePrior:
     """The newest review no longer has it; it stays because it was requested."""
     passages: tuple[Passage, ...] = ()
     """Those that a Collector says tell of it."""
+    dispute: Dispute | None = None
+    """A doctor's, on which no Collector has decided since."""
+
+    @property
+    def objected_to(self) -> bool:
+        dismissed = self.label == "not-relevant" and self.given_by != "collector" and not self.in_pacs
+        return dismissed and self.second_opinion is not None and self.second_opinion.label == "relevant"
 
     @property
     def requested(self) -> bool:
@@ -155,13 +162,8 @@ def _of_priors(review: PriorsReview, priors: Sequence[ActivePrior]) -> Iterator[
             yield _item(
                 "contested", candidate, "contested_by" if sentence else "contested", sentence=sentence
             )
-        elif _is_objected_to(prior):
+        elif prior.objected_to:
             yield _item("objection", candidate, "objection")
-
-
-def _is_objected_to(prior: ActivePrior) -> bool:
-    dismissed = prior.label == "not-relevant" and prior.given_by != "collector" and not prior.in_pacs
-    return dismissed and prior.second_opinion is not None and prior.second_opinion.label == "relevant"
 
 
 def _item(

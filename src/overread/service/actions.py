@@ -12,10 +12,14 @@ from overread.domain.actions import (
     Author,
     DecidedLabel,
     Decision,
+    Dispute,
+    ErrorKind,
     FacilityCorrection,
     ImageRequest,
     Outcome,
+    RecordRequest,
     Rejudgement,
+    RequestEnd,
     Restoration,
     Ruling,
     Withdrawal,
@@ -32,7 +36,7 @@ from overread.service.dismissals import other_cases, own_dismissals
 from overread.service.documents import DocumentCases
 from overread.service.priors import PriorsCases
 from overread.service.refusals import Refusal
-from overread.service.requests import ImageRequests
+from overread.service.requests import ImageRequests, is_reported
 from overread.service.retrievals import Retrievals, under_way
 from overread.settings.site import SiteSettings
 from overread.store.patients import read_patient
@@ -41,6 +45,7 @@ MAX_NOTE = 10_000
 # A re-judge is undone by a restore, and taking a case by releasing it.
 CAN_TAKE_BACK = (
     "decision", "statement", "added-prior", "facility", "settlement", "request", "ruling", "withdrawal",
+    "report-request", "statement-request", "request-end",
 )  # fmt: skip
 
 
@@ -189,6 +194,43 @@ class Actions:
         return self._write(
             case, act, ImageRequest(prior=active.candidate, facility=active.candidate.facility, text=text)
         )
+
+    def request_report(self, act: Act, prior: str, facility: str, text: str) -> Case:
+        """For a study that we hold. With no text it waits for the next message to that facility."""
+        case = self._open_priors(act)
+        active = case.prior(prior)
+        _within_limit(text, "the request")
+        self._require_facility(facility)
+        if not (active.in_pacs and active.candidate.study):
+            raise BadInput("only the report of a study that we hold is requested by itself")
+        if is_reported(active.candidate, self._priors.chart(case)):
+            raise Refusal("has_report", "prior")
+        body = RecordRequest(
+            kind="report-request", prior=active.candidate, facility=facility, text=text.strip()
+        )
+        return self._write(case, act, body)
+
+    def request_statement(self, act: Act, text: str) -> Case:
+        case = self._open_priors(act)
+        _within_limit(text, "the request")
+        if not text.strip():
+            raise Refusal("no_request_text", "text")
+        return self._write(case, act, RecordRequest(kind="statement-request", text=text))
+
+    def end_request(self, act: Act, end: RequestEnd) -> Case:
+        case = self._open_priors(act)
+        if (request := case.active.record_requests.get(end.item)) is None or request.outcome:
+            raise NotFound("this case has no such open request")
+        return self._write(case, act, end)
+
+    def dispute(self, act: Act, prior: str, error: ErrorKind) -> Case:
+        """A doctor's word against a verdict, which brings the case back to a Collector."""
+        case = self._open(act)
+        active = case.prior(prior)
+        if error == "other" and not act.note.strip():
+            raise Refusal("no_reason", "note")
+        body = Dispute(prior=active.candidate, label=active.label, judge=active.judge, error=error)
+        return self._write(case, act, body)
 
     def retrieve(self, act: Act, prior: str) -> Case:
         """Ask for a partner's study to be fetched into our PACS, unless that is under way."""

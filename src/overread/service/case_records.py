@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 import sqlalchemy as sa
 
 from overread.db.database import Database
-from overread.domain.actions import ImageRequest
+from overread.db.tables import cases as _cases
+from overread.db.tables import uncounted_cases as _uncounted
+from overread.domain.actions import ImageRequest, RecordRequest
 from overread.domain.chart import Trigger
 from overread.domain.errors import Conflict, NotFound, Unavailable
 from overread.domain.trace import Trace
@@ -22,8 +25,10 @@ from overread.ledger.ledger import Ledger, claimed_cases
 from overread.ledger.records import Cancellation, Draft
 from overread.ledger.steps import Step
 from overread.priors.state import ActivePrior, name_prior
+from overread.service.case_figures import note_figures
 from overread.service.due_tasks import DueTasks
 from overread.service.evidence import Evidence
+from overread.service.open_requests import OpenRequests
 from overread.service.progress import Progress
 from overread.service.worklist import CaseRow, MissingPrior, Worklist
 from overread.settings.site import SiteSettings
@@ -32,6 +37,7 @@ from overread.store.patients import read_patient
 # How often a write of the system's own is made again after a Collector's got in first.
 _ATTEMPTS = 8
 _AWAIT_SECONDS = 2
+_COUNTED_AT_ONCE = 500
 
 RowChange = Callable[[CaseRow], CaseRow]
 
@@ -91,6 +97,7 @@ class CaseRecords:
         self.worklist = Worklist(database)
         self.due_tasks = DueTasks(database)
         self.evidence = Evidence(database)
+        self.open_requests = OpenRequests(database)
         self.on_queued: Callable[[], None] = lambda: None
         """Called when a review becomes due. The row is the durable request; this saves a wait."""
         self.closed = False
@@ -128,6 +135,7 @@ class CaseRecords:
                 if current.head == row.head:
                     row = _folded(current, active, chain)
                     self.worklist.save(connection, row)
+                    self._derive(connection, chain, active)
         return Case(row, chain, active)
 
     def append(
@@ -143,19 +151,18 @@ class CaseRecords:
             raise NotFound("this case is still waiting for its patient")
         if self.closed:
             raise Unavailable("the service stopped during the review")
-        rows: list[CaseRow] = []
-        after = fold(case.chain, drafts)
+        written: list[Case] = []
+        standing = fold(case.chain, drafts).standing
 
         def update_row(connection: sa.Connection, chain: Chain) -> None:
-            row = change(self.worklist.lock(connection, case.id))
-            rows.append(self._save_folded(connection, row, after, chain))
+            row, active = change(self.worklist.lock(connection, case.id)), fold(chain)
+            fresh = chain.entries[len(case.chain.entries) :]
+            written.append(Case(self._save_folded(connection, row, active, chain, fresh), chain, active))
 
-        chain = self.ledger.append(
-            case.chain, case.row.patient, drafts, after.standing, read=read, alongside=update_row
-        )
-        if rows[0].progress.due:
+        self.ledger.append(case.chain, case.row.patient, drafts, standing, read=read, alongside=update_row)
+        if written[0].row.progress.due:
             self.on_queued()
-        return Case(rows[0], chain, fold(chain))
+        return written[0]
 
     def conclude(
         self,
@@ -268,6 +275,24 @@ class CaseRecords:
             self.ledger.adopt_head(chain)
         return True
 
+    def count_older(self, stopping: Callable[[], bool]) -> None:
+        """Read the cases from before an upgrade into the requests and the figures, the newest first."""
+        waiting = sa.select(_uncounted.c.case_id).join(
+            _cases, _cases.c.id == _uncounted.c.case_id, isouter=True
+        )
+        with self._database.read() as connection:
+            cases = connection.scalars(
+                waiting.order_by(_cases.c.last_day.desc()).limit(_COUNTED_AT_ONCE)
+            ).all()
+        for name in takewhile(lambda _: not stopping(), cases):
+            case = self.load(name) if self.worklist.find(name) else None
+            with self._database.write() as connection:
+                if case and self.worklist.lock(connection, name).head != case.row.head:
+                    continue  # it has just moved, and is read again next time
+                if case:
+                    self._derive(connection, case.chain, case.active)
+                connection.execute(_uncounted.delete().where(_uncounted.c.case_id == name))
+
     def tasks_written(self, case: Case) -> None:
         """They follow ``case``. If it has moved on, they may have been set back, and are due at once."""
         with self._database.write() as connection:
@@ -295,12 +320,26 @@ class CaseRecords:
         self.load(chain.case)
         return True
 
-    def _save_folded(self, connection: sa.Connection, row: CaseRow, active: Active, chain: Chain) -> CaseRow:
+    def _save_folded(
+        self,
+        connection: sa.Connection,
+        row: CaseRow,
+        active: Active,
+        chain: Chain,
+        fresh: Sequence[Entry] | None = None,
+    ) -> CaseRow:
         row = _folded(row, active, chain)
         self.worklist.save(connection, row)
-        if image_requests(chain):
+        self._derive(connection, chain, active, fresh)
+        if approved_requests(chain):
             self.due_tasks.note(connection, row.id)
         return row
+
+    def _derive(
+        self, connection: sa.Connection, chain: Chain, active: Active, fresh: Sequence[Entry] | None = None
+    ) -> None:
+        self.open_requests.note(connection, chain, active)
+        note_figures(connection, chain, active, self._settings.timezone, fresh)
 
     def _row_from_records(self, chain: Chain, active: Active) -> CaseRow | None:
         if active.document:
@@ -333,6 +372,14 @@ class CaseRecords:
 
 def image_requests(chain: Chain) -> list[tuple[Entry, ImageRequest]]:
     return [(one, one.record.body) for one in chain.entries if isinstance(one.record.body, ImageRequest)]
+
+
+def approved_requests(chain: Chain) -> list[tuple[Entry, ImageRequest | RecordRequest]]:
+    """Each has a ``Task``."""
+    bodies = ((entry, entry.record.body) for entry in chain.entries)
+    return [
+        (one, body) for one, body in bodies if isinstance(body, ImageRequest | RecordRequest) and body.text
+    ]
 
 
 def queued(row: CaseRow) -> CaseRow:

@@ -1,6 +1,7 @@
 """The parts of a running Overread, put together from the settings."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from types import TracebackType
@@ -17,6 +18,7 @@ from overread.search.library import Library
 from overread.service.actions import Actions
 from overread.service.backup_recovery import BackupRecovery
 from overread.service.case_records import CaseRecords, Reviewed
+from overread.service.contacts import Contacts
 from overread.service.documents import DocumentCases
 from overread.service.identities import Identities
 from overread.service.priors import PriorsCases
@@ -51,7 +53,8 @@ class Service:
             self.case_records = CaseRecords(settings, self.database, self.ledger, today)
             self.worklist = self.case_records.worklist
             self.backup_recovery = BackupRecovery(self.database, self.case_records)
-            self.requests = ImageRequests(settings, self.case_records)
+            self.contacts = Contacts(settings, self.database)
+            self.requests = ImageRequests(settings, self.case_records, self.contacts)
             reviewer = PriorsReviewer.of(settings, self.library, self.models.default())
             self.archives = Archives(settings)
             self.retrievals = Retrievals(self.archives, self.case_records)
@@ -81,7 +84,10 @@ class Service:
         case = self.case_records.load(case_id)
         if case.row.state == "cancelled" or case.row.patient is None:
             return Reviewed(case)
-        return (self.documents if case.row.kind == "document" else self.priors).review(case)
+        if case.row.kind == "document":
+            return self.documents.review(case)
+        reviewed = self.priors.review(case)
+        return replace(reviewed, case=self.requests.note_reports(reviewed.case, self.priors.chart))
 
     def close(self) -> None:
         self.case_records.closed = True

@@ -7,7 +7,7 @@ from overread.domain.standing import OpenItem
 from overread.service.case_records import Case
 
 # These ask for a decision. All that can be settled about them is that we hold the exam after all.
-DOUBTS = ("uncertain", "objection", "contested")
+DOUBTS = ("uncertain", "objection", "contested", "disputed")
 _OUTCOMES: dict[str, tuple[Outcome, ...]] = {
     "missing": ("received", "same-as", "unobtainable"),
     "unexplained": ("dismissed", "same-as", "acknowledged"),

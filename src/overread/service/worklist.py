@@ -92,7 +92,7 @@ class CaseRow(Value):
 
     @property
     def board(self) -> str | None:
-        """What the patients of one sitting of one tumour board have in common."""
+        """What the patients of one tumour board on one day have in common. It may meet twice."""
         return f"{self.day or ''} {' '.join(fold(self.title).split())}" if self.kind == "mdt" else None
 
     def advanced(self, change: Callable[[Progress], Progress]) -> "CaseRow":
@@ -124,6 +124,8 @@ class Filter:
     assignee: str | None = None
     assignee_id: str | None = None
     board: str | None = None
+    board_day: str | None = None
+    """The boards of this day. Empty for those that have none."""
     text: str = ""
     """Words to find in the patient's name and numbers, the order number and the exam."""
     fallback: bool = False
@@ -315,6 +317,8 @@ def _conditions(where: Filter) -> Iterator[sa.ColumnElement[bool]]:
     for name in ("reference", "modality", "assignee", "assignee_id", "board"):
         if value := getattr(where, name):
             yield _cases.c[name] == _indexable(value)
+    if where.board_day is not None:
+        yield _cases.c.board.startswith(f"{where.board_day} ", autoescape=True)
     if where.order:
         yield _cases.c.order_number == _indexable(where.order)
     if where.accession:

@@ -22,6 +22,7 @@ from overread.settings.documents import DocumentSettings
 from overread.settings.intake import IntakeSettings
 from overread.settings.model import ModelSettings
 from overread.settings.queue import QueueSettings
+from overread.settings.requests import RequestSettings
 from overread.settings.search import SearchSettings
 from overread.settings.site import SiteSettings
 from overread.settings.store import StoreSettings
@@ -37,6 +38,7 @@ class Settings(
     SiteSettings,
     StoreSettings,
     ArchiveSettings,
+    RequestSettings,
     SearchSettings,
     ModelSettings,
     DocumentSettings,

@@ -8,6 +8,7 @@ from overread.domain.errors import StoreRefused
 from overread.store import fields
 from overread.store.exams import exam_names, read_study
 from overread.store.feed.copies import diagnoses_once, each_once
+from overread.store.labels import is_own_summary
 from overread.store.patients import find_patient, identifier_search, patient_of, patient_records, unread_links
 from overread.store.places import Places
 from overread.store.port import FhirStore, Resource, UnsupportedSearch
@@ -104,6 +105,8 @@ def _resources(store: FhirStore, patient: Patient) -> tuple[dict[str, list[Resou
                 )
     for resource in _named_by_identifier(store, patient, list(found)):
         found[resource["resourceType"]].append(resource)
+    if "Composition" in found:
+        found["Composition"] = [one for one in found["Composition"] if not is_own_summary(one)]
     in_order = {kind: sorted(found.get(kind, []), key=fields.reference_to) for kind in _SUBJECT_FIELDS}
     return in_order, [kind for kind in _SUBJECT_FIELDS if kind not in found]
 

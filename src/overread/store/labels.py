@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from overread.store import fields
 from overread.store.port import Resource
 
+SUMMARY_TAG = "overread-summary"
 _NOTES = ("DocumentReference", "DiagnosticReport", "Composition")
 
 
@@ -17,3 +18,8 @@ def tokens(resource: Resource, *paths: str) -> set[str]:
 def is_ai_note(resource: Resource, markers: Iterable[str]) -> bool:
     labels = tokens(resource, "meta.security", "meta.tag", "securityLabel", "category")
     return resource.get("resourceType") in _NOTES and not labels.isdisjoint(markers)
+
+
+def is_own_summary(resource: Resource) -> bool:
+    """It is filed with the patient's documents, but to read it would make Overread its own witness."""
+    return resource.get("resourceType") == "Composition" and SUMMARY_TAG in fields.codes(resource, "meta.tag")

@@ -6,6 +6,7 @@ from overread.domain.chart import Identifier, Patient
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
 from overread.domain.feed import spellings
+from overread.language.folding import fold
 from overread.store import fields
 from overread.store.port import FhirStore, Resource, escape
 from overread.store.portable import is_from_feed
@@ -158,6 +159,13 @@ def patient_of(records: dict[str, Resource | None]) -> Patient:
 
 def identifier_search(identifier: Identifier) -> str:
     return (f"{escape(identifier.system)}|" if identifier.system else "") + escape(identifier.value)
+
+
+def named_like(names: Iterable[str], words: Iterable[str]) -> bool:
+    """Whether each word starts a part of the names, whatever the case and accents, as FHIR's ``name``."""
+    parts = fold(" ".join(names)).replace(",", " ").replace("-", " ").split()
+    wanted = fold(" ".join(words)).replace("-", " ").split()
+    return bool(wanted) and all(any(part.startswith(word) for part in parts) for word in wanted)
 
 
 def find_patient(store: FhirStore, identifiers: Sequence[Identifier]) -> Patient | None:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from overread.db.database import Database
 from overread.db.tables import feed_numbers as _numbers
@@ -15,9 +16,10 @@ from overread.domain.dates import PartialDate
 from overread.domain.feed import PatientNumber, Person
 from overread.domain.values import Value, digest
 from overread.store.feed.numbers import Authorities, Match, born_alike
-from overread.store.patients import AmbiguousPatient
+from overread.store.patients import AmbiguousPatient, named_like
 from overread.store.portable import FEED_ID
 
+_MAX_NAMED = 100
 _MAX_REMEMBERED = 50
 """Earlier names and contacts of one patient."""
 _by_number = sa.select(_patients.c.body).where(
@@ -57,6 +59,12 @@ class FeedPatients:
     def numbered(self, connection: sa.Connection, keys: Iterable[str]) -> list[FeedPatient]:
         """Those with one of these numbers, of whichever authority."""
         return _read(connection, _by_number, values=sorted(set(keys)))
+
+    def named(self, connection: sa.Connection, words: Sequence[str]) -> list[FeedPatient]:
+        """It reads every record, which only a person's search can afford."""
+        bodies = connection.scalars(sa.select(_patients.c.body))
+        found = (body for body in bodies if named_like(from_json(body)["names"], words))
+        return list(map(FeedPatient.model_validate_json, islice(found, _MAX_NAMED)))
 
     def merged_into(self, connection: sa.Connection, reference: str) -> list[FeedPatient]:
         return _read(connection, _by_survivor, name=reference)
