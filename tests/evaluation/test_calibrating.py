@@ -3,8 +3,8 @@ import json
 import pytest
 
 from overread.documents.catalogue import Catalogue
+from overread.evaluation.fitting import split
 from overread.evaluation.importing import import_set
-from overread.evaluation.picking import split
 from tests.support.evaluating import PASS, objection, prose, seat
 from tests.support.model_server import ModelServer, Say
 from tests.support.questions import labelled, write_lines

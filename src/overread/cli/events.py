@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, collector, console, open_service, print_json
+from overread.cli.options import add_group
 from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,12 +16,10 @@ Problems = Annotated[bool, typer.Option("--problems", help="Only those that were
 
 
 def register(app: typer.Typer) -> None:
-    events = typer.Typer(help="What has come in, and what became of it.")
+    events = add_group(
+        app, "events", "What has come in, and what became of it.", list_, show, retry, no_args_is_help=False
+    )
     events.callback(invoke_without_command=True)(_by_default)
-    events.command("list")(list_events)
-    events.command()(show)
-    events.command()(retry)
-    app.add_typer(events, name="events")
 
 
 def _by_default(
@@ -31,12 +30,12 @@ def _by_default(
     as_json: JsonOption = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        list_events(data, problems, limit, as_json)
+        list_(data, problems, limit, as_json)
     elif data or as_json:
         raise BadInput(f"put the options after `{context.invoked_subcommand}`")
 
 
-def list_events(
+def list_(
     data: DataOption = None, problems: Problems = False, limit: Limit = 50, as_json: JsonOption = False
 ) -> None:
     """List the newest events."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from overread.cli.common import DEFAULT_DATA, DataOption, JsonOption, console, print_json, settings_with_data
+from overread.cli.options import add_group
 from overread.domain.errors import NotFound
 
 if TYPE_CHECKING:
@@ -20,13 +21,9 @@ FacilitiesOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(
-        help="The directory of facilities that images can be asked from.", no_args_is_help=True
+    add_group(
+        app, "facilities", "The directory of facilities that images can be asked from.", load, list_, match
     )
-    group.command("load")(load)
-    group.command("list")(list_all)
-    group.command("match")(match)
-    app.add_typer(group, name="facilities")
 
 
 def load(
@@ -49,9 +46,7 @@ def load(
         console(stderr=True).print(f"Our own facility, {settings.own_facility}, is not among them.")
 
 
-def list_all(
-    data: DataOption = None, facilities: FacilitiesOption = None, as_json: JsonOption = False
-) -> None:
+def list_(data: DataOption = None, facilities: FacilitiesOption = None, as_json: JsonOption = False) -> None:
     """Show the directory as Overread read it."""
     directory = _directory(data, facilities)
     if not as_json:

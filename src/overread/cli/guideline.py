@@ -1,27 +1,25 @@
 """``overread guideline``: add, search, list and remove the guidelines that judges cite."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import re
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overread.cli.common import DataOption, JsonOption, console, print_json, settings_with_data
+from overread.cli.common import DataOption, JsonOption, print_json, settings_with_data
+from overread.cli.options import add_group
+from overread.cli.output import progress_bar, say
 from overread.domain.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
     from overread.search.library import Library
-    from overread.search.sources import Progress
 
 LexicalOption = Annotated[bool, typer.Option("--lexical", help="Use words alone, without embeddings.")]
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="The guidelines that judges search and cite.", no_args_is_help=True)
-    for name, command in ("add", add), ("search", search), ("list", list_all), ("remove", remove):
-        group.command(name)(command)
-    app.add_typer(group, name="guideline")
+    add_group(app, "guideline", "The guidelines that judges search and cite.", add, search, list_, remove)
 
 
 def add(
@@ -35,17 +33,17 @@ def add(
 ) -> None:
     """Index a guideline. Adding it again only makes the vectors that it lacks."""
     with _library(data, may_start=True) as library:
-        with _progress_bars() as progress:
+        with progress_bar() as progress:
             added = library.guidelines.add(source, progress=progress, lexical=lexical)
         mode = _mode(library, lexical)
         samples = [guideline.id for guideline in library.guidelines.list() if guideline.sample]
     if as_json:
         print_json(added.model_dump() | mode)
         return
-    _say(f"{added.id}: {added.pages} pages, {added.chapters} chapters, {added.passages} passages.")
-    _say(f"Search is {mode['search']}: {mode['detail']}.")
+    say(f"{added.id}: {added.pages} pages, {added.chapters} chapters, {added.passages} passages.")
+    say(f"Search is {mode['search']}: {mode['detail']}.")
     if samples and not added.sample:
-        _say(f"The sample is still searched too. To take it out: overread guideline remove {samples[0]}")
+        say(f"The sample is still searched too. To take it out: overread guideline remove {samples[0]}")
 
 
 def search(
@@ -59,8 +57,6 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Show the passages that a judge would get for a query."""
-    import re
-
     from overread.search.terms import plain
 
     for code in icd10 or ():
@@ -71,26 +67,27 @@ def search(
         if not samples:
             raise NotFound("this data folder has no guideline; add one with `overread guideline add`")
         if not lexical:
-            with _progress_bars() as progress:
+            with progress_bar() as progress:
                 library.guidelines.embed(progress)
         hits = library.guidelines.search(" ".join(words), icd10=icd10 or (), limit=limit, lexical=lexical)
         mode = _mode(library, lexical)
     # With --json, standard output holds the hits alone.
-    console(stderr=as_json).print(f"Search is {mode['search']}: {mode['detail']}.", soft_wrap=True)
+    say(f"Search is {mode['search']}: {mode['detail']}.", stderr=as_json)
     for rank, hit in enumerate(hits, 1):
         if as_json:
             print_json(hit.model_dump() | {"sample": samples.get(hit.source), "search": mode["search"]})
         else:
             warning = " (a sample, not clinical guidance)" if samples.get(hit.source) else ""
-            _say(f"\n{rank}. {hit.source}, page {hit.page}{warning}", style="bold")
+            say()
+            say(f"{rank}. {hit.source}, page {hit.page}{warning}", style="bold")
             if hit.title:
-                _say(hit.title, style="dim")
-            _say(plain(hit.text))
+                say(hit.title, style="dim")
+            say(plain(hit.text))
     if not hits and not as_json:
-        _say("Nothing was found.")
+        say("Nothing was found.")
 
 
-def list_all(data: DataOption = None, as_json: JsonOption = False) -> None:
+def list_(data: DataOption = None, as_json: JsonOption = False) -> None:
     """List the guidelines in the data folder."""
     with _library(data) as library:
         guidelines = library.guidelines.list()
@@ -99,10 +96,10 @@ def list_all(data: DataOption = None, as_json: JsonOption = False) -> None:
             print_json(guideline.model_dump())
         else:
             vectors = f"vectors by {guideline.embedding_model}" if guideline.embedding_model else "no vectors"
-            _say(f"{guideline.id}  {guideline.title}", style="bold")
-            _say(f"  {guideline.pages} pages, {guideline.chapters} chapters, {vectors}")
+            say(f"{guideline.id}  {guideline.title}", style="bold")
+            say(f"  {guideline.pages} pages, {guideline.chapters} chapters, {vectors}")
     if not guidelines and not as_json:
-        _say("There is no guideline. Add one with `overread guideline add`.")
+        say("There is no guideline. Add one with `overread guideline add`.")
 
 
 def remove(
@@ -116,7 +113,7 @@ def remove(
     if as_json:
         print_json(removed.model_dump())
     else:
-        _say(f"Removed {removed.id}.")
+        say(f"Removed {removed.id}.")
 
 
 def _library(data: Path | None, *, may_start: bool = False) -> "closing[Library]":
@@ -128,29 +125,3 @@ def _library(data: Path | None, *, may_start: bool = False) -> "closing[Library]
 def _mode(library: "Library", lexical: bool) -> dict[str, str]:
     kind, _, detail = ("lexical: as asked" if lexical else library.check()).partition(": ")
     return {"search": kind, "detail": detail}
-
-
-def _say(text: str, style: str | None = None) -> None:
-    console().print(text, style=style, soft_wrap=True)
-
-
-@contextmanager
-def _progress_bars() -> Iterator["Progress"]:
-    """One bar a stage on standard error, and nothing at all if there is no work."""
-    from rich.progress import Progress as Bars
-    from rich.progress import TaskID
-
-    bars = Bars(console=console(stderr=True), redirect_stdout=False)
-    stages: dict[str, TaskID] = {}
-
-    def report(stage: str, done: int, total: int) -> None:
-        if stage not in stages:
-            bars.start()
-            stages[stage] = bars.add_task(stage)
-        bars.update(stages[stage], completed=done, total=total or None)
-
-    try:
-        yield report
-    finally:
-        if stages:
-            bars.stop()

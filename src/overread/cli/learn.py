@@ -1,12 +1,14 @@
 """``overread learn``: fit the built-in judge to a site."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overread.cli.common import DataOption, JsonOption, collector, complain, console, open_service, print_json
+from overread.cli.common import DataOption, JsonOption, collector, console, open_service, print_json
+from overread.cli.output import Refusals, progress_bar, say
 from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
@@ -41,27 +43,20 @@ def learn(
 
     if file and out.resolve() == file.resolve():
         raise BadInput(f"{out}: --out would overwrite the labelled cases")
-    errors: list[BadInput] = []
+    with Refusals() as refuse:
+        cases = read_labelled(file, refuse, manifest) if file else []
+        set_aside, passages = 0, []
+        if data or not file:
+            from overread.evaluation.decisions import corrected_passages, learnable_decisions
 
-    def refuse(error: BadInput) -> None:
-        complain(error)
-        errors.append(error)
-
-    cases = read_labelled(file, refuse, manifest) if file else []
-    set_aside, passages = 0, []
-    if data or not file:
-        from overread.evaluation.decisions import corrected_passages, learnable_decisions
-
-        with open_service(data) as service:
-            decided, set_aside = learnable_decisions(service, collector(None), refuse)
-            passages = corrected_passages(service, collector(None), refuse)
-        cases += decided
-    if not passages and not any(case.priors for case in cases):
-        why = f"; {_SET_ASIDE.format(set_aside).lower()}" if set_aside else ""
-        raise BadInput(f"{file or 'the ledger'}: there are no labelled priors to learn from{why}")
-    _learn_and_report(cases, passages, out, set_aside, as_json)
-    if errors:
-        raise typer.Exit(2)
+            with open_service(data) as service:
+                decided, set_aside = learnable_decisions(service, collector(None), refuse)
+                passages = corrected_passages(service, collector(None), refuse)
+            cases += decided
+        if not passages and not any(case.priors for case in cases):
+            why = f"; {_SET_ASIDE.format(set_aside).lower()}" if set_aside else ""
+            raise BadInput(f"{file or 'the ledger'}: there are no labelled priors to learn from{why}")
+        _learn_and_report(cases, passages, out, set_aside, as_json)
 
 
 def _learn_and_report(
@@ -72,20 +67,14 @@ def _learn_and_report(
     as_json: bool,
 ) -> None:
     """Fit, write the learned file, and print how much it helps."""
-    from rich.progress import Progress
-
     from overread.priors.learning import fit
     from overread.priors.learning.learned import Learned
     from overread.priors.learning.passages import fit_passages
 
     learned, report = Learned(weights={}), None
     if any(case.priors for case in cases):
-        errors = console(stderr=True)
-        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-            task = bar.add_task("Learning", total=None)
-            learned, report = fit.learn(
-                cases, lambda done, total: bar.update(task, completed=done, total=total)
-            )
+        with progress_bar() as progress:
+            learned, report = fit.learn(cases, partial(progress, "Learning"))
     learned = learned.model_copy(update={"passages": fit_passages(passages)})
     learned.save(out)
     if as_json:
@@ -93,19 +82,18 @@ def _learn_and_report(
         print_json(about | {"passages": len(passages)} | (report.model_dump() if report else {}))
         return
     if set_aside:
-        console().print(f"{_SET_ASIDE.format(set_aside)}.")
+        say(f"{_SET_ASIDE.format(set_aside)}.")
     if report:
         _print_report(report)
     if passages:
-        console().print(f"Passages that Collectors resolved: {len(passages):,}.")
-    console().print(f"Wrote {out}. Switch it on with --learned or the `learned` setting.", soft_wrap=True)
+        say(f"Passages that Collectors resolved: {len(passages):,}.")
+    say(f"Wrote {out}. Switch it on with --learned or the `learned` setting.")
 
 
 def _print_report(report: "LearningReport") -> None:
     from rich.table import Table
 
-    terminal = console()
-    terminal.print(
+    say(
         f"Labelled priors: {report.labels:,} ({report.relevant:,} relevant). "
         f"Cases: {report.cases:,}. Patients: {report.patients:,}."
     )
@@ -115,14 +103,12 @@ def _print_report(report: "LearningReport") -> None:
             table.add_row(
                 name, f"{score.accuracy:.1%}", "-" if score.missed is None else f"{score.missed:.1%}"
             )
-    terminal.print(table)
+    console().print(table)
     if report.after is None:
-        terminal.print("Not cross-validated: that needs cases of at least two patients.")
+        say("Not cross-validated: that needs cases of at least two patients.")
     else:
-        terminal.print(
-            f"Cross-validated by patient in {report.folds} folds; an uncertain prior counts as shown."
-        )
+        say(f"Cross-validated by patient in {report.folds} folds; an uncertain prior counts as shown.")
         if report.patients < _FEW_PATIENTS:
-            terminal.print("With so few patients these figures are rough.")
+            say("With so few patients these figures are rough.")
         if report.after.accuracy <= report.before.accuracy:
-            terminal.print("Learning did not raise accuracy on these labels.")
+            say("Learning did not raise accuracy on these labels.")

@@ -6,14 +6,12 @@ from typing import Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, open_service, print_json, settings_with_data
+from overread.cli.options import add_group
 from overread.domain.errors import BadInput
 
 
 def register(app: typer.Typer) -> None:
-    ledger = typer.Typer(help="Check and look after the signed records.", no_args_is_help=True)
-    for command in (verify, heads, rotate_key, rebuild):
-        ledger.command()(command)
-    app.add_typer(ledger, name="ledger")
+    add_group(app, "ledger", "Check and look after the signed records.", verify, heads, rotate_key, rebuild)
 
 
 def verify(

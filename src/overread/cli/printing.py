@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from overread.cli.output import STATES
 from overread.domain.priors import PriorsReview
 from overread.domain.standing import Standing
 from overread.domain.trace import Trace
@@ -19,12 +20,6 @@ from overread.priors.state import ActivePrior, not_read, what_was_read
 from overread.service.bundles import BundleReview
 from overread.service.worklist import CaseRow
 
-_STATES = {
-    "flagged": ("Flagged", "bold red"),
-    "escalated": ("Needs a person", "bold yellow"),
-    "cleared": ("Cleared", "bold green"),
-    "failed": ("Failed", "bold red"),
-}
 _LABELS = {"relevant": "bold", "uncertain": "yellow", "not-relevant": "dim"}
 _WHERE = {"available": "in PACS", "missing": "not in PACS", "place-unknown": "not in PACS, place unknown"}
 # A report could otherwise move the cursor or rewrite what was printed before.
@@ -138,7 +133,7 @@ def print_trace(console: Console, trace: Trace) -> None:
 
 
 def _state(state: str) -> Text:
-    return Text(*_STATES.get(state, (state.capitalize(), "bold")))
+    return Text(*STATES.get(state, (state.capitalize(), "bold")))
 
 
 def _print_standing(console: Console, standing: Standing, language: Language) -> None:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overread.cli.common import DataOption, JsonOption, collector, complain, console, open_service, print_json
+from overread.cli.common import DataOption, JsonOption, collector, complain, open_service, print_json
+from overread.cli.output import say
 from overread.domain.errors import BadInput, NotFound, StoreRefused
 
 if TYPE_CHECKING:
@@ -63,23 +64,20 @@ def replay(
                 held, lost = held + result.holds, lost + (not result.holds)
                 _print(result, as_json)
     if not as_json:
-        console().print(f"Outcomes that still hold: {held:,} of {held + lost:,}. No model was called.")
+        say(f"Outcomes that still hold: {held:,} of {held + lost:,}. No model was called.")
     if lost:
         raise typer.Exit(1)
 
 
 def _print(result: "Replay", as_json: bool) -> None:
-    from overread.evaluation.terminal import say
-
     if as_json:
         print_json(result.model_dump())
         return
-    out = console()
     outcome = (
         f"holds ({result.after})" if result.holds else f"does not hold ({result.before} → {result.after})"
     )
     heading = f"{result.case} {result.kind} {result.record[:12]} by {result.judge}: {outcome}"
-    say(out, heading, "" if result.holds else "bold red")
+    say(heading, "" if result.holds else "bold red")
     for lines, style in ((result.differences, ""), (result.changed, "yellow"), (result.notes, "dim")):
         for line in lines:
-            say(out, f"  {line}", style)
+            say(f"  {line}", style)

@@ -5,17 +5,15 @@ from typing import Annotated
 
 import typer
 
-from overread.cli.common import DataOption, JsonOption, complain, console, print_json
+from overread.cli.common import DataOption, JsonOption, console, print_json
+from overread.cli.options import add_group
+from overread.cli.output import Refusals
 from overread.cli.review_documents import documents
+from overread.domain.errors import BadInput
 
 
 def register(app: typer.Typer) -> None:
-    review = typer.Typer(
-        help="Review the orders in FHIR bundles, or AI-written documents.", no_args_is_help=True
-    )
-    review.command()(priors)
-    review.command()(documents)
-    app.add_typer(review, name="review")
+    add_group(app, "review", "Review the orders in FHIR bundles, or AI-written documents.", priors, documents)
 
 
 def priors(
@@ -35,7 +33,6 @@ def priors(
 ) -> None:
     """Review each active imaging order and booked tumour board. Without --data, nothing is kept."""
     from overread.cli.printing import print_priors
-    from overread.domain.errors import BadInput
     from overread.extract.json_values import read_json_values
     from overread.service.bundles import reviewing_bundles
     from overread.settings import load_settings
@@ -43,20 +40,17 @@ def priors(
     settings = load_settings(
         policy=policy, facilities=facilities, learned=learned, language=language, data=data
     )
-    reviewed = refused = 0
-    with reviewing_bundles(settings) as review:
+    reviewed = 0
+    with Refusals() as refuse, reviewing_bundles(settings) as review:
         for entry in (entry for path in files for entry in read_json_values(path)):
             for outcome in [entry.error] if entry.error else review(entry.value, entry.where):
                 if isinstance(outcome, BadInput):
-                    complain(outcome)
-                    refused += 1
+                    refuse(outcome)
                     continue
                 reviewed += 1
                 if as_json:
                     print_json(outcome.result(settings.language))
                 else:
                     print_priors(console(), outcome, settings.language)
-    if refused:
-        raise typer.Exit(2)
     if not reviewed:
         typer.echo("overread: found no active imaging ServiceRequest and no booked MDT Appointment", err=True)

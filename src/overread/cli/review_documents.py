@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overread.cli.common import DataOption, JsonOption, complain, console, print_json
+from overread.cli.common import DataOption, JsonOption, print_json
+from overread.cli.output import STATES, Refusals, say
 from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
     from overread.documents.review import DocumentReviewer
     from overread.domain.documents import DocumentReview
     from overread.extract.json_values import Entry
-
-_COLOURS = {"flagged": "red", "escalated": "yellow", "cleared": "green"}
-_STATES = {"flagged": "Flagged", "escalated": "Needs a person", "cleared": "Cleared"}
 
 
 def documents(
@@ -37,8 +35,7 @@ def documents(
     from overread.settings import load_settings
 
     settings = load_settings(data=data)
-    bad = False
-    with closing(Models(settings)) as models, closing(Library(settings)) as library:
+    with Refusals() as refuse, closing(Models(settings)) as models, closing(Library(settings)) as library:
         reviewer = DocumentReviewer(settings, models, library)
         if pack:
             reviewer.catalogue.pack(pack)
@@ -46,15 +43,12 @@ def documents(
             try:
                 review = _review(reviewer, entry, pack, checks_only)
             except BadInput as error:
-                complain(error)
-                bad = True
+                refuse(error)
                 continue
             if as_json:
                 print_json(review.public(settings.language))
             else:
                 _show(review)
-    if bad:
-        raise typer.Exit(2)
 
 
 def _review(
@@ -72,23 +66,18 @@ def _review(
 
 
 def _show(review: "DocumentReview") -> None:
-    out = console()
-
-    def line(text: str, style: str = "") -> None:
-        # A document's control characters must not reach the terminal.
-        out.print("".join(char if char.isprintable() else " " for char in text), style=style)
-
     state = review.standing.state
-    line(f"{review.id}: {_STATES[state]} ({review.pack}@{review.pack_version})", f"bold {_COLOURS[state]}")
-    line(f"  {review.standing.reason.en}")
+    name, style = STATES[state]
+    say(f"{review.id}: {name} ({review.pack}@{review.pack_version})", style)
+    say(f"  {review.standing.reason.en}")
     if review.scores:
-        line("  " + ", ".join(f"{name} {score}" for name, score in review.scores.items()))
+        say("  " + ", ".join(f"{name} {score}" for name, score in review.scores.items()))
     for finding in review.findings:
         place = f" [{finding.span[0]}:{finding.span[1]}]" if finding.span else ""
-        line(f"  {finding.outcome} {finding.flag}{place}: {finding.evidence.en}")
+        say(f"  {finding.outcome} {finding.flag}{place}: {finding.evidence.en}")
     for vote in review.votes:
-        line(f"  {vote.role} ({vote.judge.name}): {vote.verdict}")
+        say(f"  {vote.role} ({vote.judge.name}): {vote.verdict}")
     if state == "escalated":
         for claim in review.verified:
-            line(f"  verified {claim.flag}: {claim.evidence.en if claim.evidence else claim.quote}", "dim")
-    line("")
+            say(f"  verified {claim.flag}: {claim.evidence.en if claim.evidence else claim.quote}", "dim")
+    say()

@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
-from overread.assets import asset
+from overread.assets import code_fingerprint
 from overread.documents.pack import Pack
 from overread.documents.review import DocumentReviewer
 from overread.domain.chart import Chart, Facility, Patient, Report, Study, Trigger
@@ -112,7 +111,11 @@ class Setup:
 
     def fingerprint(self, labelled: LabelledSet) -> str:
         """Changes with anything that could change an answer on this set."""
-        shared = labelled.fingerprint, _release(), self.settings.model_dump(include=_DECIDING)
+        shared = (
+            labelled.fingerprint,
+            code_fingerprint(*_REVIEWING),
+            self.settings.model_dump(include=_DECIDING),
+        )
         if isinstance(first := labelled.cases[0], DocumentsCase):
             return digest(shared, [self.documents.key(first.subject, pack=p) for p in self.packs(labelled)])
         reviewer = self.priors
@@ -137,9 +140,9 @@ class Setup:
                 prompts = self.documents.prompts(case.subject, pack=self._pack)
                 return Usage(len(prompts), estimate_tokens(*prompts), _TOKENS_A_VOTE * len(prompts))
             if isinstance(self.priors.judge, ModelJudge):
-                rehearsal = _Rehearsal(self.priors.judge)
-                self._review(case, replace(self.priors, judge=rehearsal, second_judge=None))
-                return rehearsal.usage
+                estimating = _Estimating(self.priors.judge)
+                self._review(case, replace(self.priors, judge=estimating, second_judge=None))
+                return estimating.usage
         return Usage()
 
     def close(self) -> None:
@@ -153,7 +156,9 @@ class Setup:
             chart = Chart(patient=_NOBODY, reports=(case.report,))
         else:
             chart = Chart(patient=_NOBODY, studies=(Study(reference="ImagingStudy/1", place=case.place),))
-        return replace(reviewer, judge=_Reading(reviewer.judge), second_judge=None).review(_NO_ORDER, chart)
+        return replace(reviewer, judge=_MentionsOnly(reviewer.judge), second_judge=None).review(
+            _NO_ORDER, chart
+        )
 
     def _document(self, case: DocumentsCase) -> Answer:
         review = self.documents.review(case.subject, pack=self._pack)
@@ -170,7 +175,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _MentionsOnly:
     """A judge that is asked only for mentions and places: verdicts would cost calls that nothing grades."""
 
     judge: PriorsJudge
@@ -190,7 +195,7 @@ class _Reading:
 
 
 @dataclass
-class _Rehearsal:
+class _Estimating:
     """The built-in judge stands in for a model, to find which calls a review would make."""
 
     model: ModelJudge
@@ -265,11 +270,3 @@ def _learned_chances(outcome: PriorsOutcome) -> dict[str, float | None]:
     if trace.judge.kind != "built-in" or not trace.raw_output:
         return {}
     return {row["candidate"]: row["learned_chance"] for row in json.loads(trace.raw_output[-1])}
-
-
-@cache
-def _release() -> str:
-    """The code and the lexicons themselves, for a checkout changes without a new version number."""
-    code = (path for part in _REVIEWING for path in (Path(__file__).parents[1] / part).rglob("*.py"))
-    files = [*code, *asset("terminology").rglob("*.toml")]
-    return digest([path.read_text(encoding="utf-8") for path in sorted(files)])

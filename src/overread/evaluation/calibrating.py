@@ -10,17 +10,17 @@ from overread.domain.errors import BadInput
 from overread.evaluation.answering import Setup
 from overread.evaluation.cases import LabelledSet
 from overread.evaluation.comparing import Difference, compare
-from overread.evaluation.importing import to_learn_from
-from overread.evaluation.picking import (
+from overread.evaluation.fitting import (
     Split,
+    answered,
     cost,
-    heard,
     next_version,
     with_examples,
     with_thresholds,
     without_thresholds,
 )
-from overread.evaluation.report import Report, report_of
+from overread.evaluation.importing import to_learn_from
+from overread.evaluation.report import report_of
 from overread.evaluation.running import Runner
 
 Confirm = Callable[[list[tuple[Setup, LabelledSet]]], None]
@@ -48,7 +48,7 @@ def calibrate_priors(setup: Setup, parts: Split, runner: Runner, confirm: Confir
     draft = runner.folder / learned.fingerprint[:32] / out.name
     learned.save(draft)
     with closing(Setup(setup.settings.model_copy(update={"learned": draft}))) as after:
-        difference = compare(*(_graded(side, parts.held_out, runner) for side in (setup, after)))
+        difference = compare(*(report_of(parts.held_out, side, runner) for side in (setup, after)))
     learned.save(out)
     draft.unlink()
     draft.parent.rmdir()
@@ -68,18 +68,18 @@ def calibrate_documents(
 
     plain = without_thresholds(pack)
     with closing(Setup(setup.settings, plain)) as trial:
-        chosen, answers = plain, heard(parts.fitting, runner.run(trial, parts.fitting).answers)
+        chosen, answers = plain, answered(parts.fitting, runner.run(trial, parts.fitting).answers)
     taught, shown = with_examples(plain, answers, examples)
     if shown:
         with closing(Setup(setup.settings, taught)) as trial:
-            again = heard(parts.fitting, runner.run(trial, parts.fitting).answers)
+            again = answered(parts.fitting, runner.run(trial, parts.fitting).answers)
         # A judge that is shown a case's label proves nothing by getting that case right.
         before, after = ([pair for pair in one if pair[0].group not in shown] for one in (answers, again))
         if after and cost(taught.roles, after) <= cost(plain.roles, before):
             chosen, answers = taught, after
     result = with_thresholds(chosen, answers).model_copy(update={"version": version})
     with closing(Setup(setup.settings, result)) as calibrated:
-        difference = compare(*(_graded(side, parts.held_out, runner) for side in (setup, calibrated)))
+        difference = compare(*(report_of(parts.held_out, side, runner) for side in (setup, calibrated)))
     try:
         result.save(folder)
     except OSError as error:
@@ -96,10 +96,6 @@ def calibrate_documents(
     if all(vote.confidence is None for _, answer in answers for vote in answer.votes):
         picked.append("The model gave no token probabilities, so no threshold could be set.")
     return Calibrated(folder, picked, difference)
-
-
-def _graded(setup: Setup, labelled: LabelledSet, runner: Runner) -> Report:
-    return report_of(labelled, setup, runner.run(setup, labelled))
 
 
 def _the_pack(setup: Setup, parts: Split) -> Pack:

@@ -20,7 +20,7 @@ from overread.evaluation.figures import (
     figures_of,
 )
 from overread.evaluation.grading import Item, grade, trivial_answer
-from overread.evaluation.running import Run
+from overread.evaluation.running import Runner
 from overread.extract.json_values import read_json_values
 from overread.priors.learning.learned import load_learned
 
@@ -75,11 +75,14 @@ class Report(Value):
         return size + (f" of {self.groups:,} patients or sources" if self.groups < self.cases else "")
 
 
-def report_of(labelled: LabelledSet, setup: Setup, run: Run, thresholds: Sequence[Threshold] = ()) -> Report:
+def report_of(
+    labelled: LabelledSet, setup: Setup, runner: Runner, thresholds: Sequence[Threshold] = ()
+) -> Report:
     def graded(answers: Sequence[Answer]) -> list[Item]:
         pairs = zip(labelled.cases, answers, strict=True)
         return [item for case, answer in pairs for item in grade(case, answer, setup.directory)]
 
+    run = runner.run(setup, labelled)
     items = graded(run.answers)
     figures = figures_of(labelled.kind, items)
     baselines = {

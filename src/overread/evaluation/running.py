@@ -128,12 +128,7 @@ class Runner:
                 if not answer.away:
                     write(at, answer)
                 self.progress(labelled.name, len(answers), total)
-        now = budget.used
-        used = Usage(
-            now.calls - before.calls,
-            now.input_tokens - before.input_tokens,
-            now.output_tokens - before.output_tokens,
-        )
+        used = budget.used - before
         self.used += used
         return Run([answers[at] for at in range(total)], resumed, used)
 

@@ -18,8 +18,9 @@ from overread.domain.trace import Trace
 from overread.judges.budget import estimate_tokens
 from overread.judges.conversation import TOOL_ARGUMENTS, WORDING, Request
 from overread.judges.dispatch import Dispatcher
+from overread.judges.endpoint import Endpoint
 from overread.judges.failures import Feature, judge_failure, pause_asked, refused_feature
-from overread.judges.providers import Endpoint, Provider
+from overread.judges.providers import Provider
 from overread.judges.replies import Call, Reply, Token, query_of, split_thinking
 
 TOKENS_A_TIMEOUT = 8192

@@ -13,8 +13,9 @@ from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import digest
 from overread.judges.conversation import WORDING, Answer, Request, converse
 from overread.judges.dispatch import Dispatcher
+from overread.judges.endpoint import Endpoint
 from overread.judges.prompting import record
-from overread.judges.providers import Endpoint, Provider, is_local, resolve
+from overread.judges.providers import Provider, is_local, resolve
 from overread.judges.tools import Tool
 from overread.settings.model import ModelSettings
 

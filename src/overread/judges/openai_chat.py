@@ -15,7 +15,7 @@ from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from overread.judges.providers import Endpoint
+from overread.judges.endpoint import Endpoint
 
 # The library would cut `<think>` out of any part of a reply, a quoted sentence included.
 _NO_THINKING_TAGS = ("\0<think>", "\0</think>")

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from overread.domain.errors import BadInput
+from overread.judges.endpoint import Endpoint
 from overread.settings.model import ModelSettings
 
 if TYPE_CHECKING:
@@ -18,16 +19,6 @@ if TYPE_CHECKING:
 ENTRY_POINTS = "overread.providers"
 # The SDKs insist on a key, and would otherwise send one from the environment to any server.
 _NO_KEY = "none"
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """One model at one address."""
-
-    name: str
-    url: str | None
-    key: str = field(repr=False)
-    settings: ModelSettings = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from overread.cli.common import console
+from overread.cli.output import say
 from overread.evaluation.comparing import DIRECTIONS, Difference
 from overread.evaluation.figures import Figure
 from overread.evaluation.report import BASELINES, Report
@@ -17,62 +18,55 @@ _TEXT = 100
 _STYLES = {"regressed": "bold red", "fixed": "bold green", "changed": "bold"}
 
 
-def say(console: Console, text: str, style: str = "") -> None:
-    """A set's control characters must not reach the terminal."""
-    console.print(Text("".join(c if c.isprintable() else " " for c in text), style=style), soft_wrap=True)
-
-
-def print_report(console: Console, report: Report) -> None:
-    _print_heading(console, report)
-    say(console, _setup(report))
+def print_report(report: Report) -> None:
+    _print_heading(report)
+    say(_setup(report))
     columns = {"Judge": report.figures} | {BASELINES[name]: one for name, one in report.baselines.items()}
-    console.print(_table(report, columns, detailed=("Judge",)))
+    console().print(_table(report, columns, detailed=("Judge",)))
     if calibration := report.calibration:
         table = Table("Confidence", "Observed", "95% interval", "Count", box=box.SIMPLE_HEAD, show_edge=False)
         for one in calibration.bins:
             table.add_row(
                 f"{one.forecast:.0%}", one.observed.percent, one.observed.interval, f"{one.observed.of:,}"
             )
-        console.print(table)
-        say(console, f"Calibration error {calibration.error:.3f}, Brier score {calibration.brier:.3f}.")
-    _print_run(console, report)
-    _print_remarks(console, report.notes, report.warnings)
+        console().print(table)
+        say(f"Calibration error {calibration.error:.3f}, Brier score {calibration.brier:.3f}.")
+    _print_run(report)
+    _print_remarks(report.notes, report.warnings)
     for breach in report.breaches:
-        say(console, f"Threshold not met: {breach}", "bold red")
-    console.print()
+        say(f"Threshold not met: {breach}", "bold red")
+    say()
 
 
-def print_difference(console: Console, difference: Difference) -> None:
+def print_difference(difference: Difference) -> None:
     before, after = difference.before, difference.after
-    _print_heading(console, after)
-    say(console, f"Before: {_setup(before)}")
-    say(console, f"After: {_setup(after)}")
+    _print_heading(after)
+    say(f"Before: {_setup(before)}")
+    say(f"After: {_setup(after)}")
     columns = {"Before": before.figures, "After": after.figures}
     columns |= {BASELINES[name]: one for name, one in after.baselines.items()}
-    console.print(_table(after, columns, detailed=("Before", "After")))
+    console().print(_table(after, columns, detailed=("Before", "After")))
     for direction in DIRECTIONS:
         changes = difference.of(direction)
         if changes or direction != "changed":
-            say(console, f"{direction.capitalize()}: {len(changes):,}", _STYLES[direction])
+            say(f"{direction.capitalize()}: {len(changes):,}", _STYLES[direction])
         for change in changes[:_LISTED]:
             old, new = change.before, change.after
             name = f"{new.case}/{new.item}" if new.item else new.case
-            say(
-                console, f"  {name}: {old.answer} → {new.answer} (label: {_cut(new.label)})  {_cut(new.text)}"
-            )
+            say(f"  {name}: {old.answer} → {new.answer} (label: {_cut(new.label)})  {_cut(new.text)}")
         if len(changes) > _LISTED:
-            say(console, f"  and {len(changes) - _LISTED:,} more: see --html, --csv or --json", "dim")
+            say(f"  and {len(changes) - _LISTED:,} more: see --html, --csv or --json", "dim")
     if difference.chance is not None:
-        say(console, f"Sign test over patients or sources: p = {difference.chance:.2g}")
+        say(f"Sign test over patients or sources: p = {difference.chance:.2g}")
     for side, report in (("Before", before), ("After", after)):
-        _print_run(console, report, f"{side}: ")
-    _print_remarks(console, after.notes, difference.warnings)
-    console.print()
+        _print_run(report, f"{side}: ")
+    _print_remarks(after.notes, difference.warnings)
+    say()
 
 
-def _print_heading(console: Console, report: Report) -> None:
-    say(console, f"{report.set}: {report.size}", "bold")
-    say(console, f"Labelled by: {report.labeller}")
+def _print_heading(report: Report) -> None:
+    say(f"{report.set}: {report.size}", "bold")
+    say(f"Labelled by: {report.labeller}")
 
 
 def _setup(report: Report) -> str:
@@ -97,20 +91,20 @@ def _table(report: Report, columns: Mapping[str, Mapping[str, Figure]], detailed
     return table
 
 
-def _print_run(console: Console, report: Report, side: str = "") -> None:
+def _print_run(report: Report, side: str = "") -> None:
     for cause, count in list(report.failures.items())[:_CAUSES]:
-        say(console, f"{side}{count:,} failed or fell back: {cause}", "yellow")
+        say(f"{side}{count:,} failed or fell back: {cause}", "yellow")
     if report.resumed:
-        say(console, f"{side}Resumed: {report.resumed:,} cases were already done.")
+        say(f"{side}Resumed: {report.resumed:,} cases were already done.")
     if report.calls:
-        say(console, f"{side}Model calls: {report.calls:,}. Tokens: {report.tokens:,}.")
+        say(f"{side}Model calls: {report.calls:,}. Tokens: {report.tokens:,}.")
 
 
-def _print_remarks(console: Console, notes: tuple[str, ...], warnings: tuple[str, ...]) -> None:
+def _print_remarks(notes: tuple[str, ...], warnings: tuple[str, ...]) -> None:
     for note in notes:
-        say(console, f"Note: {note}")
+        say(f"Note: {note}")
     for warning in warnings:
-        say(console, f"Warning: {warning}", "yellow")
+        say(f"Warning: {warning}", "yellow")
 
 
 def _cut(text: str) -> str:

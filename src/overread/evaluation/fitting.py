@@ -24,7 +24,7 @@ _EXAMPLE_DOCUMENT, _EXAMPLE_SOURCE = 600, 1500
 _GENERAL_FLAG = "unsupported-statement"
 _WORD = re.compile(r"\w+")
 
-Heard = Sequence[tuple[DocumentsCase, Answer]]
+Answered = Sequence[tuple[DocumentsCase, Answer]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def split(labelled: LabelledSet, held_out: float, seed: int) -> Split:
     return Split(part("fitting", False), part("held-out", True))
 
 
-def heard(labelled: LabelledSet, answers: Sequence[Answer]) -> Heard:
+def answered(labelled: LabelledSet, answers: Sequence[Answer]) -> Answered:
     pairs = zip(labelled.cases, answers, strict=True)
     return [(case, answer) for case, answer in pairs if isinstance(case, DocumentsCase)]
 
@@ -64,7 +64,7 @@ def without_thresholds(pack: Pack) -> Pack:
     return pack.model_copy(update={"roles": roles})
 
 
-def with_examples(pack: Pack, cases: Heard, limit: int) -> tuple[Pack, set[str]]:
+def with_examples(pack: Pack, cases: Answered, limit: int) -> tuple[Pack, set[str]]:
     """Each role gets the cases that it was most surely wrong about. Also gives those cases' groups."""
     roles, used = {}, set()
     for name, role in pack.roles.items():
@@ -81,8 +81,8 @@ def with_examples(pack: Pack, cases: Heard, limit: int) -> tuple[Pack, set[str]]
     return pack.model_copy(update={"roles": roles}), used
 
 
-def with_thresholds(pack: Pack, cases: Heard) -> Pack:
-    """For each role in turn, the lowest ``pass_confidence`` of least cost. ``cases`` were heard with none."""
+def with_thresholds(pack: Pack, cases: Answered) -> Pack:
+    """For each role in turn, the lowest ``pass_confidence`` of least cost. ``cases`` ran with none."""
     roles = dict(pack.roles)
     for name, role in pack.roles.items():
         seen = sorted({v.confidence for _, a in cases for v in _passes(name, a) if v.confidence is not None})
@@ -92,7 +92,7 @@ def with_thresholds(pack: Pack, cases: Heard) -> Pack:
     return pack.model_copy(update={"roles": roles})
 
 
-def cost(roles: dict[str, Role], cases: Heard) -> int:
+def cost(roles: dict[str, Role], cases: Answered) -> int:
     """What these answers would cost under the roles' thresholds."""
 
     def cleared(answer: Answer) -> bool:
@@ -117,7 +117,7 @@ def _passes(role: str, answer: Answer) -> Iterator[Vote]:
     return (vote for vote in _votes(role, answer) if vote.verdict == "pass")
 
 
-def _mistakes(role: str, cases: Heard) -> Iterator[tuple[DocumentsCase, Vote]]:
+def _mistakes(role: str, cases: Answered) -> Iterator[tuple[DocumentsCase, Vote]]:
     for case, answer in cases:
         for vote in _votes(role, answer):
             missed = vote.verdict == "pass" and should_raise(case, vote)
