@@ -12,6 +12,8 @@ COPY . .
 RUN pip install --constraint requirements.lock ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
+RUN apt-get update && apt-get install -y --no-install-recommends tesseract-ocr tesseract-ocr-ces \
+ && rm -r /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /data --no-create-home overread \
  && install --directory --owner overread --group overread --mode 700 /data
 COPY --from=build /opt/overread /opt/overread

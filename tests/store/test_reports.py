@@ -46,7 +46,8 @@ def rtf_escaped(encoding):
 
 def read(store, resource):
     report = read_report(resource, store, PRAGUE)
-    return report.text, report.unreadable
+    # These pictures hold no word, so with Tesseract or without it they go to a person.
+    return report.text, Cause.SCAN if report.unreadable == Cause.NO_OCR else report.unreadable
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_each_format_gives_the_same_text(store, content_type, data):
     ids=lambda value: value[-20:],
 )
 def test_text_that_declares_no_character_set(text, encoding):
-    assert attachment_text(text.encode(encoding), "text/plain") == (text, None)
+    assert attachment_text(text.encode(encoding), "text/plain")[:2] == (text, None)
 
 
 @pytest.mark.parametrize(
@@ -158,8 +159,8 @@ def test_pdf_pages_are_counted_off():
 def test_an_unchanged_pdf_is_read_once(monkeypatch):
     data = pdf("Read once")
     first = attachment_text(data, "application/pdf")
-    monkeypatch.delattr(attachments, "read_pdf")
-    assert attachment_text(data, "application/pdf") == first == ("Read once", None)
+    monkeypatch.delattr(attachments, "read_pages")
+    assert attachment_text(data, "application/pdf") == first == ("Read once", None, None)
 
 
 @pytest.mark.parametrize(
@@ -228,5 +229,5 @@ PIECES = [
     st.sampled_from(["", "text/html", "text/plain; charset=utf-7", "text/plain; charset=idna"]) | st.text(),
 )
 def test_no_attachment_raises(opening, body, content_type):
-    text, _ = attachment_text(opening + body, content_type)
+    text = attachment_text(opening + body, content_type).text
     assert text.encode().decode() == unicodedata.normalize("NFC", text)

@@ -30,6 +30,13 @@ def program(*names):
     return missing(f"needs {names[0]} on PATH")
 
 
+def tesseract():
+    from overread.extract.ocr import missing_languages
+
+    if missing_languages() or not Path("/usr/share/fonts/truetype/dejavu").is_dir():
+        missing("needs Tesseract with Czech and English, and Debian's DejaVu fonts")
+
+
 def module(name):
     if find_spec(name) is None:
         missing(f"needs the Python package {name}")

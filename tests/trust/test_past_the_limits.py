@@ -11,8 +11,9 @@ import zlib
 import pytest
 
 from overread.domain.errors import LimitExceeded
-from overread.extract.attachments import MAX_ATTACHMENT_BYTES, MAX_REPORT_CHARACTERS
+from overread.extract.attachments import MAX_ATTACHMENT_BYTES
 from overread.extract.pdf import pdf_pages, read_pdf
+from overread.extract.scans import MAX_REPORT_CHARACTERS
 from overread.priors.candidates import MAX_CANDIDATES
 from tests.support.command import json_lines
 from tests.support.hl7 import orm

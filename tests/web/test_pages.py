@@ -10,6 +10,7 @@ import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from overread.assets import terminology
 from overread.domain.dates import PartialDate
@@ -23,6 +24,7 @@ from overread.web.pages.rendering import WEB
 from overread.web.pages.timeline import draw
 from overread.web.pages.words import CATALOGUES, Words
 from tests.support.hospital import CHEST_IN_LIPOV, TODAY, act, order, outside, report, settings_in, study
+from tests.support.scans import saved
 from tests.support.serving import InProcess
 from tests.support.view import board, new_case, new_document, stored, token_for
 
@@ -105,6 +107,18 @@ def test_only_the_cases_own_reports_can_be_opened_and_only_while_they_are_the_pa
     evidence = get(site, f"{case.path}/priors/{outside(stored(site, case))}")
     assert "cannot be had now" in evidence
     assert "Somebody else" not in evidence
+
+
+def test_a_fax_that_no_browser_opens_is_shown_page_by_page(site):
+    page = Image.new("L", (40, 60))
+    fax = saved(page, "tiff", save_all=True, append_images=[page])
+    case = new_case(site, report("d1", fax, content_type="image/tiff"))
+    query = {"reference": f"DocumentReference/{case.patient}-d1"}
+    assert get(site, f"{case.path}/report", **query).count('<img class="scan"') == 2
+    second, third = (
+        site.http("reader").get(f"{case.path}/original", params=query | {"page": n}) for n in (2, 3)
+    )
+    assert (second.content[:4], third.status_code) == (b"\x89PNG", 404)
 
 
 def test_an_original_that_could_run_a_script_is_only_downloaded(site):

@@ -117,6 +117,8 @@ class Report(Value):
     text: str = ""
     unreadable: str | None = None
     """Why all or part of it could not be read. ``text`` then holds whatever could."""
+    ocr_confidence: float | None = None
+    """From 0 to 1, of its worst scanned page."""
     studies: tuple[str, ...] = ()
     """The ``ImagingStudy`` resources that it reports on."""
     based_on: tuple[str, ...] = ()

@@ -5,22 +5,26 @@ import codecs
 import hashlib
 import re
 import threading
-from collections import OrderedDict
+from collections.abc import Sequence
 from enum import StrEnum
 from io import BytesIO
+from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import LRUCache, cached
+
 from overread.domain.errors import BadInput, LimitExceeded
+from overread.extract import ocr
 from overread.extract.composing import compose
 from overread.extract.dasta import UnknownVersion, heading, is_dasta, read_dasta
 from overread.extract.markup import markup_text
-from overread.extract.pdf import EncryptedPdf, read_pdf
+from overread.extract.pdf import EncryptedPdf, PdfPage
 from overread.extract.rtf import rtf_text
+from overread.extract.scans import MAX_REPORT_CHARACTERS, is_paged, read_pages
 from overread.extract.text import guess_encoding
+from overread.extract.word import has_enclosures, is_word
 
 MAX_ATTACHMENT_BYTES = 20_000_000
-MAX_REPORT_CHARACTERS = 1_000_000
-MAX_REPORT_SECONDS = 60
 _REMEMBERED_CHARACTERS = 8_000_000
 
 _CHARSET = re.compile(r"(?:charset|encoding)\s{0,9}=\s{0,9}[\"']?([\w.:-]{1,40})", re.IGNORECASE)
@@ -28,14 +32,18 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _HTML = re.compile(rb"<(?:!doctype html|html|body)\b", re.IGNORECASE)
 _CDA_BODY = re.compile(r"<(?:\w{1,20}:)?(structuredBody|nonXMLBody)\b")
 _CDA_MEDIA_TYPE = re.compile(r"mediaType=[\"']([^\"'<>]{1,100})")
-_PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"GIF8")
-_UNTYPED = ("", "application/octet-stream")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+# Systems write "ASCII Text" or "TXT" for a type, and call whatever Word opens a Word file.
+_MAY_BE_TEXT = re.compile(r"[^/]*|.*text.*|application/(?:octet-stream|msword|txt)", re.DOTALL)
 
 
 class Cause(StrEnum):
     """Why all or part of a report could not be read. ``Report.unreadable`` holds one of these."""
 
     SCAN = "a scan or picture with no text"
+    DOUBTFUL_SCAN = "part of the scan is not surely legible"
+    NO_OCR = "a scan, and Tesseract with Czech and English is not installed"
+    OLD_OFFICE = "a Word 97 file, or one with a password"
     ENCRYPTED = "encrypted"
     TOO_LARGE = "too large"
     DAMAGED = "damaged"
@@ -51,39 +59,19 @@ class Cause(StrEnum):
 class Extract(NamedTuple):
     text: str = ""
     cause: Cause | None = None
+    confidence: float | None = None
+    """Of OCR on its worst page; none where nothing was scanned."""
 
 
-class _Remembered:
-    """The newest extracts by the hash of their source, because each review reads the whole chart again."""
-
-    def __init__(self) -> None:
-        self._extracts: OrderedDict[bytes, Extract] = OrderedDict()
-        self._characters = 0
-        self._lock = threading.Lock()
-
-    def get(self, key: bytes) -> Extract | None:
-        with self._lock:
-            if key in self._extracts:
-                self._extracts.move_to_end(key)
-            return self._extracts.get(key)
-
-    def put(self, key: bytes, extract: Extract) -> None:
-        with self._lock:
-            if key not in self._extracts:
-                self._extracts[key] = extract
-                self._characters += self._weight(extract)
-            while self._characters > _REMEMBERED_CHARACTERS:
-                self._characters -= self._weight(self._extracts.popitem(last=False)[1])
-
-    @staticmethod
-    def _weight(extract: Extract) -> int:
-        return len(extract.text) + 200  # an empty one takes room too
+def joined(parts: Sequence[Extract], between: str = "\n\n") -> Extract:
+    return Extract(
+        between.join(part.text for part in parts if part.text),
+        next((part.cause for part in parts if part.cause), None),
+        min((part.confidence for part in parts if part.confidence is not None), default=None),
+    )
 
 
-_REMEMBERED = _Remembered()
-
-
-def base64_text(encoded: str, content_type: str) -> Extract:
+def base64_text(encoded: str, content_type: str, scans: Path | None = None) -> Extract:
     """The text of FHIR ``base64Binary`` content. No content makes it raise."""
     if len(encoded) > MAX_ATTACHMENT_BYTES * 1.4:
         return Extract(cause=Cause.TOO_LARGE)
@@ -92,57 +80,65 @@ def base64_text(encoded: str, content_type: str) -> Extract:
         data = base64.b64decode(compact + "=" * (-len(compact) % 4), altchars="-_", validate=True)
     except ValueError:
         return Extract(cause=Cause.DAMAGED)
-    return attachment_text(data, content_type)
+    return attachment_text(data, content_type, scans)
 
 
-def attachment_text(data: bytes, content_type: str) -> Extract:
-    """The text, composed (NFC). The content counts for more than the type that it is said to have."""
+def attachment_text(data: bytes, content_type: str, scans: Path | None = None) -> Extract:
+    """The text, composed (NFC). The content counts for more than the type that it is said to have.
+
+    ``scans`` is the folder that keeps what OCR has read.
+    """
     if len(data) > MAX_ATTACHMENT_BYTES:
         return Extract(cause=Cause.TOO_LARGE)
-    key = hashlib.sha256(f"{content_type!a}\n".encode() + data).digest()
-    if remembered := _REMEMBERED.get(key):
-        return remembered
+    return _remembered(data, content_type, scans)
+
+
+# Each review reads the whole chart again. An empty extract takes room too.
+@cached(
+    LRUCache(_REMEMBERED_CHARACTERS, getsizeof=lambda extract: len(extract.text) + 200),
+    key=lambda data, *others: (hashlib.sha256(data).digest(), *others),
+    condition=threading.Condition(),
+)
+def _remembered(data: bytes, content_type: str, scans: Path | None) -> Extract:
     try:
-        text, cause = _extract(data, content_type)
+        extract = _extract(data, content_type, scans)
     except LimitExceeded:
-        text, cause = "", Cause.TOO_LARGE
+        return Extract(cause=Cause.TOO_LARGE)
     except EncryptedPdf:
-        text, cause = "", Cause.ENCRYPTED
+        return Extract(cause=Cause.ENCRYPTED)
     except (BadInput, ValueError):
-        text, cause = "", Cause.DAMAGED
-    if len(text) > MAX_REPORT_CHARACTERS:
-        text, cause = "", Cause.TOO_LARGE
-    extract = Extract(compose(text) if text.strip() else "", cause)
-    _REMEMBERED.put(key, extract)
-    return extract
+        return Extract(cause=Cause.DAMAGED)
+    if len(extract.text) > MAX_REPORT_CHARACTERS:
+        return Extract(cause=Cause.TOO_LARGE)
+    return extract._replace(text=compose(extract.text) if extract.text.strip() else "")
 
 
 def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
-def _extract(data: bytes, content_type: str) -> Extract:
+def _extract(data: bytes, content_type: str, scans: Path | None) -> Extract:
     kind = media_type(content_type)
     head = data[:1024].removeprefix(codecs.BOM_UTF8).lstrip()
     charset = _charset(content_type)
     if not head and len(data) <= 1024:
         return Extract(cause=Cause.MISSING)
-    if head.startswith(b"%PDF-") or kind == "application/pdf":
-        pages = read_pdf(
-            data, "attachment", max_characters=MAX_REPORT_CHARACTERS, max_seconds=MAX_REPORT_SECONDS
-        )
-        text = "\n".join(page.text for page in pages)
-        return Extract(text, Cause.SCAN if not text.strip() or any(p.pictured for p in pages) else None)
+    if is_word(data) and has_enclosures(data):
+        return _paged(read_pages(data), scans)._replace(cause=Cause.UNKNOWN_FORMAT)
+    if is_paged(data) or is_word(data):
+        return _paged(read_pages(data), scans)
+    if head.startswith(_OLD_OFFICE):
+        return Extract(cause=Cause.OLD_OFFICE)
     if head.startswith(b"{\\rtf"):
         text = rtf_text(data, charset if charset and charset != "utf-8" else "cp1250").strip()
         return _unless_pictured(text, b"\\pict" in data or b"\\object" in data)
     if is_dasta(data):
-        return _dasta(data)
-    if kind.startswith("image/") or head.startswith(_PICTURES):
-        return Extract(cause=Cause.SCAN)
+        return _dasta(data, scans)
+    if kind == "application/pdf" or kind.startswith("image/"):
+        return _paged(read_pages(data), scans)
     is_html = "html" in kind or bool(_HTML.match(head))
     is_xml = kind.endswith(("/xml", "+xml")) or head.startswith((b"<?xml", b"<ClinicalDocument"))
-    if not (is_html or is_xml or kind.startswith("text/") or kind in _UNTYPED):
+    if not (is_html or is_xml or _MAY_BE_TEXT.fullmatch(kind)):
         return Extract(cause=Cause.UNKNOWN_FORMAT)
     if is_html or is_xml:
         charset = charset or _charset(head.decode("latin-1"))
@@ -153,8 +149,23 @@ def _extract(data: bytes, content_type: str) -> Extract:
     if is_html:
         return _unless_pictured(markup_text(text), bool(re.search("<(?:img|embed|object)", text, re.I)))
     if is_xml:
-        return _xml(text)
+        return _xml(text, scans)
     return Extract(text, Cause.DAMAGED if text.count("\ufffd") > 2 + len(text) / 100 else None)
+
+
+def _paged(pages: Sequence[PdfPage], scans: Path | None) -> Extract:
+    read = joined([_page(page, scans) for page in pages], "\n")  # a sentence may run on
+    return read if read.text.strip() or read.cause == Cause.NO_OCR else Extract(cause=Cause.SCAN)
+
+
+def _page(page: PdfPage, scans: Path | None) -> Extract:
+    if page.scan is None:
+        return Extract(page.text)
+    if ocr.missing_languages():
+        return Extract(page.text, Cause.NO_OCR)
+    text, confidence, doubtful = ocr.read_page(page.scan, scans)
+    cause = Cause.DOUBTFUL_SCAN if text else Cause.SCAN
+    return Extract(text or page.text, cause if doubtful else None, confidence)
 
 
 def _unless_pictured(text: str, has_picture: bool) -> Extract:
@@ -162,16 +173,16 @@ def _unless_pictured(text: str, has_picture: bool) -> Extract:
     return Extract(text, Cause.SCAN if has_picture and len(text) < 40 else None)
 
 
-def _xml(source: str) -> Extract:
+def _xml(source: str, scans: Path | None) -> Extract:
     body = _CDA_BODY.search(source)
     text = markup_text(source[body.start() :] if body else source, xml=True)
     if body and body[1] == "nonXMLBody" and "B64" in (opening := source[body.end() : body.end() + 1000]):
         inner = _CDA_MEDIA_TYPE.search(opening)
-        return base64_text(text, inner[1] if inner else "")
+        return base64_text(text, inner[1] if inner else "", scans)
     return Extract(text, None if text else Cause.UNKNOWN_FORMAT)
 
 
-def _dasta(data: bytes) -> Extract:
+def _dasta(data: bytes, scans: Path | None) -> Extract:
     try:
         patients = list(read_dasta(BytesIO(data)))
     except UnknownVersion:
@@ -181,9 +192,8 @@ def _dasta(data: bytes) -> Extract:
     parts = []
     for report in (one for patient in patients for one in patient.reports if one.in_force):
         parts.append(Extract(f"{heading(report)}\n\n{report.text}".strip()))
-        parts += [base64_text(one.data, one.content_type) for one in report.attachments]
-    cause = next((part.cause for part in parts if part.cause), None if parts else Cause.MISSING)
-    return Extract("\n\n".join(part.text for part in parts if part.text), cause)
+        parts += [base64_text(one.data, one.content_type, scans) for one in report.attachments]
+    return joined(parts) if parts else Extract(cause=Cause.MISSING)
 
 
 def _charset(declaration: str) -> str | None:

@@ -1,6 +1,7 @@
-"""The text of a PDF, page by page."""
+"""The pages of a PDF or a picture: the text of each, and a drawing of each that is a scan."""
 
 import atexit
+import base64
 import json
 import re
 import signal
@@ -21,10 +22,10 @@ MAX_PDF_PAGES = 5_000
 MAX_PDF_CHARACTERS = 20_000_000
 MAX_PDF_MEMORY = 500_000_000
 MAX_PDF_SECONDS = 600
+MAX_SCANNED_PAGES = 50
 
 _READERS = 2  # so that a long guideline does not hold up a report
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
-_UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 
 Progress = Callable[[int, int], None]
 """Told the pages done and the pages in all."""
@@ -36,8 +37,8 @@ class EncryptedPdf(BadInput):
 
 class PdfPage(NamedTuple):
     text: str
-    pictured: bool
-    """Whether the page shows something that its text does not hold, as a scan does."""
+    scan: bytes | None
+    """The page as a PNG, where it shows something that its text does not hold."""
 
 
 def pdf_pages(data: bytes, name: str, progress: Progress | None = None) -> list[str]:
@@ -52,12 +53,16 @@ def read_pdf(
     *,
     max_characters: int = MAX_PDF_CHARACTERS,
     max_seconds: int = MAX_PDF_SECONDS,
+    scans: bool = False,
 ) -> list[PdfPage]:
-    """``Unavailable`` if the process that reads it cannot run, which says nothing about the PDF."""
+    """With ``scans``, scanned pages are drawn, and ``data`` may be a picture.
+
+    ``Unavailable`` if the process that reads it cannot run, which says nothing about the PDF.
+    """
     if len(data) > MAX_PDF_BYTES:
         raise LimitExceeded(f"{name}: the PDF", MAX_PDF_BYTES, "bytes")
     with _readers.borrow() as reader:
-        count = reader.open(data, name, max_seconds)
+        count = reader.open(data, name, max_seconds, scans)
         if count > MAX_PDF_PAGES:
             raise LimitExceeded(f"{name}: the PDF", MAX_PDF_PAGES, "pages")
         pages, characters = [], 0
@@ -66,16 +71,17 @@ def read_pdf(
             characters += len(pages[-1].text)
             if characters > max_characters:
                 raise LimitExceeded(f"{name}: the PDF's text", max_characters, "characters")
+            if pages[-1].scan and sum(bool(page.scan) for page in pages) > MAX_SCANNED_PAGES:
+                raise LimitExceeded(f"{name}: the scan", MAX_SCANNED_PAGES, "pages")
             if progress:
                 progress(index + 1, count)
     return pages
 
 
-def _page(text: str, pictured: bool) -> PdfPage:
+def _page(text: str, png: str = "") -> PdfPage:
     # PDFium joins a word broken at a line end and leaves a mark. The hyphen may be the word's own.
     raw = text.replace("\ufffe", "-\n").replace("\x02", "-\n")
-    garbled = len(_UNMAPPED.findall(raw)) > len(raw) / 5  # a font with no map to Unicode
-    return PdfPage(compose(_CONTROLS.sub("", re.sub(r"\r\n?", "\n", raw))), garbled or pictured)
+    return PdfPage(compose(_CONTROLS.sub("", re.sub(r"\r\n?", "\n", raw))), base64.b64decode(png) or None)
 
 
 class _Reader:
@@ -103,11 +109,11 @@ class _Reader:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def open(self, data: bytes, name: str, seconds: int) -> int:
+    def open(self, data: bytes, name: str, seconds: int, scans: bool) -> int:
         """Hand over a PDF, and give its number of pages."""
         self._name, self._seconds, self._started = name, seconds, time.monotonic()
         with suppress(OSError):  # it has died, as the answer will show
-            self._input.writelines([b"%d %d\n" % (len(data), seconds), data])
+            self._input.writelines([b"%d %d %d\n" % (len(data), seconds, scans), data])
             self._input.flush()
         return int(self.answer()["pages"])
 

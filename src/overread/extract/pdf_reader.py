@@ -1,23 +1,32 @@
-"""The process that runs PDFium for ``pdf.py``. It is run as a script, and imports nothing of Overread.
+"""Runs PDFium and Pillow for ``pdf.py``, as a script that imports nothing of Overread.
 
 A small PDF can inflate to gigabytes inside PDFium, loop, or crash it. Here that ends only this process.
-It prints an empty line once it is ready. Then it reads a line with a PDF's size and the seconds allowed,
-then the PDF, and answers in lines of JSON: the number of pages or an error, then each page.
+It prints an empty line once it is ready. Then it reads a line with a file's size, the seconds allowed and
+whether to draw scanned pages, then the PDF or picture, and answers in lines of JSON: the number of pages or
+an error, then each page.
 """
 
+import base64
 import faulthandler
+import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
 import pypdfium2 as pdfium
+from PIL import Image, ImageOps, ImageSequence
 
 # A scanner or a fax often stamps a line of real text on the picture of the page.
 _STAMP_CHARACTERS = 200
 _SCAN_COVERAGE = 0.4
 _OUTLINED_TEXT_PATHS = 100
+_UNMAPPED = re.compile(r"[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_PICTURE_FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP")
+_DOTS_AN_INCH = 300
+_LONGEST_SIDE = 3508  # of A4 at that resolution
 
 
 def main(memory: int) -> None:
@@ -29,24 +38,56 @@ def main(memory: int) -> None:
             resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     print(flush=True)
     while request := sys.stdin.buffer.readline():
-        size, seconds = map(int, request.split())
+        size, seconds, drawn = map(int, request.split())
         faulthandler.dump_traceback_later(seconds, exit=True)
-        for answer in _answers(sys.stdin.buffer.read(size)):
+        data = sys.stdin.buffer.read(size)
+        for answer in _frames(data) if drawn and b"%PDF-" not in data[:1024] else _pages(data, drawn):
             print(json.dumps(answer), flush=True)
         faulthandler.cancel_dump_traceback_later()
 
 
-def _answers(data: bytes) -> Iterator[dict[str, Any]]:
+def _pages(data: bytes, drawn: int) -> Iterator[dict[str, Any]]:
     try:
         with closing(pdfium.PdfDocument(data)) as document:
             yield {"pages": len(document)}
             for index in range(len(document)):
                 with closing(document[index]) as page:
                     text = page.get_textpage().get_text_range()
-                    yield {"text": text, "pictured": _is_picture(page, len(text.strip()))}
+                    garbled = len(_UNMAPPED.findall(text)) > len(text) / 5  # a font with no map to Unicode
+                    if drawn and (garbled or _is_picture(page, len(text.strip()))):
+                        scale = min(_DOTS_AN_INCH / 72, _LONGEST_SIDE / max(page.get_size()))
+                        yield {
+                            "text": "" if garbled else text,
+                            "png": _png(page.render(scale, grayscale=True).to_pil()),
+                        }
+                    else:
+                        yield {"text": text}
     except pdfium.PdfiumError as error:
         locked = "password" in str(error).lower() or "security" in str(error).lower()
         yield {"error": "encrypted" if locked else "damaged"}
+
+
+def _frames(data: bytes) -> Iterator[dict[str, Any]]:
+    """A picture as pages: a fax has several."""
+    try:
+        picture = Image.open(io.BytesIO(data), formats=_PICTURE_FORMATS)
+        yield {"pages": getattr(picture, "n_frames", 1)}
+        for frame in ImageSequence.Iterator(picture):
+            across, down = frame.info.get("dpi") or (1, 1)  # a fax has half as many lines as dots
+            frame.load()
+            grey = ImageOps.exif_transpose(frame).convert("LA")
+            page = Image.new("L", grey.size, 255)
+            page.paste(grey, mask=grey)
+            width, height = page.width, page.height * (float(across / down) if across and down else 1)
+            scale = min(2, _LONGEST_SIDE / max(width, height))
+            yield {"text": "", "png": _png(page.resize((round(width * scale), round(height * scale))))}
+    except (OSError, ValueError, SyntaxError, EOFError):
+        yield {"error": "damaged"}
+
+
+def _png(page: Image.Image) -> str:
+    page.convert("L").save(out := io.BytesIO(), "png", compress_level=1)
+    return base64.b64encode(out.getvalue()).decode()
 
 
 def _is_picture(page: Any, characters: int) -> bool:

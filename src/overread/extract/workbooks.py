@@ -22,7 +22,7 @@ def worksheets(data: bytes, name: str, max_rows: int) -> list[Iterator[tuple[int
     import openpyxl
 
     try:
-        _check_archive(data, name)
+        check_unpacked_size(data, name)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             if len(book.worksheets) > MAX_SHEETS:
@@ -42,7 +42,7 @@ def worksheets(data: bytes, name: str, max_rows: int) -> list[Iterator[tuple[int
     return [iter(sheet) for sheet in sheets]
 
 
-def _check_archive(data: bytes, name: str) -> None:
+def check_unpacked_size(data: bytes, name: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         # zipfile never gives more of a member than the size declared for it.
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:

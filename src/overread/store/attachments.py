@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from overread.domain.errors import LimitExceeded, NotFound, StoreRefused
-from overread.extract.attachments import Cause, Extract, base64_text, media_type
+from overread.extract.attachments import Cause, Extract, base64_text, joined, media_type
 from overread.store import fields
 from overread.store.cda import Header, cda_header
 from overread.store.patients import patient_named, read_patient
@@ -47,7 +47,10 @@ class Attachments:
                 each.title == other.title != "" and each.media_type != other.media_type for other in whole
             )
         )
-        extract = Extract("\n\n".join(_distinct_texts(attachments)), next(filter(None, causes), None))
+        confidence = joined([each.extract for each in attachments]).confidence
+        extract = Extract(
+            "\n\n".join(_distinct_texts(attachments)), next(filter(None, causes), None), confidence
+        )
         return extract, next((each.header for each in attachments if each.header), Header())
 
     def originals(self, resource: Resource) -> list[str]:
@@ -66,7 +69,7 @@ class Attachments:
         elif isinstance(data := source.get("data"), str):
             own_type = fields.string(source, "contentType")
             content_type = own_type if "charset" in own_type.lower() else content_type or own_type
-            extract, header = base64_text(data, content_type), cda_header(data)
+            extract, header = base64_text(data, content_type, self._store.scans), cda_header(data)
         else:
             extract = Extract(cause=Cause.MISSING)
         title = fields.string(attachment, "title")

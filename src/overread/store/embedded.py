@@ -41,6 +41,7 @@ class EmbeddedStore:
     """A ``FhirStore`` that threads and processes may share. With no path it lives in memory."""
 
     def __init__(self, path: Path | None) -> None:
+        self.scans = path.with_name("scans") if path else None
         self._file = SqliteFile(path, _SCHEMA, FORMAT, damaged=StoreRefused)
         with self._file.read():
             pass  # a file that cannot be used is refused at start-up

@@ -12,5 +12,5 @@ def open_store(settings: Settings) -> FhirStore:
     if settings.fhir_url:
         from overread.store.rest import RestStore  # httpx2 is slow to import
 
-        return RestStore(settings)
+        return RestStore(settings, settings.data / "scans" if settings.data else None)
     return EmbeddedStore(settings.data / STORE_FILE if settings.data else None)

@@ -1,6 +1,7 @@
 """What Overread asks of a FHIR R4 store."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from overread.domain.errors import StoreRefused
@@ -31,6 +32,9 @@ class FhirStore(Protocol):
 
     Every method raises ``Unavailable`` where the store is away and ``StoreRefused`` where it says no.
     """
+
+    scans: Path | None
+    """The folder that keeps what OCR has read from its attachments."""
 
     def read(self, reference: str) -> Resource | None:
         """The resource ``Type/id``, or none if the store says that it has no such thing."""

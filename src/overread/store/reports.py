@@ -5,7 +5,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Report
-from overread.extract.attachments import MAX_REPORT_CHARACTERS, Cause, Extract
+from overread.extract.attachments import Cause, Extract
+from overread.extract.scans import MAX_REPORT_CHARACTERS
 from overread.language.exams import modality_name, read_exam
 from overread.language.report_titles import is_not_a_result, names_an_exam
 from overread.store import fields, prose
@@ -141,7 +142,7 @@ class ReportReader:
         kind = fields.string(resource, "resourceType")
         layout = _LAYOUTS.get(kind, _LAYOUTS["DiagnosticReport"])
         absent = Extract(cause=Cause.MISSING if kind == "DocumentReference" else None)
-        (filed, cause), header = self._attachments.read(resource) or (absent, Header())
+        (filed, cause, confidence), header = self._attachments.read(resource) or (absent, Header())
         texts = [filed, *_own_texts(resource)]
         if results and kind in ("DiagnosticReport", "Composition"):
             owner, laboratory = self._attachments.owner(resource), filed_as_laboratory(resource)
@@ -162,6 +163,7 @@ class ReportReader:
             date=header.written or fields.day(resource, self._zone, *layout.dates),
             text=text,
             unreadable=cause.value if cause else None,
+            ocr_confidence=confidence,
             studies=tuple(_studies(resource, layout)),
             based_on=tuple(fields.references(resource, layout.orders, "ServiceRequest")),
             exam=exam,

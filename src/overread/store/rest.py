@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from overread.domain.errors import BadInput, Conflict, StoreRefused
 from overread.settings.store import StoreSettings
@@ -23,7 +24,8 @@ _CREATE_LOCKS = 64
 class RestStore:
     """A ``FhirStore`` on a server. Nothing is sent until the first call."""
 
-    def __init__(self, settings: StoreSettings) -> None:
+    def __init__(self, settings: StoreSettings, scans: Path | None = None) -> None:
+        self.scans = scans
         self._connection = Connection(settings)
         self._threads = settings.fhir_connections
         # IRIS searches and then inserts without a lock, so two of our own threads must not race.

@@ -29,6 +29,7 @@ class JoinedStore:
 
     def __init__(self, store: FhirStore, feed: FeedChart, *, remote: bool) -> None:
         self.own, self._feed, self.remote = store, feed, remote
+        self.scans = store.scans
 
     def read(self, reference: str) -> Resource | None:
         if not is_from_feed(reference):

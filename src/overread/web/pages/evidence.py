@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 
 from overread.domain.chart import Report
 from overread.domain.errors import NotFound, OverreadError, StoreRefused
+from overread.extract.scans import scanned_pages
 from overread.language.quotes import locate
 from overread.web.access import TheService, Viewer
 from overread.web.pages.case_view import CaseView, TheCaseView
@@ -81,13 +82,23 @@ def log(view: TheCaseView, record: str = "") -> Response:
 @router.get("/cases/{case_id}/report")
 def report(view: TheCaseView, reference: str) -> Response:
     found, files = view.queries.report(view.case, reference), view.queries.originals(view.case, reference)
-    return view.show("panels/report", report=found, originals=len(files))
+    scanned = found.unreadable or found.ocr_confidence is not None
+    pages = len(_scans(files)) if scanned else 0
+    return view.show("panels/report", report=found, originals=len(files), pages=pages)
+
+
+def _scans(files: list[str]) -> list[bytes]:
+    return [page for file in files for page in scanned_pages(file)]
 
 
 @router.get("/cases/{case_id}/original")
-def original(view: TheCaseView, reference: str, number: int = 1) -> Response:
-    """A report's attachment as it was filed, for a person to read a scan."""
+def original(view: TheCaseView, reference: str, number: int = 1, page: int | None = None) -> Response:
+    """A report's attachment as it was filed, or one ``page`` of its scans as a PNG: browsers show no TIFF."""
     files = view.queries.originals(view.case, reference)
+    if page is not None:
+        if not 1 <= page <= len(pages := _scans(files)):
+            raise NotFound("the report has no such scanned page")
+        return Response(pages[page - 1], media_type="image/png", headers=_VIEWER_POLICY)
     if not 1 <= number <= len(files):
         raise NotFound("the report has no such attachment")
     try:

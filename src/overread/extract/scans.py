@@ -1,0 +1,52 @@
+"""The pages of an attachment that a person would have to look at: of a PDF, a picture or a Word file."""
+
+import base64
+import io
+from contextlib import suppress
+from functools import lru_cache
+
+from overread.domain.errors import BadInput
+from overread.extract.pdf import PdfPage, read_pdf
+from overread.extract.word import is_word, read_word
+
+MAX_REPORT_CHARACTERS = 1_000_000
+MAX_REPORT_SECONDS = 60
+# A smaller picture in a letter is a logo or a signature.
+_SCAN_SIDE_PIXELS = 500
+_PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"GIF8")
+
+
+def is_paged(data: bytes) -> bool:
+    return data.startswith(_PICTURES) or data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
+
+
+def read_pages(data: bytes) -> list[PdfPage]:
+    if is_word(data):
+        document = read_word(data)
+        pasted = (page for picture in filter(_is_large, document.pictures) for page in read_pages(picture))
+        return [PdfPage(document.text, None), *pasted]
+    return read_pdf(
+        data, "attachment", max_characters=MAX_REPORT_CHARACTERS, max_seconds=MAX_REPORT_SECONDS, scans=True
+    )
+
+
+@lru_cache(maxsize=2)  # a browser asks for the pages one by one
+def scanned_pages(encoded: str) -> list[bytes]:
+    """Each as a PNG, from base64. An attachment that cannot be opened has none."""
+    with suppress(BadInput, ValueError):
+        return [page.scan for page in read_pages(base64.b64decode(encoded)) if page.scan]
+    return []
+
+
+def _is_large(picture: bytes) -> bool:
+    from PIL import Image
+
+    try:
+        return (
+            min(Image.open(io.BytesIO(picture), formats=("PNG", "JPEG", "TIFF", "GIF", "BMP")).size)
+            >= _SCAN_SIDE_PIXELS
+        )
+    except Image.DecompressionBombError:
+        return True
+    except OSError:  # a drawing
+        return False

@@ -1,0 +1,115 @@
+"""Scans and Word files as reports, with the real Tesseract."""
+
+import io
+import zipfile
+
+import pytest
+from PIL import Image, ImageDraw
+
+from overread.extract import attachments, ocr
+from overread.extract.attachments import Cause, attachment_text
+from tests.support import needs
+from tests.support.hospital import open_case, order, patient, report, service_in
+from tests.support.scans import saved, scanned
+
+CZECH = "Pacientka byla vyšetřena pro kašel.\nCT hrudníku 6. 11. 2025 v Nemocnici Bukov."
+ENGLISH = "The patient was seen for a cough.\nChest CT on 3 May 2024 showed a nodule."
+
+
+@pytest.fixture
+def tesseract():
+    needs.tesseract()
+
+
+def word(body, **parts):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        archive.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}">{body}</w:document>')
+        for name, content in parts.items():
+            archive.writestr(f"word/media/{name}.png", content)
+    return out.getvalue()
+
+
+def run(text, style=""):
+    return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def test_a_scanned_letter_flags_its_case_and_is_read_once(tesseract, tmp_path, monkeypatch):
+    scan = saved(scanned(CZECH, blur=0.6, noise=30, skew=0.7), "pdf", resolution=200)
+    with service_in(tmp_path) as service:
+        case = open_case(service, order(), patient(), report("d1", scan, content_type="application/pdf"))
+        (prior,) = case.active.priors.priors
+        assert (case.row.state, prior.candidate.date) == ("flagged", "2025-11-06")
+        assert not case.active.priors.review.problems
+        attachments._remembered.cache_clear()  # as a restart does
+        monkeypatch.delattr(ocr, "_tesseract")
+        (read,) = service.priors.chart(case).reports
+        assert (read.text.split(), read.ocr_confidence > 0.85) == (CZECH.split(), True)
+        (kept,) = (service.settings.data / "scans").iterdir()
+    assert b"Bukov" not in kept.read_bytes()
+
+
+def test_a_fax_of_several_pages_with_a_blank_one(tesseract):
+    pages = [scanned(CZECH), Image.new("L", (400, 400), 255), scanned(ENGLISH)]
+    fax = saved(pages[0], "tiff", save_all=True, append_images=pages[1:])
+    text, cause, _ = attachment_text(fax, "application/octet-stream")
+    assert (text.split(), cause) == (f"{CZECH} {ENGLISH}".split(), None)
+
+
+def test_a_smudged_date_is_never_given_as_a_date(tesseract):
+    page = scanned(CZECH)
+    ImageDraw.Draw(page).line([(240, 104), (400, 122), (240, 118), (400, 106)], 0, 4)
+    text, cause, _ = attachment_text(saved(page, "jpeg"), "image/jpeg")
+    assert (cause, "vyšetřena pro kašel" in text) == (Cause.DOUBTFUL_SCAN, True)
+    assert not any(map(str.isdigit, text))
+
+
+def test_ink_that_is_no_word_leaves_the_page_doubtful(tesseract):
+    page = Image.new("L", (900, 600), 255)
+    page.paste(scanned(ENGLISH))
+    ImageDraw.Draw(page).ellipse((200, 300, 500, 550), outline=0, width=14)
+    assert attachment_text(saved(page), "image/png").cause == Cause.DOUBTFUL_SCAN
+
+
+def test_without_tesseract_the_cause_is_named(monkeypatch):
+    monkeypatch.setattr(ocr, "missing_languages", lambda: ("ces",))
+    assert attachment_text(saved(Image.new("L", (7, 9))), "image/png").cause == Cause.NO_OCR
+
+
+def test_a_word_file_reads_as_it_is_shown():
+    dose = run("5", "<w:strike/>") + f"<w:del>{run('7')}</w:del><w:ins>{run('10')}</w:ins>"
+    unit = run(" mg, 10", '<w:strike w:val="0"/>') + run("9", '<w:vertAlign w:val="superscript"/>')
+    cells = "".join(f"<w:tc><w:p>{run(text)}</w:p></w:tc>" for text in ("CT břicha", "3/2024"))
+    body = f"<w:p>{dose}{unit}</w:p><w:tbl><w:tr>{cells}</w:tr></w:tbl>"
+    logo = saved(Image.new("L", (80, 80)))
+    assert attachment_text(word(body, logo=logo), "application/msword")[:2] == (
+        "10 mg, 10^9\nCT břicha\t3/2024",
+        None,
+    )
+
+
+def test_a_scan_pasted_into_a_word_file_is_read(tesseract):
+    page = Image.new("L", (900, 600), 255)
+    page.paste(scanned(ENGLISH))
+    text, cause, _ = attachment_text(word(f"<w:p>{run('Enclosed:')}</w:p>", scan=saved(page)), "")
+    assert (text.split(), cause) == (["Enclosed:", *ENGLISH.split()], None)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (word("<w:p>"), Cause.DAMAGED),
+        (word("<w:p/>")[:80], Cause.DAMAGED),
+        (word("<w:p/>"), Cause.SCAN),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), Cause.OLD_OFFICE),
+        (saved(Image.effect_noise((200, 200), 50))[:300], Cause.DAMAGED),
+    ],
+    ids=["bad XML", "cut short", "empty", "doc", "cut picture"],
+)
+def test_a_broken_attachment_says_why(data, cause):
+    assert attachment_text(data, "application/octet-stream").cause == cause
+
+
+@pytest.mark.parametrize("content_type", ["ASCII Text", "TEXT", "TXT", "plain/text", "application/msword"])
+def test_text_under_a_type_that_is_no_media_type(content_type):
+    assert attachment_text(ENGLISH.encode(), content_type)[:2] == (ENGLISH, None)
