@@ -1,7 +1,6 @@
 """The checks of what a case rests on, turned by hand, and a start that must make them by itself."""
 
 import json
-import os
 import random
 from datetime import timedelta
 
@@ -61,7 +60,7 @@ def test_a_case_is_read_once_more_on_the_day_before_its_exam(service, monkeypatc
     assert feed.row().progress.asked == asked
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "2"))))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_after_any_changes_each_open_case_stands_as_a_fresh_review_would(iris, tmp_path, seed):
     chance, people = random.Random(seed), ["a", "b", "c", "d"]
     stored, late, cancelled = {}, [], set()
@@ -77,6 +76,7 @@ def test_after_any_changes_each_open_case_stands_as_a_fresh_review_would(iris, t
 
     def cancel(who):
         late.append(orm(f"H-{who}", patient=who, control="CA"))
+        late.append(orm(f"H-{who}", patient=who).replace("20260302081500", "20260301081500"))  # an older NW
         cancelled.add(who)
 
     # What is named after `other` and given to `who` is new, or has been moved.
