@@ -9,7 +9,7 @@ import pytest
 from overread import review_priors
 from overread.intake.notifications import notify
 from overread.service.worklist import Filter
-from tests.support.hl7 import orm
+from tests.support.hl7 import orm, oru
 from tests.support.hospital import (
     CHEST_IN_LIPOV,
     TODAY,
@@ -58,6 +58,14 @@ def test_a_case_is_read_once_more_on_the_day_before_its_exam(service, monkeypatc
     asked = feed.row().progress.asked
     feed.recheck()
     assert feed.row().progress.asked == asked
+
+
+def test_a_chart_that_came_by_hl7_is_not_taken_for_deleted(service):
+    feed = Feed(service)
+    feed.send(oru(patient="fed", text=CHEST_IN_LIPOV), orm(patient="fed"))
+    before = feed.row()
+    feed.recheck()
+    assert (before.state, feed.row()) == ("flagged", before)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

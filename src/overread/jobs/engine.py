@@ -29,7 +29,7 @@ KEEP_ENDED = timedelta(hours=1)
 _FORMAT, _FIRST_RELEASE = "2", "1"
 _CHECKS = "checks"
 _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-_TAKEOVER_SECONDS = 2
+_TAKEOVER_SECONDS, _UNATTENDED_SECONDS = 2, 10
 
 _T = TypeVar("_T")
 _launched = threading.Lock()  # DBOS keeps one instance to a process
@@ -49,7 +49,7 @@ class Engine:
         self._checks: dict[str, tuple[str, Callable[[], object]]] = {}
         self._checked: dict[str, datetime] = {}
         self._causes: dict[str, str] = {}
-        self._unattended: set[str] = set()
+        self._unattended: dict[str, float] = {}
         self._takeover = Repeating("takeover", self._take_over)
         self.workflow(_CHECKS, self._check, partition_concurrency=1)
         self.schedule("forget-workflows", "* * * * *", self._forget_ended)
@@ -176,6 +176,7 @@ class Engine:
                 return function(*arguments)
             finally:
                 self.running.pop(run, None)
+                self._unattended.pop(run, None)
 
         return DBOS.workflow(name=name)(attended)
 
@@ -193,13 +194,14 @@ class Engine:
         for dead in self._worker.dead_among({one.executor_id or "" for one in pending}):
             logger.warning("taking over the work of worker %s", dead)
             DBOS.recover_workflows([dead])
-        # One of ours whose end DBOS could not write, on a full disk. Seen once, it may only be starting.
-        unattended = {one.workflow_id for one in pending if one.executor_id == self._worker.id}
-        unattended -= self.running.keys()
-        for run in unattended & self._unattended:
-            with suppress(dbos_error.DBOSException):
-                DBOS.resume_workflow(run)
-        self._unattended = unattended
+        # One of ours whose end DBOS could not write, on a full disk. A busy machine may only be slow to.
+        ours = {one.workflow_id for one in pending if one.executor_id == self._worker.id}
+        now, seen = time.monotonic(), self._unattended
+        self._unattended = {run: seen.get(run, now) for run in ours - self.running.keys()}
+        for run, since in tuple(self._unattended.items()):
+            if now - since > _UNATTENDED_SECONDS:
+                with suppress(dbos_error.DBOSException):
+                    DBOS.resume_workflow(run)
         return _TAKEOVER_SECONDS
 
     def _forget_ended(self) -> None:
