@@ -152,6 +152,22 @@ def test_a_case_shows_its_last_result_during_another_review_unless_its_exam_has_
         assert feed.service.worklist.counts(Filter()) == {state: 1}
 
 
+def test_work_whose_timer_was_lost_is_tried_again(feed, monkeypatch):
+    def away(*_):
+        raise Unavailable("the store is away")
+
+    feed.send(orm("A"))
+    with running(feed) as jobs:
+        with monkeypatch.context() as patch:
+            patch.setattr("overread.jobs.workflows._TIMERS", "nobody-runs-these")
+            patch.setattr(feed.service.store, "search_many", away)
+            feed.service.case_records.request_review(feed.row().id)
+            feed.receive(orm("B", patient="p2"))
+            eventually(lambda: {row.state for row in feed.rows()} == {"waiting"} and not jobs.engine.running)
+        jobs.engine.check_now("held-up")
+        eventually(lambda: all(row.progress.stage == "done" for row in feed.rows()))
+
+
 def test_the_outbox_is_drained(feed, monkeypatch):
     def away(_resources):
         raise Unavailable("the store is away")

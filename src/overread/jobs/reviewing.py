@@ -52,12 +52,12 @@ class Reviewing:
             self._book.on_queued()
 
     def retry_fallbacks(self, *, also_tried: bool = False) -> None:
-        """What fell back on the command line has no timer. At a start, none is counted on."""
-        since = self._book.open_since()
-        rows = [*self._worklist.all(Filter(fallback=True, open_on=since))]
+        """All that an outage holds up, and what fell back on the command line and so has no timer."""
+        rows = [*self._worklist.all(Filter(fallback=True, open_on=self._book.open_since()))]
         rows += [row for row in self._worklist.all(Filter(states=["waiting"])) if row.progress.outages]
         for row in rows:
-            if not row.progress.due and (also_tried or not (row.progress.outages or row.progress.unusable)):
+            tried = row.state != "waiting" and (row.progress.outages or row.progress.unusable)
+            if not row.progress.due and (also_tried or not tried):
                 self.retry(row.id, row.progress.asked)
 
     def _after_error(self, row: CaseRow, error: Exception) -> float | None:

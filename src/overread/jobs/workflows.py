@@ -13,6 +13,7 @@ from functools import partial
 from dbos import DBOS, WorkflowStatus
 from dbos import error as dbos_error
 
+from overread.db.tables import events
 from overread.jobs.case_jobs import CaseJob
 from overread.jobs.engine import Engine
 from overread.jobs.handling import Handling
@@ -89,7 +90,9 @@ class Jobs:
         self.rechecking = Rechecking(inbox, engine.stopping)
         engine.schedule("rules", "*/10 * * * * *", self.rechecking.rules)
         engine.schedule("evidence", "* * * * *", self.rechecking.resources)
-        engine.schedule("fallbacks", "*/20 * * * * *", reviewing.retry_fallbacks)
+        # A full disk or a dead worker can lose a timer. These are the longest pauses in any case.
+        engine.schedule("held-up", "*/30 * * * * *", self._retry_held_up)
+        engine.schedule("waiting", "*/5 * * * *", inbox.retry_unfinished)
         engine.schedule("store-level", "*/20 * * * * *", service.backup_recovery.keep_level)
         engine.schedule(
             "older-cases", "*/10 * * * * *", partial(service.case_records.count_older, engine.stopping.is_set)
@@ -130,6 +133,10 @@ class Jobs:
         # It must not be lost while our database is away.
         while not self.engine.step("retry", lambda: [retry(item, attempt)]):
             DBOS.sleep(OUTBOX_SECONDS)
+
+    def _retry_held_up(self) -> None:
+        self.inbox.retry_unfinished(events.c.state == "pending")
+        self.reviewing.retry_fallbacks()
 
     def _deliver(self) -> None:
         self._service.ledger.outbox.deliver(older_than=OUTBOX_SECONDS)
