@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import ledger_size, local_judge, model_cost, pages, reviews, service, under_load
+from benchmarks import ledger_size, loading, local_judge, model_cost, pages, reviews, service, under_load
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -128,6 +128,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "reviews": _reviews,
     "ledger": _ledger,
     "intake": _intake,
+    "history": loading.measure,
     "queue": _queue,
     "load-sqlite": partial(under_load.measure, engine="SQLite"),
     "load-postgresql": partial(under_load.measure, engine="PostgreSQL"),

@@ -35,8 +35,8 @@ def cases(site):
     case = stored(site, priors)
     site.service.actions.decide(act(case, MARKUP), case.active.priors.priors[0].candidate.id, "relevant")
     site.service.actions.rejudge(act(stored(site, priors), MARKUP), outside(case))
-    site.hl7(orm("unknown-patient", patient="nobody"))
-    site.hl7(orm().replace("ORM^O01", "QRY^A19"))
+    site.load(order(id="unknown", subject="nobody", identifier=[{"value": "unknown-patient"}]))
+    site.hl7(orm(exam=MARKUP, control="??"))
     return {
         "priors": priors,
         "document": new_document(site, f"{MARKUP} Metformin 850 mg twice a day."),

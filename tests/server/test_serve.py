@@ -28,10 +28,10 @@ def test_from_an_order_to_a_clean_stop(tmp_path):
         assert site.url.startswith("http://127.0.0.1:")
         assert site.http().get("/health").status_code == 200
         assert code_of(site.hl7(orm())) == "AA"
-        assert code_of(site.hl7(orm(kind="DFT^P03"))) == "AA"
-        waiting = site.wait_for("O1", "waiting")
+        assert code_of(site.hl7(orm(number=""))) == "AE"
+        empty = site.wait_for("O1", "escalated")
         site.load(patient(), report("d1", CHEST_IN_LIPOV))
-        assert site.wait_for("O1", "flagged")["id"] == waiting["id"]
+        assert site.wait_for("O1", "flagged")["id"] == empty["id"]
         site.http("reader").get("/api/cases", params={"q": "Zkušební"})
         assert site.terminate() == 0
         assert json.loads(site.log.splitlines()[-1])["message"] == "stopped"

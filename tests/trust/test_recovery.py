@@ -162,7 +162,7 @@ def test_a_failed_change_cannot_be_retried_over_a_newer_one_and_a_look_at_it_is_
     feed.load(patient(), patient("p2"))
     feed.send(orm(), orm(patient="p2"), orm(control="XO", patient=None, when="20990401"))
     (failed,) = feed.inbox.problems()
-    feed.send(orm(control="XO", when="20990501"))
+    feed.send(orm(control="XX", when="20990501"))
     with pytest.raises(Conflict, match="a newer message"):
         feed.inbox.retry_event(failed.id)
     assert b"2099-04-01" in feed.inbox.content(failed.id, ALENA)

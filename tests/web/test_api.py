@@ -6,7 +6,7 @@ import pytest
 
 from overread.service.worklist import CaseRow
 from tests.support.hl7 import code_of, orm
-from tests.support.hospital import TODAY, patient, report, settings_in
+from tests.support.hospital import TODAY, order, patient, report, settings_in
 from tests.support.serving import InProcess, eventually
 from tests.support.web import flagged_case, missing_prior
 
@@ -45,7 +45,7 @@ def reviewed_again(site, case):
 def test_the_list_follows_the_public_contract_and_keeps_cancelled_and_waiting_cases(site, case):
     who = case["patient"].removeprefix("Patient/")
     site.hl7(orm(case["order"], patient=who, control="CA"))
-    site.hl7(orm("STRANGER", patient="nobody"))
+    site.load(order(id="stranger", subject="nobody", identifier=[{"value": "STRANGER"}]))
     cancelled = site.wait_for(case["order"], "cancelled")
     assert {name: cancelled[name] for name in ("id", "exam", "patient")} == {
         "id": case["id"],

@@ -118,7 +118,6 @@ class ReportEvent(Value):
     person: Person
     numbers: tuple[str, ...] = ()
     """The report's own numbers, and its order's."""
-    excerpt: str = ""
     seen: tuple[str, ...] | None = None
     """The versions of the patient's reports at the last look."""
 

@@ -11,13 +11,11 @@ from overread.jobs.inbox import Due, Inbox, Outcome
 from overread.service.priors import AWAITS_REPORT
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
-from overread.store.feed.copies import letters
 from overread.store.feed.resources import is_placeholder
 from overread.store.labels import is_own_summary
 from overread.store.patients import patient_named
 from overread.store.port import Resource
 from overread.store.prose import has_prose
-from overread.store.reports import read_report
 
 _FOR_DOCUMENTS = ("AllergyIntolerance", "MedicationRequest", "MedicationStatement")
 CHART_TYPES = (
@@ -83,9 +81,14 @@ class OnChart:
         }
         new = [report for version, report in reports.items() if version not in (event.seen or ())]
         late = time.time() - due.received >= self._service.settings.report_wait_seconds
-        came = any(self._is_announced(report, event) for report in new)
-        if not (came or late or event.excerpt):
-            # Many stores keep none of the message's numbers, so with no text to go by any new report counts.
+        came = any(
+            one in event.numbers
+            for report in new
+            for path in _REPORT_NUMBERS
+            for one in fields.strings(report, path)
+        )
+        if not (came or late):
+            # Many stores keep none of the message's numbers, so any new report counts.
             came = bool(new) if event.seen is not None else self._came_lately(new, rows, due)
         if came:
             evidence.withdraw(due.id)
@@ -116,14 +119,6 @@ class OnChart:
 
     def _review(self, rows: Sequence[CaseRow]) -> list[str]:
         return [self._book.request_review(row.id).id for row in rows]
-
-    def _is_announced(self, report: Resource, event: ReportEvent) -> bool:
-        if any(
-            number in event.numbers for path in _REPORT_NUMBERS for number in fields.strings(report, path)
-        ):
-            return True
-        store, zone = self._service.store, self._service.settings.timezone
-        return bool(event.excerpt) and event.excerpt in letters(read_report(report, store, zone).text)
 
     def _came_lately(self, reports: Sequence[Resource], rows: Sequence[CaseRow], due: Due) -> bool:
         """Whether one came shortly before the message, and after the cases were first reviewed."""

@@ -129,7 +129,12 @@ class OnOrder:
         found = self._book.worklist.all(
             Filter(accession=event.trigger.order, open_on=self._book.open_since())
         )
-        return [row for row in same_order(found, event) if row.order != event.trigger.order]
+        number = event.trigger.order
+        return [
+            row
+            for row in same_order(found, event)
+            if row.trigger and row.order != number and number in (row.trigger.filler, row.trigger.accession)
+        ]
 
     def _take_placer_number(self, event: OrderEvent) -> None:
         """A case that was opened by its filler number goes by the placer's, once a message gives both."""
