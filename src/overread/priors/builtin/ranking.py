@@ -107,4 +107,6 @@ def _usual_regions(wanted: Wanted, prior: Prior, others: Sequence[Prior]) -> fro
     in_series = any(
         other.reading.modality == prior.reading.modality and other.reading.regions for other in others
     )
-    return wanted.reading.regions if wanted.diagnosed or in_series else frozenset()
+    return (
+        wanted.reading.regions if prior.reading.modality and (wanted.diagnosed or in_series) else frozenset()
+    )
