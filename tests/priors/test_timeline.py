@@ -97,6 +97,8 @@ def test_dtto_repeats_the_line_above(review):
         "Na CT plic 3.11.2025 do Lipova se nedostavila.",
         "Probrána možnost PET/CT, zatím není indikováno.",
         "CT 8/2025, NED.",
+        "Nemocnice Lipov\nPoslední CT měla u Vás v srpnu.",
+        "Elm Valley Hospital reviewed our August CT and agreed.",
         "Další CT 10.3., poté kontrola.",
     ],
 )

@@ -71,13 +71,18 @@ def pick_facility(place: str, shortlist: Sequence[Facility]) -> str | None:
 
 
 def names_our_own(place: str) -> bool:
-    """Whether the writer means their own hospital: "u nás", "at our institution"."""
+    """Whether the writer means their own hospital or the reader's: "u nás", "at your institution"."""
     words = words_of(place)
     terms = list(_our_own().find(words))
     own = {words[at] for term in terms for at in range(term.start, term.end)}
-    return {term.meanings for term in terms} == {("our_own",)} and not any(
+    return {term.meanings for term in terms} in ({("our_own",)}, {("addressee",)}) and not any(
         w.capitalised and w.text not in own for w in read_place(place).words
     )
+
+
+def names_the_addressee(place: str) -> bool:
+    """As in a letter's "u Vás" or "at your hospital"."""
+    return _our_own().meanings(words_of(place)) == ["addressee"]
 
 
 def fit(place: str, facility: Facility) -> Fit | None:
@@ -197,4 +202,4 @@ def _initials(facility: Facility, town: tuple[str, ...], own: frozenset[str]) ->
 
 @cache
 def _our_own() -> Vocabulary:
-    return Vocabulary((key, terminology("places")[key]) for key in ("our_own", "not_our_own"))
+    return Vocabulary((key, terminology("places")[key]) for key in ("our_own", "addressee", "not_our_own"))

@@ -10,7 +10,7 @@ from overread.domain.priors import Mention
 from overread.language.mentions.tokens import may_name_exam, names_no_facility
 from overread.priors.directory import Directory
 from overread.priors.place_words import read_place
-from overread.priors.places import names_our_own, pick_facility
+from overread.priors.places import names_our_own, names_the_addressee, pick_facility
 
 _LETTERHEAD_LINES = 2
 _LONGEST_LETTERHEAD = 160
@@ -56,6 +56,8 @@ class Whereabouts:
         return mention.model_copy(update={"place": None} if unplaced else {"facility": facility})
 
     def _facility(self, place: str, report: Report) -> str | None:
+        if names_the_addressee(place):
+            return self.own
         if names_our_own(place):  # "u nás" is where the report was written
             return self.writer(report) or self.own
         return self.facilities[place] if place in self.facilities else facility_named(place, self.directory)
