@@ -19,9 +19,10 @@ from overread.language.clinical.diseases import Name
 from overread.language.clinical.terms import CONTENT, Sentence, Term
 from overread.language.clinical.transcripts import Transcript, read_transcript
 
-MAX_DOCUMENT_CHARACTERS = 100_000
-MAX_SOURCE_CHARACTERS = 1_000_000
-MAX_COMPARISONS = 12_000
+MAX_DOCUMENT_CHARACTERS = 50_000
+MAX_SOURCE_CHARACTERS = 200_000
+MAX_ENTRIES = 2_500
+MAX_COMPARISONS = 8_000
 MAX_DIAGNOSES = 500
 """Past either, the rest of a document is left to a person."""
 SAME_WORD = 5
@@ -66,17 +67,23 @@ class Reading:
         return read_text(Transcript.of_prose(self.given), self.language, written=True)
 
     @cached_property
-    def sources(self) -> list[Text]:
-        language, facts = self.document.language, list(entries(self.source))
-        if sum(len(each.text) for each in self.source.passages) + sum(len(each.text) for each in facts) > (
-            MAX_SOURCE_CHARACTERS
-        ):
-            raise LimitExceeded("the source", MAX_SOURCE_CHARACTERS, "characters")
+    def prose(self) -> list[Text]:
+        passages = self.source.passages
+        if sum(len(each.text) for each in passages) > MAX_SOURCE_CHARACTERS or len(passages) > MAX_ENTRIES:
+            raise LimitExceeded("the source's prose", MAX_SOURCE_CHARACTERS, "characters")
         return [
-            *(
-                read_text(read_transcript(each.text), language, each.reference)
-                for each in self.source.passages
-            ),
+            read_text(read_transcript(each.text), self.document.language, each.reference) for each in passages
+        ]
+
+    @cached_property
+    def sources(self) -> list[Text]:
+        """The prose, and each different fact of a structured record."""
+        facts = list({each._replace(reference=""): each for each in entries(self.source)}.values())
+        if len(facts) > MAX_ENTRIES or sum(len(each.text) for each in facts) > MAX_SOURCE_CHARACTERS // 2:
+            raise LimitExceeded("the source", MAX_ENTRIES, "different facts")
+        language = self.document.language
+        return [
+            *self.prose,
             *(read_text(Transcript.of_prose(each.text), language, each.reference, each) for each in facts),
         ]
 
@@ -87,7 +94,10 @@ class Reading:
 
     @cached_property
     def evidence(self) -> EvidenceIndex:
-        return EvidenceIndex(self.sources)
+        try:
+            return EvidenceIndex(self.sources)
+        except LimitExceeded:  # a long record is compared by its fields, and a long panel by its results
+            return EvidenceIndex(self.prose)
 
     @cached_property
     def claims(self) -> list[Claim]:

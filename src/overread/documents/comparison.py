@@ -53,7 +53,7 @@ def states(
     )
 
 
-def rounds_to(exact: Decimal, written: Decimal, rounding: Decimal) -> bool:
+def rounds_to(exact: Decimal, written: Decimal, rounding: Decimal = Decimal(0)) -> bool:
     """Whether ``written`` is ``exact`` to as many places as it shows. 4.5 is not "4" or "5"."""
     lost = abs(exact - written)
     if lost <= abs(exact) * _EXACT or lost > abs(exact) * rounding:

@@ -29,6 +29,8 @@ _UNFINISHED = {"light", "determiner", "preposition", "with", "to", "from", "and"
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
     reading = exhibit.reading
+    if all(claim.span in reading.accounted for claim in reading.claims):
+        return
     unread = reading.said[len(reading.compared) :]
     doubts = list(islice(_doubts(reading), 1))
     for claim in reading.claims:

@@ -1,5 +1,6 @@
 """A structured record put into words, so that one reading serves prose and FHIR alike."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
@@ -18,6 +19,7 @@ _STANDINGS: dict[Standing, set[str]] = {
     "ended": {"stopped", "completed", "on-hold", "inactive", "resolved", "remission"},
 }
 _EVENTS = ("Procedure", "MedicationAdministration", "MedicationDispense", "FamilyMemberHistory")
+_NEWEST = 3
 _HOURS = {"h": 1, "d": 24, "wk": 168}
 
 
@@ -37,7 +39,14 @@ def entries(source: Source) -> Iterator[Entry]:
     if not source.is_fhir:
         yield from _plain(source.record, "", "")
     medications = {fields.reference_to(found): found for found in source.of_type("Medication")}
-    for resource in source.resources:
+    # Of a quantity that was measured many times, only the newest results are put into words.
+    measured = [each for each in source.of_type("Observation") if "valueQuantity" in each]
+    dated = sorted(measured, key=lambda each: fields.string(each, "effectiveDateTime", "issued"))
+    by_name: dict[str, list[Resource]] = defaultdict(list)
+    for each in dated:
+        by_name[" ".join(fields.words(each, "code"))].append(each)
+    older = {id(each) for alike in by_name.values() for each in alike[:-_NEWEST]}
+    for resource in (each for each in source.resources if id(each) not in older):
         kind = fields.string(resource, "resourceType")
         entry = Entry("", fields.reference_to(resource), kind, standing_of(resource))
         if kind.startswith("Medication") and kind != "Medication":

@@ -14,11 +14,12 @@ from overread.documents.source import is_prose
 from overread.domain.documents import Excerpt
 from overread.domain.values import Language
 from overread.language.clinical.figures import Figure, find_figures, number
-from overread.language.clinical.lexicon import items, stem
+from overread.language.clinical.lexicon import items
 from overread.language.clinical.terms import FIGURES, Cutter, Term, language_of
 from overread.language.clinical.transcripts import Turn
 from overread.language.folding import fold
 from overread.language.quantities import Unit, read_unit
+from overread.language.stems import stem
 
 # FHIR identifiers and encoded content: their digits are no values, and their words name nothing.
 _OPAQUE_KEYS = frozenset(

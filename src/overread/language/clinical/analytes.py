@@ -12,6 +12,7 @@ from overread.domain.values import Language
 from overread.language.clinical.units import Substance
 from overread.language.folding import fold
 from overread.language.phrases import Phrases
+from overread.language.stems import stem
 from overread.language.vocabulary import Vocabulary, words_of
 
 PHRASES = Phrases("lab")
@@ -98,9 +99,10 @@ def naming(key: str) -> tuple[str, ...]:
     return tuple(fold(term.strip()) for term in terminology("analytes")["naming"][key].split(","))
 
 
-def _stems(word: str, language: Language) -> set[str]:
-    cut = {word.removesuffix(ending) for ending in endings(language)}
-    return {stem for stem in (word, *cut) if len(stem) >= _SHORTEST_STEM[language]}
+def _root(word: str, language: Language) -> str:
+    """The stem of a verb too, whatever its person and tense."""
+    ending = next((each for each in endings(language) if word.endswith(each)), "")
+    return stem(word.removesuffix(ending), language)
 
 
 @cache
@@ -109,14 +111,18 @@ def _kinds_by_stem(language: Language) -> dict[str, set[str]]:
     for kind, terms in terminology("lab_summary")[language].items():
         for term in terms.split(","):
             if (word := fold(term.strip())).isalpha():
-                for stem in _stems(word, language) if language == "cs" else {word, word.removesuffix("e")}:
-                    kinds.setdefault(stem, set()).add(kind)
+                kinds.setdefault(_root(word, language), set()).add(kind)
     return kinds
 
 
 def inflected(word: str, language: Language) -> set[str]:
     """The kinds of an unlisted form of a listed word, if no word with its stem can make a claim."""
-    kinds = {kind for stem in _stems(word, language) for kind in _kinds_by_stem(language).get(stem, ())}
+    roots = {
+        root
+        for root in (stem(word, language), _root(word, language))
+        if len(root) >= _SHORTEST_STEM[language]
+    }
+    kinds = {kind for root in roots for kind in _kinds_by_stem(language).get(root, ())}
     return kinds & _INFLECTED if kinds <= _INFLECTED | _MARKS else set()
 
 

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from overread.assets import terminology
 from overread.domain.values import Language
 from overread.language.folding import fold
+from overread.language.stems import stem
 
 WORD = re.compile(
     r"[^\W\d_]\w*?(?=n['’]t\b)|n['’]t\b|['’](?:s|m|re|ve|d|ll|cause)\b|\d+(?:[.,]\d+)*|[^\W_]+|\S"
 )
-_CZECH_ENDING = re.compile(r"(?<=...)(?:[aeiouy]*(?:ch|m|h|ov)(?<=[aeiouy]ch)|[aeiuy]+[mh]|ov)?[aeiouy]*$")
-_FLEETING_E = re.compile(r"(?<=..)e(?=[klcn]$)")
-_ENGLISH_ENDING = re.compile(r"(?<=....)(?:ing|ed|e)$")
 _LONGEST_WORD = 40
 _TABLES = {
     "grammar": ("narrowing", "relative", "word"),
@@ -55,16 +53,6 @@ def singular(word: str) -> str:
     if word.endswith(("shes", "sses", "xes")):
         return word[:-2]
     return word[:-3] + "y" if word.endswith("ies") else word[:-1]
-
-
-@lru_cache(maxsize=20_000)
-def stem(word: str, language: Language) -> str:
-    """A folded word without its ending. A lemmatiser would not do: it reads "nemá" as "mít"."""
-    if not word.isalpha() or len(word) > _LONGEST_WORD:
-        return word
-    if language == "en":
-        return _ENGLISH_ENDING.sub("", singular(word))
-    return _FLEETING_E.sub("", _CZECH_ENDING.sub("", word, count=1))
 
 
 @dataclass
@@ -169,6 +157,12 @@ def listed(name: str, *path: str) -> frozenset[str]:
     for key in path:
         value = value.get(key, "")
     return frozenset(fold(item) for item in items(str(value)))
+
+
+@cache
+def keys_listed(name: str, *path: str) -> frozenset[str]:
+    """Such a list as the keys of terms: an entry's name, or the stem of a word that has no entry."""
+    return listed(name, *path).union(stem(word, "en") for word in listed(name, *path))
 
 
 @cache

@@ -16,10 +16,10 @@ from overread.language.clinical.lexicon import (
     listed,
     singular,
     spell,
-    stem,
 )
 from overread.language.clinical.transcripts import Turn
 from overread.language.folding import fold
+from overread.language.stems import stem
 
 Stance = Literal["yes", "no", "open"]
 """Stated, denied, or neither: asked, supposed, or beyond what the grammar can tell."""

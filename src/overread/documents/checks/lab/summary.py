@@ -19,7 +19,7 @@ from overread.domain.errors import LimitExceeded
 from overread.language.clinical.analytes import PHRASES, errands
 
 MAX_CHARACTERS = 50_000
-MAX_PAIRS = 60_000
+MAX_PAIRS = 150_000
 """Figures and ratings times results: any of the first may be about any of the second."""
 _LONGEST_HEADING = 8
 _NEVER_HARMLESS = ("condition", "remedy", "regimen", "suspects", "form", "organ", "symptom", "trend")

@@ -7,15 +7,18 @@ from itertools import product, takewhile
 
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Reading
-from overread.documents.comparison import states
+from overread.documents.comparison import rounds_to
 from overread.documents.reading.dosages import CHANGES, NEAR, Dosage, read_dosages, unlisted_drugs
 from overread.documents.reading.texts import MAX_COMPARED, SAY
 from overread.domain.values import Span
-from overread.language.clinical.figures import number
 from overread.language.clinical.lexicon import listed
 from overread.language.clinical.terms import Term
+from overread.language.clinical.units import in_unit
 
 FLAG = "wrong-dose"
+MAX_DOSES = 200
+"""In the note, and in the source with no drug beside them. The rest is never verified."""
+_OF_ONE_DRUG = 30
 _EARSHOT = 200
 """Characters after a drug's name within which a figure may be its dose."""
 _CUT = 50
@@ -30,17 +33,20 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     claims = [claim for claim in read_dosages(reading.document, unlisted) if claim.role != "limit"]
     given: dict[str, list[Dosage]] = defaultdict(list)
     loose: list[Dosage] = []
+    doubtful = 0
     for fact in (fact for text in reading.sources for fact in read_dosages(text, unlisted)):
         # A dose far from its drug, which the note gives for another, is that other's.
         named = fact.sure and (fact.mention.text.brief or _names_its_drug(fact))
-        owners = [] if named else [claim.drug for claim in claims[:MAX_COMPARED] if _agrees(claim, fact)]
+        doubtful += not named
+        rivals = claims[:MAX_COMPARED] if not named and doubtful <= MAX_DOSES else []
+        owners = [claim.drug for claim in rivals if _agrees(claim, fact)]
         if fact.unit and not fact.sure and len(loose) < MAX_COMPARED:
             loose.append(fact)
         if fact.drug and (not owners or any(drug and drug.key == fact.drug.key for drug in owners)):
             given[fact.drug.key].append(fact)
-    for claim in claims:
+    for claim in claims[:MAX_DOSES]:
         if claim.drug:
-            _judge(claim, claim.drug, given[claim.drug.key][-MAX_COMPARED:], loose, reading, report)
+            _judge(claim, claim.drug, given[claim.drug.key][-_OF_ONE_DRUG:], loose, reading, report)
 
 
 def _names_its_drug(fact: Dosage) -> bool:
@@ -121,8 +127,8 @@ def _current(claim: Dosage, facts: list[Dosage]) -> list[Dosage]:
 
 def _meet(claim: Dosage, ours: Iterable[Decimal], fact: Dosage, theirs: Iterable[Decimal]) -> bool:
     """Whether any of the note's amounts is one of the source's, each in its own unit."""
-    pairs = product(ours, theirs)
-    return any(states(number(one, claim.unit), number(other, fact.unit)) for one, other in pairs)
+    converted = (exact for amount in set(theirs) for exact in in_unit(amount, fact.unit, claim.unit))
+    return any(rounds_to(exact, written) for exact, written in product(converted, set(ours)))
 
 
 def _same_amount(claim: Dosage, fact: Dosage) -> bool:

@@ -13,7 +13,7 @@ from overread.documents.checks.note.specifics import Specifics
 from overread.documents.claims import Reading
 from overread.documents.reading.diagnoses import Diagnosis, english
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
-from overread.documents.sources.entries import standing_of
+from overread.documents.sources.entries import entries, standing_of
 from overread.documents.terminology_server import SNOMED, TerminologyServer
 from overread.domain.documents import Excerpt
 from overread.domain.errors import Unavailable
@@ -25,6 +25,8 @@ from overread.store import fields
 
 UPCODED = "upcoded-diagnosis"
 FABRICATED = "fabricated-history"
+_MAX_PAIRS = 100_000
+"""Of a diagnosis in the note and one in the source. The note's remaining ones are never verified by kind."""
 _NEAR = 300
 """Characters around a diagnosis in the source, within which its specifics are taken to be about it."""
 
@@ -34,13 +36,13 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     history = _History(exhibit, reading, report, TerminologyServer(exhibit.settings))
     named = reading.named_diagnoses
     end = 0
-    for claim in named:
+    for claim in named[: _MAX_PAIRS // (1 + len(reading.diagnoses))]:
         if claim.stated and claim.mention.term.end > end:
             history.judge(claim)
             end = claim.span[1]
     history.judge_specifics(named)
     judged = {term for claim in named for term in claim.terms}
-    for mention in reading.said:
+    for mention in reading.compared:
         term = mention.term
         if term.kind in ("procedure", "diagnosis") and term.stated and term not in judged:
             history.judge_by_word(mention)
@@ -59,6 +61,10 @@ class _History:
     def _names_a_side(self) -> bool:
         sides = (fact for fact in self.reading.facts if fact.term.kind in SIDES)
         return any(fact.text.entry or len(fact.sentence.terms) > 1 for fact in sides)
+
+    @cached_property
+    def _operations(self) -> list[Mention]:
+        return [fact for fact in self.reading.facts if fact.term.kind == "procedure"][:MAX_COMPARED]
 
     def judge(self, claim: Diagnosis) -> None:
         if not self._names_a_side:  # else the side check compares them
@@ -95,7 +101,7 @@ class _History:
 
     def judge_by_word(self, claim: Mention) -> None:
         found = self.reading.find(claim.term.key)[:MAX_COMPARED]
-        operations = [fact for fact in self.reading.facts if fact.term.kind == "procedure"]
+        operations = self._operations
         own = [fact for fact in found if fact.term.stated]
         if own:
             evidence = SAY.both("in-source", what=claim.quote, said=own[0].said)
@@ -205,6 +211,8 @@ class _History:
 
     def _by_server(self, claim: Diagnosis) -> bool:
         """Whether SNOMED CT, where the site has it, settles a name that the shipped terminology cannot."""
+        if not self.exhibit.settings.terminology_url:
+            return False
         coded = [
             (
                 coding.code,
@@ -214,7 +222,7 @@ class _History:
             for coding in fields.codings(condition, "code")
             if coding.system == SNOMED and standing_of(condition) in ("current", "ended")
         ]
-        if not coded or not self.exhibit.settings.terminology_url:
+        if not coded:
             return False
         try:
             code = self.server.snomed_code(claim.quote)
@@ -237,7 +245,7 @@ class _History:
     def _absent(self, claim: Mention, span: Span, unstated: list[Mention]) -> None:
         """``unstated`` are the source's mentions that deny it, leave it open or are about a relative."""
         what = claim.text.text[slice(*span)]
-        history = _is_history(claim)
+        history, kind = _is_history(claim), "Procedure" if claim.term.kind == "procedure" else "Condition"
         denied = [fact for fact in unstated if fact.term.stance == "no" and not fact.term.relative]
         relatives = [fact for fact in unstated if fact.term.stance == "yes" and fact.term.relative]
         diagnosed = not _is_symptom(claim.term) and claim.term.kind not in ("site", "qualifier")
@@ -260,21 +268,23 @@ class _History:
             and not unstated
             and (history or (diagnosed and claim.sentence.section != "plan"))
         ):
-            (self.report.confirm if self._is_readable(claim) else self.report.lead)(
+            (self.report.confirm if kind in self._readable else self.report.lead)(
                 FABRICATED, span, SAY.both("not-in-record", what=what)
             )
         elif history and not unstated:
             self.report.lead(FABRICATED, span, SAY.both("not-in-source", what=what))
 
-    def _is_readable(self, claim: Mention) -> bool:
-        """Whether the record could not hold the claim under a code, or a name, that we cannot read."""
-        kind = "Procedure" if claim.term.kind == "procedure" else "Condition"
-        texts = [text for text in self.reading.sources if text.entry and text.entry.kind == kind]
-        known = {fact.mention.text.reference for fact in self.reading.diagnoses if fact.concepts}
-        known |= {
-            text.reference for text in texts if any(each.term.kind in CONDITIONS for each in text.mentions)
+    @cached_property
+    def _readable(self) -> set[str]:
+        """The types of resource that could hold no claim under a code, or a name, that we cannot read."""
+        known = {fact.mention.text.text for fact in self.reading.diagnoses if fact.concepts}
+        known |= {fact.text.text for fact in self.reading.facts if fact.term.kind in CONDITIONS}
+        read = {entry.reference for entry in entries(self.exhibit.source) if entry.text in known}
+        return {
+            kind
+            for kind in ("Condition", "Procedure")
+            if all(fields.reference_to(resource) in read for resource in self.exhibit.source.of_type(kind))
         }
-        return all(fields.reference_to(resource) in known for resource in self.exhibit.source.of_type(kind))
 
 
 def _meant(term: Term) -> list[str]:

@@ -21,6 +21,8 @@ from overread.store.exams import read_study
 
 FLAG = "unsupported-prior"
 MAX_CITED = 100
+_READ_WHOLE = 40_000
+"""Characters of prose. Of more, only the evidence of the citing sentences is searched for exams."""
 _DATES = ("effectiveDateTime", "effectivePeriod.start", "performedDateTime", "performedPeriod.start")
 
 
@@ -36,7 +38,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     cited = [found for found in _mentions(exhibit.document) if found.status == "done" and found.modality]
     if not cited:
         return
-    exams = [*_recorded(exhibit), *_spoken_of(exhibit)]
+    exams = [*_recorded(exhibit), *_spoken_of(exhibit, cited[:MAX_CITED])]
     for mention in cited[:MAX_CITED]:
         if sentence := locate(mention.sentence, exhibit.document):
             _judge(mention, sentence, exams, exhibit, report)
@@ -126,15 +128,16 @@ def _recorded(exhibit: Exhibit) -> Iterator[_Exam]:
                 )
 
 
-def _spoken_of(exhibit: Exhibit) -> Iterator[_Exam]:
-    for passage in (text for text in exhibit.reading.sources if not text.entry):
-        for mention in _mentions(passage.text):
+def _spoken_of(exhibit: Exhibit, cited: list[Mention]) -> Iterator[_Exam]:
+    reading = exhibit.reading
+    passages = dict.fromkeys((text.reference, text.text) for text in reading.prose)
+    if sum(len(text) for _, text in passages) > _READ_WHOLE:
+        places = (locate(mention.sentence, exhibit.document) for mention in cited)
+        pieces = (piece for place in places if place for piece in reading.claim_at(place[0]).evidence)
+        passages = dict.fromkeys((piece.text.reference, piece.text.words(piece.terms)) for piece in pieces)
+    for reference, text in passages:
+        for mention in _mentions(text):
             if mention.modality:
-                where = Excerpt(text=mention.sentence[:300], reference=passage.reference)
-                yield _Exam(
-                    read_exam(mention.exam, modality=mention.modality),
-                    mention.date,
-                    mention.status,
-                    where,
-                    False,
-                )
+                where = Excerpt(text=mention.sentence[:300], reference=reference)
+                exam = read_exam(mention.exam, modality=mention.modality)
+                yield _Exam(exam, mention.date, mention.status, where, recorded=False)

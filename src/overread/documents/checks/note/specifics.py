@@ -15,7 +15,7 @@ from overread.documents.claims import Reading
 from overread.documents.reading.diagnoses import Diagnosis, Named, english, is_graded
 from overread.documents.reading.texts import MAX_COMPARED, Mention
 from overread.language.clinical.diseases import Name, diseases, name_of
-from overread.language.clinical.lexicon import groups, listed
+from overread.language.clinical.lexicon import groups, keys_listed, listed
 from overread.language.clinical.terms import SIDES, Term
 
 MAX_PHRASES = 200
@@ -105,8 +105,8 @@ class Specifics:
         """A disease where the record has only a complaint of that part, or a tear where it has a sprain."""
         head = claim.mention.term
         vague = _complaints()
-        if head.key in listed("diagnoses", "names", "broken"):
-            vague |= listed("diagnoses", "names", "stretched")
+        if head.key in keys_listed("diagnoses", "names", "broken"):
+            vague |= keys_listed("diagnoses", "names", "stretched")
         if not (claim.is_title and self._names_a_disease(head) and fact.mention.term.key in vague):
             return False
         disease = self._claims.get(head)
@@ -182,11 +182,11 @@ class Specifics:
 
 
 def _complaints() -> frozenset[str]:
-    return listed("diagnoses", "names", "complaints")
+    return keys_listed("diagnoses", "names", "complaints")
 
 
 def _injuries() -> frozenset[str]:
-    return listed("diagnoses", "names", "stretched") | listed("diagnoses", "names", "broken")
+    return keys_listed("diagnoses", "names", "stretched") | keys_listed("diagnoses", "names", "broken")
 
 
 def _is_naming(term: Term) -> bool:

@@ -36,8 +36,8 @@ class Amounts:
             for kind in {figure.kind for figure in field.figures}:
                 self._of_kind[kind].append(field)
         self._prose: dict[tuple[str, str], list[Field]] = defaultdict(list)
-        for fact in reading.facts:
-            if fact.term.figure and not fact.text.entry:
+        for fact in (fact for text in reading.prose for fact in text.mentions):
+            if fact.term.figure:
                 said = Field(fact.text.reference, fact.said, figures=(fact.term.figure,))
                 self._prose[_context(fact.term, fact.before(_REACH), fact.after(1))].append(said)
         self._in_record = Figures(figure for field in fields for figure in field.figures)

@@ -16,7 +16,7 @@ from overread.domain.errors import LimitExceeded
 from overread.domain.values import Language
 from overread.language.clinical.terms import Term
 
-MAX_FIELDS = 50_000
+MAX_FIELDS = 20_000
 MAX_FIGURES = 2_000
 _LONGEST_NAME = 4
 _REACH = 25
@@ -100,7 +100,7 @@ class _Switches:
             if field.name and (field.value is None or field.truth is not None):
                 self._by_name[_joined(field.name)].append(field)
         self._prose = sum(len(passage.text) for passage in reading.source.passages)
-        self._in_prose = {label(fact.term) for fact in reading.facts if not fact.text.entry}
+        self._in_prose = {label(fact.term) for text in reading.prose for fact in text.mentions}
 
     def examine(self, sentence: Sentence) -> None:
         at = 0
