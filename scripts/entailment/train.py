@@ -21,7 +21,7 @@ from overread.settings.documents import ENTAILMENT_MODELS
 from scripts.entailment.pairs import Pair, made, varied, written
 
 RANK, FIRST_LAYER, BATCH, RATE, SMOOTHING = 8, 4, 16, 6e-4, 0.05
-MIXES = {"english": {"en": (1200, 2)}, "multilingual": {"cs": (1100, 3), "en": (0, 0)}}
+MIXES = {"english": {"en": (1200, 2)}, "multilingual": {"en": (1500, 1), "cs": (800, 1)}}
 """For each language, how many pairs are made of phrases, and how often the written ones are varied."""
 
 

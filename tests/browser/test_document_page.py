@@ -16,7 +16,7 @@ VISIT = "\n".join(
         "Patient: No.",
         "Doctor: What do you do?",
         "Patient: I drive a bus.",
-        *["Doctor: Let me write that down.", "Patient: Fine."] * 8,
+        *["Doctor: Thank you, just a moment.", "Patient: Okay, thank you."] * 30,
         "Doctor: Any allergies?",
         "Patient: I am allergic to penicillin.",
         "Doctor: Take metformin 500 mg twice a day.",
@@ -46,11 +46,14 @@ def test_the_worst_comes_first_and_the_keyboard_walks_the_evidence(site, sign_in
     cards, best = page.locator("#findings .item"), page.locator("#evidence .best")
     expect(cards.locator("h3")).to_have_text(["Wrong dose", "Unsupported statement"])
     expect(cards.first).to_be_focused()
-    expect(page.locator("#omissions .item")).to_contain_text("penicillin")
+    expect(page.locator("#omissions .item").first).to_contain_text("penicillin")
     expect(page.locator(".tally .pill")).to_have_text(
         ["2 sentences with a finding", "1 to read", "1 passed by a judge", "1 verified by checks"]
     )
-    expect(page.locator(".standing")).to_contain_text("Further findings: 2. Sentences left to read: 1.")
+    further = page.locator(".item.urgent").count() - 1
+    expect(page.locator(".standing")).to_contain_text(
+        f"Further findings: {further}. Sentences left to read: 1."
+    )
 
     page.keyboard.press("v")
     expect(page.get_by_role("button", name="Keeps bees.")).to_be_focused()

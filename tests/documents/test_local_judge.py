@@ -50,7 +50,7 @@ def test_eight_bits_agree_with_pytorch(folders):
     ("model", "source", "true", "false"),
     [
         ("english", WORK, "Works as a bus driver.", "Works as a pilot."),
-        ("multilingual", PRACE, "Pracuje jako řidič autobusu.", "Pracuje jako kuchař."),
+        ("multilingual", "Pacient: Řídím autobus.", "Pracuje jako řidič autobusu.", "Pracuje jako kuchař."),
     ],
 )
 def test_it_passes_a_paraphrase_and_raises_an_invention(judged, model, source, true, false):
@@ -76,6 +76,11 @@ STOPPED = {
     ("source", "note"),
     [
         ("An abscess cannot be ruled out.", "No abscess."),
+        ("Doctor: Take naproxen 250 mg for five days.", "Naproxen 250 mg."),
+        ("Lékař: Tramadol 50 mg berte jen při bolesti.", "Tramadol 50 mg."),
+        ("Patient: I had migraines as a student.", "Has migraines."),
+        ("Doctor: No cough?\nPatient: I do, at night.", "No cough."),
+        ("Bisoprolol 5 mg 1-0-0.", "Bisoprolol 5 mg 0-0-1."),
         ("Patient: I walk about two miles a day.", "Walks about five miles a day."),
         (bundle(STOPPED), "Takes warfarin."),
     ],

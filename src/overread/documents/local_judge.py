@@ -11,12 +11,12 @@ from overread.documents.premises import Embed, Premise, Premises, as_sentence
 from overread.domain.documents import Opinion
 from overread.domain.trace import Hit, JudgeIdentity, ToolStep, Trace
 from overread.judges.entailment import Entailment, Entailments, Relation
-from overread.language.clinical.terms import language_of
+from overread.language.clinical.terms import CONTENT, language_of
 
 PASS = 0.9
 """The support that passes a claim, and the contradiction that raises one."""
-RAISE = 0.2
-"""A claim that no passage supports better than this is raised."""
+RAISE = 0.4
+"""A claim that no passage supports better than this is raised. A contradiction over it bars a pass."""
 MAX_CLAIMS = 300
 """The rest of a longer document stays open, for a person."""
 _THREADS = 2
@@ -51,7 +51,7 @@ class LocalJudge:
 
 
 def _read(model: Entailment, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
-    """A pass wants a second passage that agrees. A doubt wants all of them, in case one answers it."""
+    """A pass wants a second passage that does not object. A doubt wants all of them, in case one answers it."""
     read: _Read = []
     for premise in premises:
         if relation := model.relate(premise.text, sentence):
@@ -73,7 +73,8 @@ def _opinion(judge: JudgeIdentity, read: _Read, passable: bool) -> Opinion:
 
 
 def _agreed(read: _Read) -> bool:
-    return all(relation.supports >= PASS for relation, _ in read)
+    best = max(relation.supports for relation, _ in read)
+    return best >= PASS and all(relation.contradicts <= RAISE for relation, _ in read)
 
 
 def _doubted(read: _Read) -> bool:
@@ -83,7 +84,12 @@ def _doubted(read: _Read) -> bool:
 
 def _passable(claim: Claim, reading: Reading, premises: Premises) -> bool:
     if not premises.whole:
-        return not claim.unheard  # on excerpts, the model's word is not enough for what nobody said
+        # On excerpts, the model's word is not enough for what nobody said, or what was said both ways.
+        heard = [(term, reading.find(term.key)) for term in claim.terms if term.kind in CONTENT]
+        if claim.unheard or not heard:
+            return False
+        rarest, mentions = min(heard, key=lambda pair: len(pair[1]))
+        return not {rarest.stance, *(each.term.stance for each in mentions)} >= {"yes", "no"}
     # A bare "Unremarkable." among other sentences does not say what it is about.
     bare = len(claim.terms) == 1 and claim.unheard and not claim.sentence.heading
     return not bare or len(reading.claims) == 1

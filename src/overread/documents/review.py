@@ -49,7 +49,8 @@ class _Opened:
 
     def hearing(self, account: Account) -> CheckedJudge:
         source = self.exhibit.source
-        mask = Mask(source.patient(self.case.patient))
+        prose = [self.document.text, *(passage.text for passage in source.passages)]
+        mask = Mask(source.patient(self.case.patient), prose=prose)
         return CheckedJudge(self.pack, self.document, source, mask, account.with_evidence())
 
 

@@ -50,7 +50,7 @@ class Entailment:
         try:
             from overread.judges.deberta import Int8Deberta
 
-            model = Int8Deberta(model_folder(self._model), self._adapter if self._adapter.exists() else None)
+            model = Int8Deberta(model_folder(self._model), self._adapter)
         except Exception as error:  # four libraries, each with errors of its own
             cause = str(error).partition("\n")[0][:200] or type(error).__name__
             self._problem = f"the entailment model {self._model} cannot be loaded: {cause}"
