@@ -51,7 +51,7 @@ class LocalJudge:
 
 
 def _read(model: Entailment, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
-    """A pass wants a second passage that does not object. A doubt wants all of them, in case one answers it."""
+    """A pass wants a second passage, which may object. A doubt wants all, in case one answers it."""
     read: _Read = []
     for premise in premises:
         if relation := model.relate(premise.text, sentence):
