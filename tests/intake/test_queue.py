@@ -168,6 +168,20 @@ def test_work_whose_timer_was_lost_is_tried_again(feed, monkeypatch):
         eventually(lambda: all(row.progress.stage == "done" for row in feed.rows()))
 
 
+def test_a_cancellation_does_not_pass_an_order_whose_outcome_could_not_be_stored(feed, monkeypatch):
+    def full(*_):
+        raise Unavailable("the disk is full")
+
+    feed.receive(orm())
+    feed.receive(orm(control="CA"))
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(feed.inbox, "settle", full)
+        feed.jobs.handling.handle("1")
+    feed.jobs.handling.handle("2")
+    feed.work()
+    assert feed.row().state == "cancelled"
+
+
 def test_the_outbox_is_drained(feed, monkeypatch):
     def away(_resources):
         raise Unavailable("the store is away")

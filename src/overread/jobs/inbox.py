@@ -267,8 +267,15 @@ class Inbox:
             return list(map(str, connection.scalars(query.order_by(_events.c.number).limit(50))))
 
     def take(self, event_id: int) -> Due | None:
+        """None unless it is next: an earlier event whose outcome was not stored will be applied again."""
+        earlier = _events.alias("unsettled")
+        behind = sa.exists().where(
+            earlier.c.lane == _events.c.lane, earlier.c.state == "pending", earlier.c.number < event_id
+        )
         with self._database.read() as connection:
-            row = connection.execute(_events.select().where(_events.c.number == event_id, _is_due())).first()
+            row = connection.execute(
+                _events.select().where(_events.c.number == event_id, _events.c.priority > 0, ~behind)
+            ).first()
         if row is None:
             return None
         event, cases = _reader().validate_json(row.body), tuple(row.cases.split())
