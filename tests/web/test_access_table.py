@@ -86,13 +86,23 @@ TABLE = {
         GET /cases/{case_id}/priors/{prior_id}
         GET /cases/{case_id}/priors/{prior_id}/log
         GET /cases/{case_id}/priors/{prior_id}/verdicts
+        GET /cases/{case_id}/priors/{prior_id}/dispute
+        GET /cases/{case_id}/summary
+        POST /api/cases/{case_id}/dispute
     """,
     (VIEWERS, NO_LAUNCH): """
         GET /api/events
         POST /api/workbench
         GET /problems
         GET /boards
-        GET /boards/{case_id}
+        GET /boards/{board_id}
+        GET /requests
+        GET /requests/facility
+        GET /api/requests
+        GET /api/requests/message
+        GET /figures
+        GET /figures.csv
+        GET /api/figures
     """,
     (COLLECTOR, LAUNCH): """
         POST /api/cases/{case_id}/decide
@@ -113,10 +123,21 @@ TABLE = {
         GET /cases/{case_id}/settle
         GET /cases/{case_id}/add-prior
         GET /cases/{case_id}/statement
+        GET /cases/{case_id}/request-record
+        POST /api/cases/{case_id}/request-report
+        POST /api/cases/{case_id}/request-statement
+        POST /api/cases/{case_id}/end-request
     """,
     (COLLECTOR, NO_LAUNCH): """
         GET /api/events/{event_id}/content
         POST /api/events/{event_id}/retry
+        POST /api/requests/message
+        POST /api/requests/contact
+        GET /start
+        GET /start/check
+        GET /api/patients
+        POST /api/cases
+        POST /api/cases/{case_id}/cancel
         POST /api/events/{event_id}/dismiss
         POST /api/events/{event_id}/confirm
     """,

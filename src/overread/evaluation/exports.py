@@ -1,7 +1,5 @@
 """Reports and differences as files: CSV for a spreadsheet, and one HTML page that needs nothing else."""
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
@@ -11,11 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from overread.evaluation.comparing import DIRECTIONS, Difference
 from overread.evaluation.report import BASELINES, Report
+from overread.extract.csv_writing import as_csv
 
 Result = Report | Difference
 
 _OUTCOMES = {"wrong": "Wrong", "failed": "Failed", "person": "To a person", "right": "Right"}
-_FORMULA = tuple("=+-@＝＋－＠")
 
 
 def cases_csv(results: Sequence[Result]) -> str:
@@ -31,7 +29,7 @@ def cases_csv(results: Sequence[Result]) -> str:
             for side, item in (("before", change.before), ("after", change.after)):
                 row |= {side: item.answer, f"{side}_outcome": item.outcome, f"{side}_reason": item.reason}
             rows.append({**row})
-    return _csv([rows[0].keys(), *(row.values() for row in rows)] if rows else [("set", "change")])
+    return as_csv([rows[0].keys(), *(row.values() for row in rows)] if rows else [("set", "change")])
 
 
 def figures_csv(results: Sequence[Result]) -> str:
@@ -47,7 +45,7 @@ def figures_csv(results: Sequence[Result]) -> str:
                 yield report.set, report.labelled_by, who, name, f.value, f.low, f.high, f.count, f.of
 
     header = "set", "labelled_by", "of", "figure", "value", "low", "high", "count", "total"
-    return _csv([header, *(row for result in results for row in rows(result))])
+    return as_csv([header, *(row for result in results for row in rows(result))])
 
 
 def page(results: Sequence[Result]) -> str:
@@ -68,18 +66,3 @@ def page(results: Sequence[Result]) -> str:
         directions=DIRECTIONS,
         version=version("overread"),
     )
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> str:
-    # The mark makes Excel read UTF-8. Quotes keep a cell whole where the separator is taken to be ";".
-    out = io.StringIO("\ufeff")
-    out.seek(1)
-    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
-    return out.getvalue()
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    if isinstance(cell, str) and (cell.lstrip().startswith(_FORMULA) or cell.startswith(("\t", "\r"))):
-        return f"'{cell}"
-    return cell

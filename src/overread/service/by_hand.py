@@ -53,6 +53,14 @@ def find_patients(service: Service, who: Author, text: str) -> list[Patient]:
     return sorted(found.values(), key=lambda one: (fold(one.name), one.birth_date or ""))
 
 
+def patient_for_check(service: Service, who: Author, reference: str) -> Patient:
+    """To show, which goes on record."""
+    patient = read_patient(service.store, reference)
+    event = audit_trail.read_event(service, "patient-search", who, reference, [patient.reference])
+    audit_trail.record_briefly(service, [event])
+    return patient
+
+
 def start_check(
     service: Service,
     who: Author,

@@ -13,8 +13,12 @@ from overread.settings.requests import RequestSettings
 _TIMEOUT_SECONDS = 20
 
 
+class MailFailed(Unavailable):
+    """The mail server did not say that it took the message."""
+
+
 def send_mail(settings: RequestSettings, to: Sequence[str], subject: str, text: str) -> list[str]:
-    """Give the addresses for which the server took it. ``Unavailable`` if it took it for none."""
+    """Give the addresses for which the server took it. ``MailFailed`` if it took it for none."""
     assert settings.mail_from is not None
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = settings.mail_from, to, " ".join(subject.split())
@@ -30,12 +34,12 @@ def send_mail(settings: RequestSettings, to: Sequence[str], subject: str, text: 
                 server.login(settings.smtp_user, settings.smtp_password.get_secret_value())
             refused = server.send_message(message)
     except smtplib.SMTPRecipientsRefused:
-        raise Unavailable("the mail server refused the facility's address") from None
+        raise MailFailed("the mail server refused the facility's address") from None
     except smtplib.SMTPResponseException as error:
         # Its words may quote the message.
-        raise Unavailable(f"the mail server refused the message with the code {error.smtp_code}") from None
+        raise MailFailed(f"the mail server refused the message with the code {error.smtp_code}") from None
     except OSError as error:
-        raise Unavailable(f"the mail server cannot be used: {error}") from None
+        raise MailFailed(f"the mail server cannot be used: {error}") from None
     return [address for address in to if address not in refused]
 
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from overread.domain.chart import Patient
 from overread.domain.errors import NotFound, StoreRefused, Unavailable
+from overread.domain.values import Wording
 from overread.language.phrases import Phrases
 from overread.ledger.composition import Line, Section, StoredVersion, store_version
 from overread.priors.directory import load_directory
@@ -43,11 +44,11 @@ class Summary:
     """None where the store would not take it."""
 
     @property
-    def unread(self) -> list[str]:
-        """The kinds of what is open and about no listed prior. While there is any, a prior may be lacking."""
+    def unread(self) -> list[Wording]:
+        """What is open and about no listed prior. While there is any, a prior may be lacking."""
         listed = {one.prior.candidate.id for shelf in self.shelves.values() for one in shelf}
         items = self.case.active.standing.open if self.case.active.standing else ()
-        return [item.kind for item in items if item.subject not in listed]
+        return list(dict.fromkeys(item.text for item in items if item.subject not in listed))
 
 
 def summarise(service: Service, case: Case) -> Summary:

@@ -13,9 +13,11 @@ from pydantic_core import from_json
 
 from overread.db.sqlite import SqliteFile
 from overread.domain.errors import BadInput, Conflict, StoreRefused
+from overread.language.folding import fold
 from overread.store import fields, indexing
 from overread.store.overwriting import is_another_person
-from overread.store.port import NewResource, Page, Query, Resource
+from overread.store.patients import named_like
+from overread.store.port import NewResource, Page, Query, Resource, parameters
 
 FORMAT = 1
 _SEARCH_BATCH = 500
@@ -59,6 +61,8 @@ class EmbeddedStore:
         return resource
 
     def search(self, resource_type: str, query: Query) -> Iterator[Resource]:
+        if resource_type == "Patient" and query.keys() == {"name"}:
+            return self._fetch(self._named([word for _, word in parameters(query)]))
         condition, arguments = indexing.where(resource_type, query)
         with self._file.read() as db:
             rows = db.execute(f"SELECT key FROM resources WHERE {condition} ORDER BY key", arguments)
@@ -119,6 +123,20 @@ class EmbeddedStore:
 
     def close(self) -> None:
         self._file.close()
+
+    def _named(self, words: list[str]) -> list[int]:
+        """Names have no index: only a person's search asks for them. Most are ruled out unparsed."""
+        longest = max(fold(" ".join(words)).replace("-", " ").split(), key=len, default="")
+        sql = "SELECT key, json_quote(json_extract(body, '$.name')) FROM resources WHERE type = 'Patient'"
+        with self._file.read() as db:
+            rows = db.execute(sql).fetchall()
+        likely = ((key, {"name": from_json(name)}) for key, name in rows if longest in fold(name))
+        paths = ("name.family", "name.given", "name.text")
+        return [
+            key
+            for key, one in likely
+            if named_like((n for p in paths for n in fields.strings(one, p)), words)
+        ]
 
     def _fetch(self, keys: list[int]) -> Iterator[Resource]:
         """In batches, holding no connection while the caller works."""

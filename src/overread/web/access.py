@@ -190,6 +190,8 @@ TheAccess = Annotated[Access, Depends(_access)]
 Viewer = Annotated[Principal, Depends(require("collector", "reader", confined=True))]
 """May come from a launch: hand it to ``Queries``, or use ``VisibleCase``."""
 Collector = Annotated[Principal, Depends(require("collector", confined=True))]
+Unconfined = Annotated[Principal, Depends(require("collector", "reader"))]
+UnconfinedCollector = Annotated[Principal, Depends(require("collector"))]
 
 
 def _visible_case(case_id: str, who: Viewer, queries: TheQueries) -> CaseRow:

@@ -70,7 +70,9 @@ function* faults(resource) {
     if (known.has(url)) yield* validate(resource.resourceType, resource, known.get(url));
     else yield `the profile ${url} is not defined`;
   }
-  for (const each of resource.extension ?? []) yield* extension(each, known.get(each.url));
+  // HL7's own extensions are not among the definitions that are loaded.
+  const ours = (resource.extension ?? []).filter(({ url }) => !url.startsWith('http://hl7.org/fhir/StructureDefinition/'));
+  for (const each of ours) yield* extension(each, known.get(each.url));
 }
 
 process.stdout.write(JSON.stringify(resources.map((resource) => [...new Set(faults(resource))])));

@@ -5,6 +5,7 @@ So it does not matter which of the two came first, and a mended number or settin
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -18,14 +19,14 @@ from overread.store.feed.patients import FeedPatient
 from overread.store.feed.resources import entry_resource, observations, patient_resource
 from overread.store.indexing import searched_identifiers
 from overread.store.patients import patient_of
-from overread.store.port import FhirStore, NewResource, Page, Query, Resource, escape
+from overread.store.port import FhirStore, NewResource, Page, Query, Resource, escape, parameters
 from overread.store.portable import is_from_feed
 
 _ENTRY_TYPES = (*TYPES.values(), "Condition", "Observation")
 
 
 class JoinedStore:
-    """A ``FhirStore``. The feed is searched by ``_id``, ``patient``, ``link`` or ``identifier`` alone."""
+    """A ``FhirStore``. The feed takes one of ``_id``, ``patient``, ``link``, ``identifier`` and ``name``."""
 
     def __init__(self, store: FhirStore, feed: FeedChart, *, remote: bool) -> None:
         self.own, self._feed, self.remote = store, feed, remote
@@ -44,6 +45,10 @@ class JoinedStore:
     def search(self, resource_type: str, query: Query) -> Iterator[Resource]:
         if _asks_feed(resource_type, query):
             return iter(self.search_many([(resource_type, query)])[0])
+        if resource_type == "Patient" and query.keys() == {"name"}:
+            with self._feed.database.read() as connection:
+                named = self._feed.patients.named(connection, [word for _, word in parameters(query)])
+            return chain(self.own.search(resource_type, query), self._patients(named))
         return self.own.search(resource_type, query)
 
     def search_many(self, searches: Sequence[tuple[str, Query]]) -> list[list[Resource]]:

@@ -2,8 +2,18 @@
 
 from fastapi import APIRouter
 
-from overread.web.api import actions, cases, reference, rejudging, retrieving, site
+from overread.web.api import (
+    actions,
+    by_hand,
+    cases,
+    doctors,
+    reference,
+    rejudging,
+    requests,
+    retrieving,
+    site,
+)
 
 router = APIRouter()
-for _part in (cases, actions, rejudging, retrieving, site, reference):
+for _part in (cases, actions, rejudging, retrieving, requests, by_hand, doctors, site, reference):
     router.include_router(_part.router)

@@ -11,7 +11,6 @@ from overread.intake.receiving import retry
 from overread.jobs.inbox import EventState, EventSummary
 from overread.jobs.problems import Problems
 from overread.language.folding import fold
-from overread.priors.directory import load_directory
 from overread.settings.access import Role
 from overread.web.access import ROLES, Principal, TheInbox, TheService, Viewer, require
 from overread.web.api.routing import TheLanguage, api_router
@@ -64,11 +63,11 @@ def list_facilities(
     service: TheService,
     q: Annotated[str, Query(max_length=200, description="Words of a name, town, alias or AE title.")] = "",
 ) -> Facilities:
-    """The facility directory."""
+    """The facility directory, with the contacts as Collectors have corrected them."""
     words = fold(q).split()
     found = [
         facility
-        for facility in load_directory(service.settings).facilities
+        for facility in (contact.facility for contact in service.contacts.all().values())
         if (names := fold(" ".join((facility.ae_title, facility.name, facility.city, *facility.aliases))))
         and all(word in names for word in words)
     ]

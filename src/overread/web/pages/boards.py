@@ -1,46 +1,43 @@
-"""Tumour boards: the sittings, and all the patients of one as a summary to print."""
+"""Tumour boards: the meetings, and all the patients of one as a summary to print."""
 
-from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
-from overread.domain.errors import NotFound
 from overread.priors.directory import load_directory
-from overread.service.worklist import CaseRow, Filter
-from overread.web.access import TheQueries, TheService, VisibleCase
+from overread.service.boards import find_meeting, open_meetings
+from overread.service.summaries import summarise
+from overread.web.access import TheQueries, TheService, Unconfined
 from overread.web.pages.rendering import render
-from overread.web.pages.worklist import Unconfined
 
 router = APIRouter()
 
 
 @router.get("/boards")
-def sittings(request: Request, who: Unconfined, queries: TheQueries) -> Response:
-    boards: dict[str | None, list[CaseRow]] = defaultdict(list)
-    for row in queries.rows(who, Filter(kinds=["mdt"], open_on=queries.open_since())):
-        if row.state != "cancelled":
-            boards[row.board].append(row)
-    today = queries.today()
-    past = [rows for rows in boards.values() if rows[0].day and rows[0].day.latest < today]
-    coming = [rows for rows in boards.values() if not rows[0].day or rows[0].day.latest >= today]
+def meetings(request: Request, who: Unconfined, queries: TheQueries) -> Response:
+    found, today = open_meetings(queries, who), queries.today()
+    past = [one for one in found if one.first.day and one.first.day.latest < today]
+    coming = [one for one in found if not one.first.day or one.first.day.latest >= today]
     return render(request, "boards", coming=coming, past=past[::-1])
 
 
-@router.get("/boards/{case_id}")
+@router.get("/boards/{board_id}")
 def summary(
-    request: Request, row: VisibleCase, who: Unconfined, service: TheService, queries: TheQueries
+    request: Request, board_id: str, who: Unconfined, service: TheService, queries: TheQueries
 ) -> Response:
-    """A sitting has no id of its own, so any of its cases names it."""
-    if row.board is None:
-        raise NotFound("this case is not on a tumour board")
-    rows = (one for one in queries.rows(who, Filter(board=row.board)) if one.state != "cancelled")
+    """A case's id leads to its meeting's own address, which holds whoever leaves."""
+    meeting = find_meeting(queries, who, board_id)
+    if board_id in {row.id for row in meeting.booked}:
+        return RedirectResponse(f"/boards/{meeting.id}", 303)
+    cases = [queries.read_case(who, row.id) for row in meeting.rows]
     return render(
         request,
         "board",
-        sitting=row,
-        cases=[queries.read_case(who, one.id) for one in rows],
+        sitting=meeting.first,
+        patients=[(case, summarise(service, case) if case.active.priors else None) for case in cases],
         directory=load_directory(service.settings),
-        is_overdue=service.requests.is_overdue,
+        moment=partial(datetime.fromtimestamp, tz=UTC),
         now=datetime.now(UTC),
     )

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
+from overread.service.by_hand import started_by_hand
 from overread.service.queries import Queries
 from overread.service.worklist import CaseRow
 from overread.web.access import VisibleCase
@@ -19,24 +20,25 @@ def case(view: TheCaseView, whole: bool = False) -> Response:
     if active.document:
         reviewed = active.document.reviewed
         reading = Reading(reviewed.case, reviewed.review, active.document.rulings, active.document.lapsed)
-        return view.show("case/document", revision=_revision(row), reading=reading)
+        return view.show("case/document", revision=revision_of(row), reading=reading)
     if active.priors:
         day = row.day.earliest if row.day else Queries(view.service).today()
         timeline = draw(view.priors, day, active.priors.review.index_date) if view.priors else None
         return view.show(
             "case/priors",
-            revision=_revision(row),
+            revision=revision_of(row),
             review=active.priors.review,
             timeline=timeline,
             whole=whole,
+            by_hand=started_by_hand(row),
         )
-    return view.show("case/unreviewed", revision=_revision(row))
+    return view.show("case/unreviewed", revision=revision_of(row), by_hand=started_by_hand(row))
 
 
 @router.get("/revision")
 def revision(row: VisibleCase) -> Response:
     """Whether the case has moved. It shows nothing of it, so it is no look."""
-    return PlainTextResponse(_revision(row))
+    return PlainTextResponse(revision_of(row))
 
 
 @router.get("/history")
@@ -50,5 +52,5 @@ def conflict(view: TheCaseView, seen: str = "") -> Response:
     return view.show("panels/conflict", entries=view.history(seen))
 
 
-def _revision(row: CaseRow) -> str:
+def revision_of(row: CaseRow) -> str:
     return f"{row.state}-{row.progress.due == 'now'}-{row.head}"

@@ -2,8 +2,32 @@
 
 from fastapi import APIRouter
 
-from overread.web.pages import boards, cases, documents, evidence, forms, public, worklist
+from overread.web.pages import (
+    boards,
+    by_hand,
+    cases,
+    documents,
+    evidence,
+    figures,
+    forms,
+    public,
+    requests,
+    summaries,
+    worklist,
+)
 
 router = APIRouter(include_in_schema=False)
-for module in (public, worklist, boards, cases, evidence, forms, documents):
+for module in (
+    public,
+    worklist,
+    boards,
+    cases,
+    evidence,
+    forms,
+    documents,
+    requests,
+    summaries,
+    by_hand,
+    figures,
+):
     router.include_router(module.router)

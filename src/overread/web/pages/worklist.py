@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from overread.jobs.inbox import Inbox
@@ -12,7 +12,14 @@ from overread.jobs.problems import Problems
 from overread.priors.directory import load_directory
 from overread.service.queries import Queries
 from overread.service.worklist import Filter, cursor_after
-from overread.web.access import Principal, TheInbox, TheQueries, TheService, Viewer, VisibleCase, require
+from overread.web.access import (
+    TheInbox,
+    TheQueries,
+    TheService,
+    Unconfined,
+    Viewer,
+    VisibleCase,
+)
 from overread.web.pages.rendering import render
 from overread.web.pages.timeline import MODALITIES
 
@@ -31,7 +38,6 @@ _TABS = {
     "all": (),
 }
 Tab = Literal["todo", "flagged", "escalated", "stalled", "cleared", "all"]
-Unconfined = Annotated[Principal, Depends(require("collector", "reader"))]
 
 
 @router.get("/")

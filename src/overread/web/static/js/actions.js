@@ -1,7 +1,7 @@
 // A Collector's actions. A button or a form names an API route and a body; the page supplies the record
 // that the person last saw, so the API can refuse an action on a case that has moved.
 
-import { byId, focusStart, here, refresh, report } from "./page.js";
+import { byId, focusStart, go, here, refresh, report } from "./page.js";
 import { closePanel, forgetDrafts, openPanel, panelAddress, panelCard } from "./panel.js";
 import { AS_HTML, call, fragment, post, said } from "./session.js";
 
@@ -23,7 +23,10 @@ function bodyOf(source, button, seen) {
     if (!fields.get("file")?.name) fields.delete("file");
     return fields;
   }
-  for (const [name, value] of fields) if (value) given[name] = value;
+  for (const [name, value] of fields) {
+    if (name.endsWith("[]")) (given[name.slice(0, -2)] ??= []).push(value);
+    else if (value && name !== button?.dataset.without) given[name] = value;
+  }
   return given;
 }
 
@@ -65,13 +68,13 @@ async function follow(job, form) {
 }
 
 async function explain({ status, answer }, source, seen) {
-  if (status === 409 && seen) {
+  if (status === 409 && seen && byId("main").dataset.case) {
     // The page first: whatever it then shows, the explanation covers at least as much.
     await refresh();
     return fragment(await call(`${byId("main").dataset.case}/conflict?seen=${seen}`, { headers: AS_HTML }));
   }
   if (status === 401) return [said("signed-out")];
-  const message = said(status >= 500 ? "unsure" : "refused");
+  const message = said(status >= 500 && !answer.wording ? "unsure" : "refused");
   if (status < 500 && source.dataset.refused) message.querySelector("b").textContent = source.dataset.refused;
   const [cause, worded] = [message.querySelector("[lang]"), answer.wording?.[document.documentElement.lang]];
   const text = worded ?? answer.message ?? "";
@@ -109,6 +112,7 @@ async function perform(source, button) {
     if (here() !== page) return result.ok || report(said("left-behind"));
     clearToast();
     if (!result.ok) return tell(await explain(result, source, seen));
+    if ("opensCase" in source.dataset) return await go(`/cases/${result.answer.id}`);
     await refresh();
   } catch {
     return tell([said(result?.ok ? "saved-unseen" : "unsure")]);

@@ -5,6 +5,7 @@ import "./keys.js";
 import { check, filter, stopTyping } from "./live.js";
 import { arrived, byId, focusStart, go, here, refresh, report, resolve, worklistPath } from "./page.js";
 import { closePanel, openPanel } from "./panel.js";
+import "./requests.js";
 import "./retrieval.js";
 import { call, embedded, post, remember, said, signedIn, startPath } from "./session.js";
 
@@ -104,12 +105,14 @@ document.addEventListener("click", (event) => {
   else act(control);
 });
 
+const search = (form) => go(`${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`);
+
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method === "post" && !form.dataset.post) return;
   event.preventDefault();
   if (form.dataset.post) act(form, event.submitter);
-  else ({ filters: filter, bench: check })[form.id](form);
+  else (({ filters: filter, bench: check })[form.id] ?? search)(form);
 });
 
 // Only "the same as a study we hold" names a study.

@@ -39,6 +39,7 @@ function swap(page, { keep }) {
     for (const old of document.querySelectorAll("#page :is(details, [data-keep])[id]")) {
       const twin = page.getElementById(old.id);
       if (twin && old.matches("details")) twin.open = old.open;
+      else if (twin && old.type === "checkbox") twin.checked = old.checked;
       else if (twin) twin.value = old.value;
     }
   }
