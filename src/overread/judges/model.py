@@ -4,27 +4,28 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
 from overread.domain.errors import BadInput, JudgeFailed
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import digest
+from overread.judges.command import Command, find_program
 from overread.judges.conversation import WORDING, Answer, Request, converse
 from overread.judges.dispatch import Dispatcher
 from overread.judges.endpoint import Endpoint
 from overread.judges.prompting import record
 from overread.judges.providers import Provider, is_local, resolve
+from overread.judges.replies import Reply
 from overread.judges.tools import Tool
 from overread.settings.model import ModelSettings
-
-if TYPE_CHECKING:
-    from overread.judges.connection import Connection
 
 __all__ = ["Answer", "Model", "Models"]
 
 T = TypeVar("T")
+Send = Callable[[Request, Trace], Reply]
 
 DEFAULT_MAX_TOKENS = 4096
 
@@ -32,12 +33,12 @@ DEFAULT_MAX_TOKENS = 4096
 class Model:
     """Safe to share between threads."""
 
-    def __init__(self, spec: str, provider: Provider, endpoint: Endpoint, dispatcher: Dispatcher) -> None:
-        version = digest(WORDING, endpoint.settings.model_reasoning)[:12]
-        self.identity = JudgeIdentity(kind="model", name=spec, version=version)
-        self.paid = provider.hosted or not is_local(endpoint.url)
-        self._provider, self._endpoint, self._dispatcher = provider, endpoint, dispatcher
-        self._connection: Connection | None = None
+    def __init__(self, spec: str, connect: Callable[[], Send], *, variant: object, paid: bool) -> None:
+        """``variant`` is what, besides its name, makes it answer differently."""
+        self.identity = JudgeIdentity(kind="model", name=spec, version=digest(WORDING, variant)[:12])
+        self.paid = paid
+        self._connect = connect
+        self._send: Send | None = None
         self._lock = threading.Lock()
 
     def ask(
@@ -61,7 +62,7 @@ class Model:
         request = Request(system, user, schema, tools, logprobs, max_tokens or DEFAULT_MAX_TOKENS)
         started = time.monotonic()
         try:
-            return converse(self._connect().send, request, parse, trace)
+            return converse(self._connected(), request, parse, trace)
         except JudgeFailed as failure:
             trace.error, trace.away = str(failure), failure.away
             raise
@@ -81,19 +82,17 @@ class Model:
         )
         return trace
 
-    def _connect(self) -> "Connection":
+    def _connected(self) -> Send:
         with self._lock:
-            if self._connection is None:
+            if self._send is None:
                 try:
-                    from overread.judges.connection import Connection
-
-                    self._connection = Connection(self._provider, self._endpoint, self._dispatcher)
+                    self._send = self._connect()
                 except Exception as error:  # a provider from an entry point may raise anything
                     cause = type(error).__name__
                     raise JudgeFailed(
                         f"the client for {self.identity.name} did not start ({cause})"
                     ) from error
-            return self._connection
+            return self._send
 
 
 class Models:
@@ -115,6 +114,16 @@ class Models:
         """
         if (known := self._models.get((spec, url, key_env))) is not None:
             return known
+        kind, _, name = (part.strip() for part in spec.partition(":"))
+        model = self._of_program(spec, name) if kind == "command" else self._of_provider(spec, url, key_env)
+        return self._models.setdefault((spec, url, key_env), model)
+
+    def _of_program(self, spec: str, name: str) -> Model:
+        program = find_program(name, self._settings)
+        command = Command(program, self._settings.model_timeout, self._dispatcher)
+        return Model(spec, lambda: command.send, variant=program.arguments, paid=True)
+
+    def _of_provider(self, spec: str, url: str | None, key_env: str | None) -> Model:
         settings, address, key = self._settings, url, None
         if (settings.model or spec).partition(":")[0] == spec.partition(":")[0]:
             address = url or settings.model_url
@@ -122,8 +131,15 @@ class Models:
                 key = settings.model_key.get_secret_value()
         if key_env and not (key := os.environ.get(key_env)):
             raise BadInput(f"model {spec} needs its key in the variable {key_env}, which is not set")
-        model = Model(spec, *resolve(spec, address, key, settings), self._dispatcher)
-        return self._models.setdefault((spec, url, key_env), model)
+        provider, endpoint = resolve(spec, address, key, settings)
+        paid = provider.hosted or not is_local(endpoint.url)
+        connect = partial(self._connect, provider, endpoint)
+        return Model(spec, connect, variant=settings.model_reasoning, paid=paid)
+
+    def _connect(self, provider: Provider, endpoint: Endpoint) -> Send:
+        from overread.judges.connection import Connection  # the providers' libraries are slow to import
+
+        return Connection(provider, endpoint, self._dispatcher).send
 
     def close(self) -> None:
         self._dispatcher.close()

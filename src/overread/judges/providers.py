@@ -120,7 +120,8 @@ def resolve(
 def _registered(kind: str) -> Provider:
     found = entry_points(group=ENTRY_POINTS)
     if kind not in found.names:
-        raise BadInput(f"there is no model provider {kind!r}; use {', '.join([*_BUILT_IN, *found.names])}")
+        known = ", ".join([*_BUILT_IN, "command", *found.names])
+        raise BadInput(f"there is no model provider {kind!r}; use {known}")
     try:
         provider: Any = found[kind].load()
     except Exception as error:

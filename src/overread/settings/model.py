@@ -1,6 +1,6 @@
 """The language model in the judge's seat."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -9,7 +9,11 @@ class ModelSettings(BaseModel):
     model: str | None = Field(
         None,
         description="`PROVIDER:NAME`, where the provider is `openai-compatible`, `openai`, `azure`, "
-        "`anthropic` or `google`. Without it the built-in judge works alone and nothing is sent anywhere.",
+        "`anthropic`, `google` or `command`. Without it the built-in judge works alone and nothing is sent "
+        "anywhere.",
+    )
+    model_commands: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
+        {}, description="For `command:NAME`: each name's program and its arguments. `claude` is preset."
     )
     model_url: str | None = Field(
         None, description="The model's base URL. `openai-compatible` and `azure` need one."
