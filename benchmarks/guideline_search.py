@@ -27,7 +27,7 @@ from overread.search.layout import Passage, lay_out
 from overread.search.library import Library
 from overread.search.semantic import Semantic
 from overread.search.sources import fetch, no_progress
-from overread.search.vectors import Shelf
+from overread.search.vectors import Collection
 from overread.settings import Settings
 
 QUERIES = 1000
@@ -51,7 +51,7 @@ def measure(shared: Path) -> dict[str, float]:
         for stale in settings.data.glob("search/index.sqlite*"):
             stale.unlink()
         with closing(Library(settings)) as library:
-            shelves = [library.guidelines.add(source.where).shelf for source in sources]
+            collections = [library.guidelines.add(source.where).shelf for source in sources]
             if not library.check().startswith("hybrid"):
                 raise RuntimeError(f"search is {library.mode()}")
             search = library.guidelines.search
@@ -66,7 +66,7 @@ def measure(shared: Path) -> dict[str, float]:
                     plain_encode_ms=lambda query, plain=plain: plain.encode(query, show_progress_bar=False),
                 )
         figures[f"vector_recall_at_5{suffix}"] = _vector_recall(
-            settings, dict(zip(shelves, books, strict=True)), queries
+            settings, dict(zip(collections, books, strict=True)), queries
         )
     return figures | {"times_as_fast": figures["plain_encode_ms"] / figures["search_ms"]}
 
@@ -109,7 +109,7 @@ def _vector_recall(
                 (cosine, book[int(key)].text)
                 for shelf, book in books.items()
                 for key, cosine in semantic.nearest(
-                    Shelf("guideline", shelf), vector, 5, (passage_key(0), passage_key(len(book)))
+                    Collection("guideline", shelf), vector, 5, (passage_key(0), passage_key(len(book)))
                 ).items()
             ]
             found += text in [text for _, text in sorted(nearest, reverse=True)[:5]]

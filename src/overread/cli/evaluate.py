@@ -140,7 +140,7 @@ def plant(
 ) -> None:
     """Make labelled documents from sound ones by planting one defect in each. The recipe is the label."""
     from overread.cli.evaluation_run import check_writable, write_file
-    from overread.evaluation.planting import planted_lines
+    from overread.evaluation.planted_sets import planted_lines
 
     if out:
         check_writable(out, files)

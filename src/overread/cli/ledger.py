@@ -23,18 +23,18 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Find edited, deleted, forked and forged records. Exits 1 if any chain is broken."""
-    from overread.service import ledger_care
+    from overread.service import ledger_maintenance
     from overread.settings import load_settings
 
     if public_key and heads:
         settings = load_settings(data=data)  # an auditor who reads a FHIR server has no data folder
         settings = settings if settings.fhir_url else settings_with_data(data)
-        result = ledger_care.verify_from_outside(settings, public_key, heads)
+        result = ledger_maintenance.verify_from_outside(settings, public_key, heads)
     elif public_key or heads:
         raise BadInput("give --public-key and --heads together")
     else:
         with open_service(data) as service:
-            result = ledger_care.verify(service)
+            result = ledger_maintenance.verify(service)
     if as_json:
         damage = [{"case": case, **one._asdict()} for case, one in result.damage]
         print_json({"ok": not damage, "cases": result.cases, "records": result.records, "damage": damage})
@@ -49,23 +49,23 @@ def verify(
 
 def heads(data: DataOption = None) -> None:
     """Print each case's newest record as JSON, for an auditor to keep elsewhere."""
-    from overread.service import ledger_care
+    from overread.service import ledger_maintenance
 
     with open_service(data) as service:
-        print_json(ledger_care.heads(service))
+        print_json(ledger_maintenance.heads(service))
 
 
 def rotate_key(data: DataOption = None) -> None:
     """Sign with a new key from now on. Old records still verify, and a running service follows."""
-    from overread.service import ledger_care
+    from overread.service import ledger_maintenance
 
     with open_service(data) as service:
-        typer.echo(f"New records are signed with the key {ledger_care.rotate_key(service)}.")
+        typer.echo(f"New records are signed with the key {ledger_maintenance.rotate_key(service)}.")
 
 
 def rebuild(data: DataOption = None) -> None:
     """Make the worklist and the recorded heads anew from the FHIR store."""
-    from overread.service import ledger_care
+    from overread.service import ledger_maintenance
 
     with open_service(data) as service:
-        typer.echo(f"The worklist has {ledger_care.rebuild(service)} cases from the store.")
+        typer.echo(f"The worklist has {ledger_maintenance.rebuild(service)} cases from the store.")

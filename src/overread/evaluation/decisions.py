@@ -88,12 +88,12 @@ def learnable_decisions(service: Service, who: Author, on_error: OnError) -> tup
         if active is None or active.review.trigger.kind != "exam":
             continue
         policy, decided = _policy_of(active, service), _decisions(active)
-        telling = [p for p in decided if p.label == "relevant" or not _lost_its_place(p, active, policy)]
-        set_aside += len(decided) - len(telling)
+        usable = [p for p in decided if p.label == "relevant" or not _lost_its_place(p, active, policy)]
+        set_aside += len(decided) - len(usable)
         # These names reach the learned file, and other patients' prompts.
         trigger, mask = active.review.trigger, patient_mask(active.review.trigger, chart)
         order = trigger.model_copy(update={"description": mask.apply(trigger.description)})
-        labels = tuple((_by_name(prior.candidate, mask), prior.label == "relevant") for prior in telling)
+        labels = tuple((_by_name(prior.candidate, mask), prior.label == "relevant") for prior in usable)
         if labels:
             cases.append(LabelledCase(case.id, chart.patient.reference, order, labels))
     return cases, set_aside

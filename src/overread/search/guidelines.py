@@ -11,13 +11,13 @@ from overread.domain.errors import BadInput, LimitExceeded, NotFound, Unavailabl
 from overread.domain.trace import Hit
 from overread.domain.values import digest
 from overread.language.quotes import locate
-from overread.search.index import FORMAT, Guideline, Index, Shelved
+from overread.search.index import FORMAT, Guideline, Index, Indexed
 from overread.search.layout import lay_out
 from overread.search.ranking import fuse
 from overread.search.semantic import Semantic
 from overread.search.sources import SAMPLE, Progress, Source, fetch, no_progress
 from overread.search.terms import index_terms, query_terms
-from overread.search.vectors import Shelf
+from overread.search.vectors import Collection
 
 MAX_PASSAGES = 100_000
 _CANDIDATES = 40
@@ -42,7 +42,7 @@ class Guidelines:
         return digest(FORMAT, sorted(guideline.id for guideline in self.list()))
 
     def list(self) -> builtins.list[Guideline]:
-        return [shelved.guideline for shelved in self._index.guidelines()]
+        return [indexed.guideline for indexed in self._index.guidelines()]
 
     def file(self, id: str) -> Path | None:
         """The PDF or text as it was added."""
@@ -61,26 +61,26 @@ class Guidelines:
             guideline = known or self._build(found, progress)
         if not lexical:
             self.embed(progress)
-        return self._shelved(guideline.id).guideline
+        return self._indexed(guideline.id).guideline
 
     def add_sample(self) -> Guideline:
         """Never waits for embeddings: the first hybrid search makes its vectors."""
         return self.add(SAMPLE, lexical=True)
 
     def remove(self, id: str) -> Guideline:
-        guideline, ids = self._shelved(id)
+        guideline, ids = self._indexed(id)
         self._index.remove(ids)
         if self._folder:
             (self._folder / guideline.file_name).unlink(missing_ok=True)
         with suppress(Unavailable):  # vectors left behind are never searched
-            self._semantic.drop(Shelf("guideline", guideline.shelf))
+            self._semantic.drop(Collection("guideline", guideline.shelf))
         return guideline
 
     def embed(self, progress: Progress | None = None) -> None:
         """Give vectors to the passages that lack them, if embeddings can be had. It resumes."""
         with suppress(Unavailable):  # ``Library.mode`` says why
-            for shelved in self._index.guidelines():
-                self._has_vectors(shelved, MAX_PASSAGES, progress or no_progress)
+            for indexed in self._index.guidelines():
+                self._has_vectors(indexed, MAX_PASSAGES, progress or no_progress)
 
     def search(
         self, query: str, *, icd10: Sequence[str] = (), limit: int = 5, lexical: bool = False
@@ -119,10 +119,10 @@ class Guidelines:
     def close(self) -> None:
         self._index.close()
 
-    def _shelved(self, id: str) -> Shelved:
-        for shelved in self._index.guidelines():
-            if shelved.guideline.id == id:
-                return shelved
+    def _indexed(self, id: str) -> Indexed:
+        for indexed in self._index.guidelines():
+            if indexed.guideline.id == id:
+                return indexed
         raise NotFound(f"there is no guideline {id!r}; `overread guideline list` shows their ids")
 
     def _build(self, source: Source, progress: Progress) -> Guideline:
@@ -157,17 +157,17 @@ class Guidelines:
         self._index.add(guideline, passages, terms)
         return guideline
 
-    def _has_vectors(self, shelved: Shelved, at_most: int, progress: Progress) -> bool:
-        guideline, ids = shelved
+    def _has_vectors(self, indexed: Indexed, at_most: int, progress: Progress) -> bool:
+        guideline, ids = indexed
         if ids in self._embedded:
             return True
-        shelf = Shelf("guideline", guideline.shelf)
-        kept = self._semantic.keys(shelf)
+        collection = Collection("guideline", guideline.shelf)
+        kept = self._semantic.keys(collection)
         missing = [at for at in ids if passage_key(at - ids[0]) not in kept]
         if len(missing) > at_most:
             return False
         texts = {passage_key(at - ids[0]): hit.text for at, hit in self._index.passages(missing).items()}
-        self._semantic.keep(shelf, texts, progress)
+        self._semantic.keep(collection, texts, progress)
         if guideline.embedding_model != self._semantic.model:
             self._index.update(guideline.model_copy(update={"embedding_model": self._semantic.model}))
         self._embedded.add(ids)
@@ -186,7 +186,7 @@ class Guidelines:
                 for part in (ids, *(chapter for chapter in own if chapter[0] in ids)):
                     between = passage_key(part[0] - ids[0]), passage_key(part[-1] - ids[0])
                     found = self._semantic.nearest(
-                        Shelf("guideline", guideline.shelf), vector, depth, between
+                        Collection("guideline", guideline.shelf), vector, depth, between
                     )
                     cosines |= {ids[int(key)]: cosine for key, cosine in found.items()}
         except Unavailable:  # ``Library.mode`` says why

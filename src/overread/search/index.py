@@ -37,12 +37,12 @@ class Guideline(Value):
     sha256: str
     file_name: str
     shelf: str
-    """A hash of its passages, under which their vectors are kept."""
+    """A hash of its passages, which names the collection of their vectors."""
     embedding_model: str | None = None
     """The model that last gave all its passages vectors."""
 
 
-class Shelved(NamedTuple):
+class Indexed(NamedTuple):
     guideline: Guideline
     ids: range
 
@@ -51,11 +51,11 @@ class Index:
     def __init__(self, path: Path | None) -> None:
         self._database = SqliteFile(path, _SCHEMA, FORMAT)
 
-    def guidelines(self) -> list[Shelved]:
+    def guidelines(self) -> list[Indexed]:
         with self._database.read() as db:
             rows = db.execute("SELECT record, first FROM guideline ORDER BY first").fetchall()
         found = ((Guideline.model_validate_json(record), first) for record, first in rows)
-        return [Shelved(guideline, range(first, first + guideline.passages)) for guideline, first in found]
+        return [Indexed(guideline, range(first, first + guideline.passages)) for guideline, first in found]
 
     def chapters(self) -> list[tuple[Chapter, range]]:
         """Those that name ICD-10 codes, each with the ids of its passages."""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from overread.domain.errors import Unavailable
 from overread.domain.values import digest
-from overread.search.vectors import FORMAT, Shelf, Vector
+from overread.search.vectors import FORMAT, Collection, Vector
 from overread.settings.search import SearchSettings
 
 T = TypeVar("T")
@@ -22,13 +22,14 @@ RETRY_SECONDS = 30
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 30
 
+# The column `shelf` holds a collection's owner.
 _TABLES = {"guideline": f"GuidelineVector{FORMAT}", "report": f"ReportVector{FORMAT}"}
 _EXISTS = "SELECT COUNT(*) FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = 'Overread' AND TABLE_NAME = ?"
 _CREATE = (
     "CREATE TABLE Overread.{} (shelf VARCHAR(64) NOT NULL, embedder VARCHAR(64) NOT NULL,"
     f" passage VARCHAR(64) NOT NULL, vec VECTOR(DOUBLE, {DIMENSION}), PRIMARY KEY (shelf, embedder, passage))"
 )
-_ON_SHELF = "WHERE shelf = ? AND embedder = ?"
+_IN_COLLECTION = "WHERE shelf = ? AND embedder = ?"
 
 
 class IrisVectors:
@@ -45,37 +46,41 @@ class IrisVectors:
         self._creating = threading.Lock()
         self._failure, self._retry_at = "", 0.0
 
-    def keys(self, shelf: Shelf) -> set[str]:
-        return self._run(lambda cursor: self._keys(cursor, shelf))
+    def keys(self, collection: Collection) -> set[str]:
+        return self._run(lambda cursor: self._keys(cursor, collection))
 
-    def put(self, shelf: Shelf, vectors: Mapping[str, Vector]) -> None:
+    def put(self, collection: Collection, vectors: Mapping[str, Vector]) -> None:
         spelled = {key: _spell(vector) for key, vector in vectors.items()}
         sql = (
-            f"INSERT INTO {_table(shelf)} (shelf, embedder, passage, vec)"
+            f"INSERT INTO {_table(collection)} (shelf, embedder, passage, vec)"
             f" VALUES (?, ?, ?, TO_VECTOR(?, DOUBLE, {DIMENSION}))"
         )
 
         def insert(cursor: Any) -> None:
             for key, text in spelled.items():
                 try:
-                    cursor.execute(sql, [shelf.owner, self._model, key, text])
+                    cursor.execute(sql, [collection.owner, self._model, key, text])
                 except Exception:
-                    if key not in self._keys(cursor, shelf):  # else another worker has just put it there
+                    if key not in self._keys(cursor, collection):  # else another worker has just put it there
                         raise
 
         self._run(insert)
 
-    def nearest(self, shelf: Shelf, query: Vector, limit: int, between: tuple[str, str]) -> dict[str, float]:
+    def nearest(
+        self, collection: Collection, query: Vector, limit: int, between: tuple[str, str]
+    ) -> dict[str, float]:
         sql = (
             f"SELECT TOP {limit:d} passage, VECTOR_COSINE(vec, TO_VECTOR(?, DOUBLE, {DIMENSION})) AS cosine"
-            f" FROM {_table(shelf)} {_ON_SHELF} AND passage BETWEEN ? AND ? ORDER BY cosine DESC"
+            f" FROM {_table(collection)} {_IN_COLLECTION} AND passage BETWEEN ? AND ? ORDER BY cosine DESC"
         )
-        values = [_spell(query), shelf.owner, self._model, *between]
+        values = [_spell(query), collection.owner, self._model, *between]
         return self._run(lambda cursor: {row[0].lower(): float(row[1]) for row in _rows(cursor, sql, values)})
 
-    def drop(self, shelf: Shelf) -> None:
+    def drop(self, collection: Collection) -> None:
         self._run(
-            lambda cursor: cursor.execute(f"DELETE FROM {_table(shelf)} WHERE shelf = ?", [shelf.owner])
+            lambda cursor: cursor.execute(
+                f"DELETE FROM {_table(collection)} WHERE shelf = ?", [collection.owner]
+            )
         )
 
     def close(self) -> None:
@@ -83,10 +88,10 @@ class IrisVectors:
         for thread in list(self._connections):
             self._disconnect(thread)
 
-    def _keys(self, cursor: Any, shelf: Shelf) -> set[str]:
-        sql = f"SELECT passage FROM {_table(shelf)} {_ON_SHELF}"
+    def _keys(self, cursor: Any, collection: Collection) -> set[str]:
+        sql = f"SELECT passage FROM {_table(collection)} {_IN_COLLECTION}"
         # IRIS may answer from an index, whose collation is upper case.
-        return {row[0].lower() for row in _rows(cursor, sql, [shelf.owner, self._model])}
+        return {row[0].lower() for row in _rows(cursor, sql, [collection.owner, self._model])}
 
     def _run(self, work: Callable[[Any], T]) -> T:
         if time.monotonic() < self._retry_at:
@@ -155,8 +160,8 @@ class IrisVectors:
             self._connections.pop(thread).close()
 
 
-def _table(shelf: Shelf) -> str:
-    return f"Overread.{_TABLES[shelf.kind]}"
+def _table(collection: Collection) -> str:
+    return f"Overread.{_TABLES[collection.kind]}"
 
 
 def _rows(cursor: Any, sql: str, values: list[str]) -> list[Any]:

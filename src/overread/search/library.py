@@ -12,7 +12,7 @@ from overread.domain.values import digest
 from overread.search.guidelines import Guidelines
 from overread.search.reports import ReportSearch
 from overread.search.semantic import Semantic
-from overread.search.vectors import Shelf, Vector
+from overread.search.vectors import Collection, Vector
 
 if TYPE_CHECKING:
     from overread.settings import Settings
@@ -37,7 +37,7 @@ class Library:
 
     def forget_reports(self, patient: str) -> None:
         """Drop the vectors that were made of this patient's reports."""
-        self._semantic.drop(Shelf("report", digest(patient)))
+        self._semantic.drop(Collection("report", digest(patient)))
 
     def embed(self, text: str, model: str | None = None) -> "Vector | None":
         """None while search is lexical, or if the caller needs another ``model`` than the site's."""
@@ -56,7 +56,7 @@ class Library:
         """The ``mode``, after really trying the model and the place where vectors are kept."""
         with suppress(Unavailable):
             self._semantic.embed_query("CT")
-            self._semantic.keys(Shelf("report", "nobody"))
+            self._semantic.keys(Collection("report", "nobody"))
         return self.mode()
 
     def mode(self) -> str:

@@ -14,7 +14,7 @@ from overread.search.passages import passage_spans
 from overread.search.ranking import fuse
 from overread.search.semantic import Semantic
 from overread.search.terms import query_terms, terms
-from overread.search.vectors import Shelf
+from overread.search.vectors import Collection
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants, as in FTS5
 
@@ -70,15 +70,17 @@ class ReportSearch:
         return scores
 
     def _by_meaning(self, query: str) -> dict[int, float]:
-        shelf = Shelf("report", digest(self._patient))
+        collection = Collection("report", digest(self._patient))
         try:
-            kept = self._semantic.keys(shelf)
+            kept = self._semantic.keys(collection)
             # With the patient in the hash, equal keys never show that two patients share a sentence.
             keys = [digest(self._patient, passage.text) for passage in self._passages]
             missing = {key: p.text for key, p in zip(keys, self._passages, strict=True) if key not in kept}
-            self._semantic.keep(shelf, missing)
+            self._semantic.keep(collection, missing)
             vector = self._semantic.embed_query(query)
-            cosines = self._semantic.nearest(shelf, vector, len(kept) + len(missing), (min(keys), max(keys)))
+            cosines = self._semantic.nearest(
+                collection, vector, len(kept) + len(missing), (min(keys), max(keys))
+            )
         except Unavailable:  # ``Library.mode`` says why
             return {}
         return {at: cosines[key] for at, key in enumerate(keys) if key in cosines}

@@ -12,7 +12,7 @@ from overread.domain.errors import OverreadError, Unavailable
 from overread.search.iris import IrisVectors
 from overread.search.sources import Progress, no_progress
 from overread.search.terms import MAX_QUERY_CHARACTERS, plain
-from overread.search.vectors import LocalVectors, Shelf, Vector, Vectors
+from overread.search.vectors import Collection, LocalVectors, Vector, Vectors
 from overread.settings.search import SearchSettings
 
 log = logging.getLogger(__name__)
@@ -53,11 +53,13 @@ class Semantic:
     def embed_query(self, query: str) -> Vector:
         return self._embedder()(plain(query[:MAX_QUERY_CHARACTERS]).encode(errors="replace").decode())
 
-    def keys(self, shelf: Shelf) -> set[str]:
+    def keys(self, collection: Collection) -> set[str]:
         with self._kept() as vectors:
-            return vectors.keys(shelf)
+            return vectors.keys(collection)
 
-    def keep(self, shelf: Shelf, texts: Mapping[str, str], progress: Progress = no_progress) -> None:
+    def keep(
+        self, collection: Collection, texts: Mapping[str, str], progress: Progress = no_progress
+    ) -> None:
         """Embed and store in batches, so that an interruption loses little."""
         keys = list(texts)
         for start in range(0, len(keys), _BATCH):
@@ -65,15 +67,17 @@ class Semantic:
             embed = self._embedder()
             batch = {key: embed(plain(texts[key])) for key in keys[start : start + _BATCH]}
             with self._kept() as vectors:
-                vectors.put(shelf, batch)
+                vectors.put(collection, batch)
             progress("Embedding", start + len(batch), len(keys))
 
-    def nearest(self, shelf: Shelf, query: Vector, limit: int, between: tuple[str, str]) -> dict[str, float]:
+    def nearest(
+        self, collection: Collection, query: Vector, limit: int, between: tuple[str, str]
+    ) -> dict[str, float]:
         with self._kept() as vectors:
-            return vectors.nearest(shelf, query, limit, between)
+            return vectors.nearest(collection, query, limit, between)
 
-    def drop(self, shelf: Shelf) -> None:
-        self._vectors.drop(shelf)
+    def drop(self, collection: Collection) -> None:
+        self._vectors.drop(collection)
 
     def stop(self) -> None:
         """Make work in progress end at its next batch."""

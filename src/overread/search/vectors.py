@@ -20,11 +20,11 @@ CREATE TABLE IF NOT EXISTS vector (
     kind TEXT NOT NULL, owner TEXT NOT NULL, model TEXT NOT NULL, passage TEXT NOT NULL,
     float32 BLOB NOT NULL, PRIMARY KEY (kind, owner, model, passage))
 """
-_ON_SHELF = "FROM vector WHERE kind = ? AND owner = ? AND model = ?"
+_IN_COLLECTION = "FROM vector WHERE kind = ? AND owner = ? AND model = ?"
 
 
-class Shelf(NamedTuple):
-    """The vectors of one guideline, or of one patient's reports. No search reaches beyond a shelf."""
+class Collection(NamedTuple):
+    """The vectors of one guideline, or of one patient's reports. No search reaches beyond a collection."""
 
     kind: Literal["guideline", "report"]
     owner: str
@@ -33,14 +33,16 @@ class Shelf(NamedTuple):
 class Vectors(Protocol):
     """The vectors of one embedding model. Every method may raise ``Unavailable``."""
 
-    def keys(self, shelf: Shelf) -> set[str]: ...
+    def keys(self, collection: Collection) -> set[str]: ...
 
-    def put(self, shelf: Shelf, vectors: Mapping[str, Vector]) -> None: ...
+    def put(self, collection: Collection, vectors: Mapping[str, Vector]) -> None: ...
 
-    def nearest(self, shelf: Shelf, query: Vector, limit: int, between: tuple[str, str]) -> dict[str, float]:
+    def nearest(
+        self, collection: Collection, query: Vector, limit: int, between: tuple[str, str]
+    ) -> dict[str, float]:
         """Cosines of the nearest vectors whose keys lie ``between`` two, both included."""
 
-    def drop(self, shelf: Shelf) -> None: ...
+    def drop(self, collection: Collection) -> None: ...
 
     def close(self) -> None: ...
 
@@ -50,42 +52,48 @@ class LocalVectors:
         self._database = SqliteFile(path, _SCHEMA, FORMAT)
         self._model = model
         # A guideline is searched only when it has all its vectors, and they never change.
-        self._guidelines: dict[Shelf, tuple[list[str], Vector]] = {}
+        self._guidelines: dict[Collection, tuple[list[str], Vector]] = {}
 
-    def keys(self, shelf: Shelf) -> set[str]:
+    def keys(self, collection: Collection) -> set[str]:
         with self._database.read() as db:
-            return {key for (key,) in db.execute(f"SELECT passage {_ON_SHELF}", [*shelf, self._model])}
+            return {
+                key for (key,) in db.execute(f"SELECT passage {_IN_COLLECTION}", [*collection, self._model])
+            }
 
-    def put(self, shelf: Shelf, vectors: Mapping[str, Vector]) -> None:
-        rows = [(*shelf, self._model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
+    def put(self, collection: Collection, vectors: Mapping[str, Vector]) -> None:
+        rows = [
+            (*collection, self._model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()
+        ]
         with self._database.write() as db:
             db.executemany("INSERT OR IGNORE INTO vector VALUES (?, ?, ?, ?, ?)", rows)
-            self._guidelines.pop(shelf, None)
+            self._guidelines.pop(collection, None)
 
-    def nearest(self, shelf: Shelf, query: Vector, limit: int, between: tuple[str, str]) -> dict[str, float]:
+    def nearest(
+        self, collection: Collection, query: Vector, limit: int, between: tuple[str, str]
+    ) -> dict[str, float]:
         import numpy as np
 
-        keys, matrix = self._guidelines.get(shelf) or self._read(shelf, len(query))
+        keys, matrix = self._guidelines.get(collection) or self._read(collection, len(query))
         start, end = bisect_left(keys, between[0]), bisect_right(keys, between[1])
         cosines = np.einsum("ij,j->i", matrix[start:end], query)  # `@` would wake BLAS's threads
         return {keys[start + at]: float(cosines[at]) for at in np.argsort(-cosines)[:limit]}
 
-    def drop(self, shelf: Shelf) -> None:
+    def drop(self, collection: Collection) -> None:
         with self._database.write() as db:
-            db.execute("DELETE FROM vector WHERE kind = ? AND owner = ?", shelf)
-            self._guidelines.pop(shelf, None)
+            db.execute("DELETE FROM vector WHERE kind = ? AND owner = ?", collection)
+            self._guidelines.pop(collection, None)
 
     def close(self) -> None:
         self._database.close()
 
-    def _read(self, shelf: Shelf, dimension: int) -> tuple[list[str], Vector]:
+    def _read(self, collection: Collection, dimension: int) -> tuple[list[str], Vector]:
         import numpy as np
 
         with self._database.read() as db:
-            sql = f"SELECT passage, float32 {_ON_SHELF} ORDER BY passage"
-            rows = db.execute(sql, [*shelf, self._model]).fetchall()
+            sql = f"SELECT passage, float32 {_IN_COLLECTION} ORDER BY passage"
+            rows = db.execute(sql, [*collection, self._model]).fetchall()
             matrix = np.frombuffer(b"".join(blob for _, blob in rows), "<f4").reshape(len(rows), dimension)
             found = [key for key, _ in rows], matrix
-            if shelf.kind == "guideline":
-                self._guidelines[shelf] = found
+            if collection.kind == "guideline":
+                self._guidelines[collection] = found
         return found

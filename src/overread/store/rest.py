@@ -15,7 +15,7 @@ from overread.store.connection import Connection
 from overread.store.port import NewResource, Page, Query, Resource, UnsupportedSearch, parameters
 from overread.store.portable import for_server, from_server
 from overread.store.searchsets import query_string
-from overread.store.windows import Search
+from overread.store.time_windows import Search
 
 _URI = "urn:ietf:rfc:3986"
 _CREATE_LOCKS = 64

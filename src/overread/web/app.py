@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from overread.jobs.workflows import Jobs
 from overread.service.runtime import Service
-from overread.web import cds, events, fhir, operation, pages, signin, smart
+from overread.web import cds, events, fhir, health, pages, signin, smart
 from overread.web.access import Access
 from overread.web.api import routes as api
 from overread.web.errors import error_response
@@ -38,7 +38,7 @@ def create_app(
     for kind in (HTTPException, RequestValidationError):  # the guard answers for all others
         app.add_exception_handler(kind, error_response)
     # Events stand before the audit API, whose last routes take whatever else is under /fhir.
-    for part in (operation, api, events, fhir, cds, signin, smart, pages):
+    for part in (health, api, events, fhir, cds, signin, smart, pages):
         app.include_router(part.router)
     for router in extra_routers:
         app.include_router(router)

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from overread.domain.errors import BadInput, NotFound
 from overread.extract.json_values import parse_json
-from overread.service import audit_trail, ledger_care
+from overread.service import audit_trail, ledger_maintenance
 from overread.service.audit_search.paging import Found, read_resource, search_store
 from overread.service.audit_search.parameters import Pairs, Search, read_search
 from overread.service.audit_search.served import SERVED
@@ -63,7 +63,7 @@ def verify(who: Auditor, service: TheService, pairs: Parameters, body: Body) -> 
         name != "case" or not fields.relative(f"Basic/{value}") for name, value in inputs
     ):
         raise BadInput("$verify-ledger takes nothing, or one `case` with a case's id")
-    result = ledger_care.verify(service, inputs[0][1] if inputs else None)
+    result = ledger_maintenance.verify(service, inputs[0][1] if inputs else None)
     _audit(service, audit_trail.VERIFY_LEDGER, who, "$verify-ledger", inputs)
     parameters: list[dict[str, Any]] = [
         {"name": "ok", "valueBoolean": not result.damage},
