@@ -71,9 +71,8 @@ services:
       OVERREAD_ARCHIVES: ${OVERREAD_ARCHIVES:-}
       # Docker's bridge networks; the port is published on 127.0.0.1 only.
       OVERREAD_MLLP_ALLOW: '["172.16.0.0/12","192.168.0.0/16"]'
-      # Six of the Community edition's eight connections, so that a person can still sign in.
+      # With two for vectors, six of the Community edition's eight connections, so that a person can still sign in.
       OVERREAD_FHIR_CONNECTIONS: 4
-      OVERREAD_IRIS_CONNECTIONS: 2
     volumes:
       - data:/data
     ports:

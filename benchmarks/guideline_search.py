@@ -47,7 +47,9 @@ def measure(shared: Path) -> dict[str, float]:
 
     figures = {"passages": float(len(passages))}
     for suffix, eight_bits in ("", True), ("_plain", False):
-        settings = Settings(data=cache / f"index{suffix}", embedding_int8=eight_bits)
+        settings = Settings(data=cache / f"index{suffix}")
+        if not eight_bits:
+            del int8.Int8Bert  # so that the model falls back on PyTorch
         for stale in settings.data.glob("search/index.sqlite*"):
             stale.unlink()
         with closing(Library(settings)) as library:

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from overread.search.iris import CONNECTIONS
 from overread.settings import Settings, load_settings
 from tests.support import needs
 
@@ -51,7 +52,7 @@ def test_overread_is_given_real_settings_and_not_the_administrators_password(ser
         assert name.removeprefix("OVERREAD_").lower() in Settings.model_fields
         monkeypatch.setenv(name, value)
     settings = load_settings()
-    assert settings.fhir_connections + settings.iris_connections < 8
+    assert settings.fhir_connections + CONNECTIONS < 8
     assert settings.fhir_password.get_secret_value() == "second-secret"
     assert "first-secret" not in environment.values()
 

@@ -22,7 +22,7 @@ TODAY = date(2026, 3, 2)
 OWN_FACILITY = "DEMO_VZOROV"
 
 # A list of what is taken over, so that a setting added later cannot lead the demo to a real system.
-_TAKEN_OVER = {*ModelSettings.model_fields, "embeddings", "embedding_model", "embedding_int8"}
+_TAKEN_OVER = {*ModelSettings.model_fields, "embeddings", "embedding_model"}
 _TAKEN_OVER |= {"language", "log_level", "local_judge", "local_judge_model", "local_judge_english_model"}
 _ORDERED = ("ServiceRequest", "Appointment")
 

@@ -15,6 +15,7 @@ from overread.intake.hl7 import MAX_MESSAGE_BYTES
 logger = logging.getLogger(__name__)
 
 START, END = b"\x0b", b"\x1c"
+MAX_CONNECTIONS = 200
 MAX_BUFFERED_BYTES = 8 * MAX_MESSAGE_BYTES
 """Of all connections' unfinished messages together."""
 STALL_SECONDS = 60
@@ -78,7 +79,7 @@ class MllpListener:
         listening: socket.socket,
         answer: Callable[[bytes, str], bytes],
         *,
-        connections: int,
+        connections: int = MAX_CONNECTIONS,
         allow: Sequence[IPv4Network | IPv6Network] = (),
         tls: ssl.SSLContext | None = None,
     ) -> None:
@@ -141,7 +142,9 @@ class MllpListener:
         with self._change:
             if len(self._peers) >= self._connections:
                 # Refusing the newcomer would let idle connections lock the real sender out.
-                self._drop(min(self._peers, key=lambda one: (one.answered, one.active)), "mllp_connections")
+                self._drop(
+                    min(self._peers, key=lambda one: (one.answered, one.active)), "too many connections"
+                )
             threading.Thread(target=self._serve, args=(peer,), name="mllp-peer", daemon=True).start()
             self._peers.add(peer)
 

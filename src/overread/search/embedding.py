@@ -17,15 +17,14 @@ _WEIGHTS = "model.safetensors"
 _NEEDED = ("config.json", "tokenizer.json", _WEIGHTS)
 
 
-def load_embedder(model: str, *, int8: bool) -> Callable[[str], Vector]:
+def load_embedder(model: str) -> Callable[[str], Vector]:
     folder = model_folder(model, "modules.json")
-    if int8:
-        try:
-            from overread.search.int8 import Int8Bert
+    try:
+        from overread.search.int8 import Int8Bert
 
-            return Int8Bert(folder).embed
-        except Exception as error:  # another architecture, or no ONNX Runtime on this platform
-            log.info("the embedding model runs with PyTorch, not in 8 bits: %s", error)
+        return Int8Bert(folder).embed
+    except Exception as error:  # another architecture, or no ONNX Runtime on this platform
+        log.info("the embedding model runs with PyTorch, not in 8 bits: %s", error)
     return _plain_embedder(folder)
 
 

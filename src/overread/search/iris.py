@@ -17,6 +17,7 @@ from overread.settings.search import SearchSettings
 
 T = TypeVar("T")
 
+CONNECTIONS = 2
 DIMENSION = 384
 RETRY_SECONDS = 30
 _CONNECT_SECONDS = 5
@@ -41,7 +42,7 @@ class IrisVectors:
     def __init__(self, settings: SearchSettings) -> None:
         self._settings = settings
         self._model = digest(settings.embedding_model)
-        self._threads = ThreadPoolExecutor(settings.iris_connections, "iris")
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "iris")
         self._connections: dict[int, Any] = {}
         self._creating = threading.Lock()
         self._failure, self._retry_at = "", 0.0

@@ -26,7 +26,6 @@ class Semantic:
     """Whatever goes wrong here is ``Unavailable``, on which a search goes on by words alone."""
 
     def __init__(self, settings: SearchSettings, folder: Path | None) -> None:
-        self._settings = settings
         self.model = settings.embedding_model
         self._vectors: Vectors = (
             IrisVectors(settings)
@@ -106,7 +105,7 @@ class Semantic:
         try:
             from overread.search.embedding import load_embedder
 
-            self._embed = load_embedder(self.model, int8=self._settings.embedding_int8)
+            self._embed = load_embedder(self.model)
             self._model_problem = ""
         except Exception as error:  # four libraries, each with errors of its own
             cause = str(error).partition("\n")[0][:200] or type(error).__name__

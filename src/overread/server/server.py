@@ -82,7 +82,6 @@ class Server:
             self._listener = MllpListener(
                 mllp,
                 lambda message, sender: receive_hl7(self.inbox, message, sender).data,
-                connections=settings.mllp_connections,
                 allow=settings.mllp_allow,
                 tls=mllps,
             )

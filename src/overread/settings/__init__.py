@@ -31,7 +31,13 @@ from overread.settings.terminology import TerminologySettings
 __all__ = ["Settings", "load_settings"]
 
 # Settings of an earlier release, which its files may still hold.
-_RETIRED = {"failed_signins_per_minute", "takeover_seconds"}
+_RETIRED = {
+    "embedding_int8",
+    "failed_signins_per_minute",
+    "iris_connections",
+    "mllp_connections",
+    "takeover_seconds",
+}
 
 
 class Settings(

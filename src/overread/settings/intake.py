@@ -47,9 +47,6 @@ class IntakeSettings(BaseModel):
         description="The addresses or networks that may connect to the MLLP port. Beyond loopback, either "
         "this or `mllp_tls_client_ca` is needed.",
     )
-    mllp_connections: int = Field(
-        200, ge=1, description="The most MLLP connections. One more closes the one that was idle longest."
-    )
     mllp_tls_cert: Path | None = Field(None, description="A certificate chain (PEM) turns on TLS for MLLP.")
     mllp_tls_key: Path | None = Field(None, description="Its private key, unless the same file holds it.")
     mllp_tls_client_ca: Path | None = Field(

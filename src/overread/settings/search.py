@@ -12,9 +12,6 @@ class SearchSettings(BaseModel):
         min_length=1,
         description="A sentence-transformers model: its name on Hugging Face, or a folder that holds it.",
     )
-    embedding_int8: bool = Field(
-        True, description="Run the embedding model in 8 bits with ONNX Runtime, rather than with PyTorch."
-    )
     iris_host: str | None = Field(
         None, description="Keep vectors in this IRIS (needs the `iris` extra), not in the data folder."
     )
@@ -24,7 +21,4 @@ class SearchSettings(BaseModel):
     iris_password: SecretStr = Field(SecretStr(""), description="That user's password.")
     iris_sslconfig: str | None = Field(
         None, description="For TLS on the SQL port: a configuration's name in the driver's SSL settings file."
-    )
-    iris_connections: int = Field(
-        2, ge=1, description="SQL connections to IRIS at most. The Community edition allows 8 in all."
     )
