@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import linear_regression
 from typing import NamedTuple
 
-import httpx
+import httpx2
 
 from benchmarks.service import resident_mb
 from tests.support.hl7 import oru
@@ -45,7 +45,7 @@ def soak(folder: Path, minutes: float) -> tuple[list[Sample], str]:
                 try:
                     if traffic.orders:
                         _report_and_look(site, number, *chance.choice(list(traffic.orders.items())))
-                except (httpx.TimeoutException, TimeoutError):
+                except (httpx2.TimeoutException, TimeoutError):
                     print("A page or a report got no answer in time.", file=sys.stderr)
                 time.sleep(max(0, due - time.monotonic()))
                 samples.append(_sample(site, (time.monotonic() - started) / 60))

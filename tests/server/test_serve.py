@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.certificates import self_signed
@@ -161,5 +161,5 @@ def test_https(tmp_path):
     certificate = self_signed(tmp_path / "server.pem")
     with InProcess(settings_in(tmp_path, tls_cert=certificate)) as site:
         trust = ssl.create_default_context(cafile=certificate)
-        assert httpx.get(f"{site.url}/health", verify=trust, trust_env=False).status_code == 200
+        assert httpx2.get(f"{site.url}/health", verify=trust, trust_env=False).status_code == 200
         assert site.url.startswith("https://")

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
@@ -103,7 +103,7 @@ class Orthanc:
         (folder / "orthanc.json").write_text(json.dumps(config | more))
         with (
             _running([program, str(folder / "orthanc.json")], [self.http_port, self.port], folder),
-            httpx.Client(base_url=self.url, timeout=60) as self.http,
+            httpx2.Client(base_url=self.url, timeout=60) as self.http,
         ):
             yield self
 

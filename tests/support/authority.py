@@ -14,7 +14,7 @@ from base64 import urlsafe_b64encode
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
-import httpx
+import httpx2
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
@@ -53,7 +53,7 @@ class Authority:
 
     def launch(self, overread, patient):
         """In a window of its own, where cookies work."""
-        with httpx.Client(trust_env=False) as browser:
+        with httpx2.Client(trust_env=False) as browser:
             return browser.get(self.callback_url(browser, overread, patient))
 
     def session(self, overread, patient):

@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 
-import httpx
+import httpx2
 
 from tests.support.serving import eventually
 
@@ -46,7 +46,7 @@ class DemoProcess:
 
         try:
             self.link, self.url = eventually(announced, 180).groups()
-            policy = httpx.get(f"{self.url}/health", trust_env=False).headers["Content-Security-Policy"]
+            policy = httpx2.get(f"{self.url}/health", trust_env=False).headers["Content-Security-Policy"]
         except BaseException:
             self.__exit__()
             raise

@@ -19,7 +19,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from overread.db.database import Database
 from overread.store.embedded import EmbeddedStore
@@ -56,7 +56,7 @@ class _Site:
         """A client with a token of that role, or with none."""
         if role not in self._clients:
             headers = {"Authorization": f"Bearer {self.token(role)}"} if role else {}
-            self._clients[role] = httpx.Client(
+            self._clients[role] = httpx2.Client(
                 base_url=self.url, headers=headers, timeout=60, trust_env=False
             )
         return self._clients[role]
@@ -144,7 +144,7 @@ class ServeProcess(_Site):
             self.kill()
             raise
         self.url, self.mllp_port = ready["url"], ready["mllp_port"]
-        self.port = httpx.URL(self.url).port
+        self.port = httpx2.URL(self.url).port
         return self
 
     def kill(self):

@@ -15,7 +15,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-import httpx
+import httpx2
 
 from overread.domain.actions import ImageRequest
 from overread.ledger import vocabulary
@@ -162,16 +162,16 @@ class Traffic:
 
     def _collect(self, chance):
         headers = {"Authorization": f"Bearer {self._token}"}
-        with httpx.Client(headers=headers, timeout=60, trust_env=False) as client:
+        with httpx2.Client(headers=headers, timeout=60, trust_env=False) as client:
             while self._going():
                 try:
                     if (site := self._site(chance)) and self.orders:
                         self._act(chance, client, site.url)
-                except httpx.HTTPStatusError as error:
+                except httpx2.HTTPStatusError as error:
                     self.refusals[status := error.response.status_code] += 1
                     if status not in (400, 404, 409, 503):
                         self.faults.append(f"{status} {error.request.url.path} {error.response.text}")
-                except httpx.TransportError:
+                except httpx2.TransportError:
                     pass
 
     def _act(self, chance, client, url):

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-import httpx
+import httpx2
 
 from tests.support.hl7 import code_of, orm
 from tests.support.hospital import CHEST_IN_LIPOV, patient, report, study
@@ -15,7 +15,7 @@ def bearer(token):
 
 
 def client(site, token=None):
-    return httpx.Client(
+    return httpx2.Client(
         base_url=site.url, headers=bearer(token) if token else {}, timeout=60, trust_env=False
     )
 

@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import ExitStack, contextmanager
 
-import httpx
+import httpx2
 import uvicorn
 
 from overread.jobs.workflows import Jobs
@@ -23,7 +23,7 @@ class Edge:
 
     def http(self, role=None, token=None):
         headers = {"Authorization": f"Bearer {token or self.token(role)}"} if role or token else {}
-        client = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        client = httpx2.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
         return self._clients.enter_context(client)
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from base64 import b64decode
 
-import httpx
+import httpx2
 
 from overread.assets import asset
 from overread.language.folding import fold
@@ -105,7 +105,7 @@ def test_the_logs_of_a_demo_hold_no_patient_text_and_no_secret(tmp_path):
         env = model.environment() | {"OVERREAD_MODEL_KEY": key, "OVERREAD_LOG_LEVEL": "debug"}
         with (
             DemoProcess(tmp_path, env=env) as demo,
-            httpx.Client(
+            httpx2.Client(
                 base_url=demo.url, headers={"X-Overread": "1"}, trust_env=False, timeout=60
             ) as browser,
         ):

@@ -3,7 +3,7 @@
 import re
 from contextlib import closing
 
-import httpx
+import httpx2
 
 from overread.assets import asset
 from overread.store.embedded import EmbeddedStore
@@ -30,7 +30,7 @@ def test_the_demo_reviews_the_sample_serves_it_resumes_and_touches_nothing_of_th
         site["OVERREAD_DATABASE_URL"] = f"postgresql://overread@{store.url.removeprefix('http://')}/real"
         with (
             DemoProcess(tmp_path, env=site) as demo,
-            httpx.Client(base_url=demo.url, trust_env=False, timeout=60) as browser,
+            httpx2.Client(base_url=demo.url, trust_env=False, timeout=60) as browser,
         ):
             assert browser.get(demo.link[:-1]).status_code == 401
             assert [browser.get(demo.link).status_code for _ in range(2)] == [303, 303]
@@ -41,7 +41,7 @@ def test_the_demo_reviews_the_sample_serves_it_resumes_and_touches_nothing_of_th
             assert demo.ehr in browser.get("/").text
 
             assert 'src="/launch?patient=p05"' in browser.get(f"{demo.ehr}/?patient=p05").text
-            frame = httpx.get(f"{demo.ehr}/launch?patient=p05", follow_redirects=True, trust_env=False)
+            frame = httpx2.get(f"{demo.ehr}/launch?patient=p05", follow_redirects=True, trust_env=False)
             embedded = browser.get("/api/cases", headers=bearer(re.search(r"ovs_[\w-]+", frame.text)[0]))
             assert [case["patient"] for case in embedded.json()["cases"]] == ["Patient/p05"]
 
@@ -51,7 +51,7 @@ def test_the_demo_reviews_the_sample_serves_it_resumes_and_touches_nothing_of_th
     assert all(words in demo.output for words in ("Guideline, page", "Search is lexical", "Judge: built-in"))
     assert (store.requests, (tmp_path / "real").exists()) == ([], False)
 
-    with DemoProcess(tmp_path) as again, httpx.Client(base_url=again.url, trust_env=False) as browser:
+    with DemoProcess(tmp_path) as again, httpx2.Client(base_url=again.url, trust_env=False) as browser:
         old_link = browser.get(f"/signin/demo?{demo.link.partition('?')[2]}")
         assert (old_link.status_code, "earlier run" in old_link.text) == (401, True)
         browser.get(again.link)

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from string import Formatter
 from zoneinfo import ZoneInfo
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -168,7 +168,7 @@ def test_a_board_holds_its_own_sitting_only(site):
 
 def test_the_language_follows_the_browser_until_a_person_chooses(site):
     headers = {"Authorization": f"Bearer {token_for(site)[0]}", "Accept-Language": "de, cs;q=0.8"}
-    with httpx.Client(base_url=site.url, headers=headers, trust_env=False) as client:
+    with httpx2.Client(base_url=site.url, headers=headers, trust_env=False) as client:
         shown = [
             re.search(r'<html lang="(..)"', client.get(path).text)[1] for path in ("/", "/?lang=en", "/")
         ]

@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 
-import httpx
+import httpx2
 import jwt
 import pytest
 
@@ -198,7 +198,7 @@ def test_keys_are_cached_and_a_new_one_is_fetched(browser, provider, monkeypatch
 
 def callback_url(browser):
     away = browser.get("/signin/oidc", params={"next": "/cases/abc?lang=cs"})
-    return httpx.get(away.headers["Location"], trust_env=False).headers["Location"]
+    return httpx2.get(away.headers["Location"], trust_env=False).headers["Location"]
 
 
 def test_signing_in_at_the_provider_returns_to_the_page_that_was_wanted(browser, provider):
@@ -253,7 +253,7 @@ def test_every_failure_names_its_cause_on_the_sign_in_page(site, browser, provid
     )
     tokens.revoke("gone")
     wanted = {"next": "/cases/abc?lang=cs"}
-    denied = httpx.URL(callback_url(browser)).copy_set_param("error", "access_denied")
+    denied = httpx2.URL(callback_url(browser)).copy_set_param("error", "access_denied")
     on_the_way = {
         "not valid here": sign_in(browser, "ovr_cut", **wanted),
         "been revoked": sign_in(browser, revoked, **wanted),

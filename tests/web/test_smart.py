@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support import conformance
@@ -146,7 +146,7 @@ def test_a_state_works_once_and_only_in_its_own_browser(world):
 def test_a_code_from_another_launch_is_refused(world):
     site, ehr, *cases = world
     with client(site) as browser:
-        first, second = (httpx.URL(ehr.callback_url(browser, site.url, patient_id(case))) for case in cases)
+        first, second = (httpx2.URL(ehr.callback_url(browser, site.url, patient_id(case))) for case in cases)
         assert browser.get(first.copy_set_param("code", second.params["code"])).status_code == 403
 
 
