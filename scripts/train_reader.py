@@ -189,7 +189,7 @@ def train(name: HeadName, examples: Sequence[Example], meanings: np.ndarray) -> 
 def main() -> None:
     passages = list(corpus())
     model = SearchSettings.model_fields["embedding_model"].default
-    embed = load_embedder(model, int8=True)
+    embed = load_embedder(model)
     meanings = np.array([embed(passage.text) for passage in passages])
     examples: dict[HeadName, list[Example]] = defaultdict(list)
     for number, passage in enumerate(passages):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from overread.domain.errors import Unavailable
-from overread.search.embedding import load_embedder, model_folder
+from overread.search.embedding import model_folder, plain_embedder
 from overread.search.library import Library
 from overread.settings import Settings
 from tests.support import needs
@@ -31,7 +31,7 @@ def folder(monkeypatch, public_authorities):
 def test_eight_bits_agree_with_sentence_transformers(folder):
     from overread.search.int8 import Int8Bert
 
-    ours, plain = Int8Bert(folder).embed, load_embedder(MODEL, int8=False)
+    ours, plain = Int8Bert(folder).embed, plain_embedder(folder)
     for text in (
         "",
         "CT hrudníku",

@@ -25,7 +25,7 @@ def load_embedder(model: str) -> Callable[[str], Vector]:
         return Int8Bert(folder).embed
     except Exception as error:  # another architecture, or no ONNX Runtime on this platform
         log.info("the embedding model runs with PyTorch, not in 8 bits: %s", error)
-    return _plain_embedder(folder)
+    return plain_embedder(folder)
 
 
 def folder_at_hand(model: str, *also_needed: str) -> Path | None:
@@ -59,7 +59,7 @@ def model_folder(model: str, *also_needed: str) -> Path:
     return Path(hub.hf_hub_download(model, _WEIGHTS)).parent
 
 
-def _plain_embedder(folder: Path) -> Callable[[str], Vector]:
+def plain_embedder(folder: Path) -> Callable[[str], Vector]:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(str(folder), device="cpu", local_files_only=True)
