@@ -130,6 +130,7 @@ def test_markup_keeps_lines_cells_and_a_less_than_sign():
         (lambda: attachment(b"PK\x03\x04", "application/zip"), "", Cause.UNKNOWN_FORMAT),
         (lambda: attachment(bytes(range(256)), "text/plain"), "", Cause.UNKNOWN_FORMAT),
         (lambda: attachment("a " * 600_000), "", Cause.TOO_LARGE),
+        (lambda: attachment("<div>" * 20_000, "text/html"), "", Cause.TOO_LARGE),
         (lambda: {"data": "A" * 29_000_000}, "", Cause.TOO_LARGE),
         (lambda: {"data": "není base64"}, "", Cause.DAMAGED),
         (lambda: {"contentType": "text/plain"}, "", Cause.MISSING),

@@ -5,6 +5,10 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from overread.domain.errors import LimitExceeded
+
+MAX_UNCLOSED_TAGS = 10_000
+"""The parser's time grows with the square of the depth."""
 RAISED = "\x0e"
 """Stands before superscript text, until ``with_exponents``."""
 _LINE, _BREAK = "\x01", "\x02"
@@ -34,6 +38,8 @@ def markup_text(source: str, *, xml: bool = False) -> str:
     """In XML a ``title`` is a heading; in HTML it is not on the page."""
     source = _EMPTY.sub(r"<\1></\1>", _PREFIX.sub(r"\1", source))
     source = _CDATA.sub(lambda data: html.escape(data[1]), source)
+    if source.count("<") - 2 * source.count("</") - source.lower().count("<br") > MAX_UNCLOSED_TAGS:
+        raise LimitExceeded("the markup", MAX_UNCLOSED_TAGS, "unclosed tags")
     page = LexborHTMLParser(re.sub(r"(</?)title\b", r"\1h1", source) if xml else source)
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
