@@ -14,6 +14,7 @@ from overread.domain.priors import PriorsReview
 from overread.domain.standing import Standing
 from overread.domain.trace import Trace
 from overread.domain.values import Language
+from overread.ledger.basic import Entry
 from overread.ledger.fold import Active
 from overread.ledger.fold_document import ActiveDocument
 from overread.priors.state import ActivePrior, not_read, what_was_read
@@ -99,6 +100,12 @@ def print_document(console: Console, row: CaseRow, document: ActiveDocument, lan
         console.print(plain(f"{vote.role} ({vote.judge.name}): {vote.verdict} {vote.error or ''}"))
     if review.scores:
         console.print(plain(" · ".join(f"{name} {score}" for name, score in review.scores.items())))
+
+
+def print_record(console: Console, entry: Entry) -> None:
+    one = entry.record
+    when = f"{one.sequence:>3} {entry.id[:12]} {one.created:%Y-%m-%d %H:%M}"
+    console.print(plain(f"{when} {one.body.kind:<17} {one.author.name} {one.note}"))
 
 
 def print_trace(console: Console, trace: Trace) -> None:

@@ -29,19 +29,26 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print the list of cases, one case in full, or its traces."""
+    from overread.cli.printing import print_cases, print_record, print_trace
     from overread.service.caller import Caller
     from overread.service.queries import Queries
+    from overread.service.results import record_result, row_result
+    from overread.service.worklist import Filter
 
     with open_service(data) as service:
-        if case is None:
-            _print_list(service, as_json)
-            return
-        queries = Queries(service)
-        found = queries.read_case(Caller(collector(None)), queries.resolve(case).id)
-        if trace or record:
-            _print_traces(service, found, record, as_json)
+        queries, who, language = Queries(service), Caller(collector(None)), service.settings.language
+        found = queries.read_case(who, queries.resolve(case).id) if case is not None else None
+        if found is None and as_json:
+            for row in queries.rows(who, Filter()):
+                print_json(row_result(row, language))
+        elif found is None:
+            print_cases(console(), queries.rows(who, Filter()), language)
+        elif trace or record:
+            for call in queries.traces(found, record):
+                print_json(call.model_dump(mode="json")) if as_json else print_trace(console(), call)
         elif history:
-            _print_history(found, as_json)
+            for entry in found.chain.entries:
+                print_json(record_result(entry)) if as_json else print_record(console(), entry)
         else:
             print_case(service, found, as_json=as_json, in_full=True)
 
@@ -65,50 +72,3 @@ def print_case(service: "Service", case: "Case", *, as_json: bool = False, in_fu
         print_corrections(console(), case.active)
     elif case.active.document:
         print_document(console(), row, case.active.document, language)
-
-
-def _print_list(service: "Service", as_json: bool) -> None:
-    from overread.cli.printing import print_cases
-    from overread.service.caller import Caller
-    from overread.service.queries import Queries
-    from overread.service.results import row_result
-    from overread.service.worklist import Filter
-
-    rows = Queries(service).rows(Caller(collector(None)), Filter())
-    if as_json:
-        for row in rows:
-            print_json(row_result(row, service.settings.language))
-    else:
-        print_cases(console(), rows, service.settings.language)
-
-
-def _print_traces(service: "Service", case: "Case", record: str | None, as_json: bool) -> None:
-    from overread.cli.printing import print_trace
-    from overread.service.queries import Queries
-
-    active = case.active.priors or case.active.document
-    if record:
-        traces = case.entry(record).traces()
-    else:
-        traces = Queries(service).traces_behind(case) + (case.entry(active.record).traces() if active else [])
-    for trace in traces:
-        if as_json:
-            print_json(trace.model_dump(mode="json"))
-        else:
-            print_trace(console(), trace)
-
-
-def _print_history(case: "Case", as_json: bool) -> None:
-    from overread.cli.printing import plain
-    from overread.service.results import record_result
-
-    for entry in case.chain.entries:
-        one = entry.record
-        if as_json:
-            print_json(record_result(entry))
-        else:
-            when = f"{one.created:%Y-%m-%d %H:%M}"
-            line = (
-                f"{one.sequence:>3} {entry.id[:12]} {when} {one.body.kind:<17} {one.author.name} {one.note}"
-            )
-            console().print(plain(line))

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_jsonable_python
 
 Language = Literal["cs", "en"]
@@ -29,6 +29,12 @@ class Wording(Value):
 
     def __getitem__(self, language: Language) -> str:
         return self.cs if language == "cs" else self.en
+
+
+def first_mistake(error: ValidationError, whole: str) -> str:
+    """The field and its fault. Pydantic's own text repeats the value, which may be a patient's."""
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc'])) or whole}: {first['msg']}"
 
 
 def canonical(content: Any) -> bytes:

@@ -61,7 +61,7 @@ def read_pdf(
     """
     if len(data) > MAX_PDF_BYTES:
         raise LimitExceeded(f"{name}: the PDF", MAX_PDF_BYTES, "bytes")
-    with _readers.borrow() as reader:
+    with _borrowed_reader() as reader:
         count = reader.open(data, name, max_seconds, scans)
         if count > MAX_PDF_PAGES:
             raise LimitExceeded(f"{name}: the PDF", MAX_PDF_PAGES, "pages")
@@ -137,35 +137,28 @@ class _Reader:
             self._process.kill()
 
 
-class _Readers:
+_seats = threading.Semaphore(_READERS)
+_idle: list[_Reader] = []
+
+
+@contextmanager
+def _borrowed_reader() -> Iterator[_Reader]:
     """Starting a reader costs more than reading a report, so one that has done well is kept."""
-
-    def __init__(self) -> None:
-        self._seats = threading.Semaphore(_READERS)
-        self._idle: list[_Reader] = []
-        atexit.register(self._close)
-
-    @contextmanager
-    def borrow(self) -> Iterator[_Reader]:
-        with self._seats:
-            reader = self._take()
-            try:
-                yield reader
-            except BaseException:
+    with _seats:
+        try:
+            while not (reader := _idle.pop()).alive:
                 reader.close()
-                raise
-            self._idle.append(reader)
-
-    def _take(self) -> _Reader:
-        with suppress(IndexError):
-            while not (reader := self._idle.pop()).alive:
-                reader.close()
-            return reader
-        return _Reader()
-
-    def _close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        except IndexError:
+            reader = _Reader()
+        try:
+            yield reader
+        except BaseException:
+            reader.close()
+            raise
+        _idle.append(reader)
 
 
-_readers = _Readers()
+@atexit.register
+def _close_readers() -> None:
+    while _idle:
+        _idle.pop().close()

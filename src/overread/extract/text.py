@@ -51,20 +51,20 @@ def decode(data: bytes, name: str) -> str:
         raise BadInput(f"{name}: byte {error.start} is not {encoding} text; save it as UTF-8") from None
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             chunks = []
-            if size <= MAX_FILE_BYTES:  # a pipe tells no size, so it is counted as well
+            if size <= limit:  # a pipe tells no size, so it is counted as well
                 size = 0
-                while size <= MAX_FILE_BYTES and (chunk := file.read(_CHUNK_BYTES)):
+                while size <= limit and (chunk := file.read(_CHUNK_BYTES)):
                     chunks.append(chunk)
                     size += len(chunk)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    if size > MAX_FILE_BYTES:
-        raise LimitExceeded(f"{path}: the file", MAX_FILE_BYTES, "bytes")
+    if size > limit:
+        raise LimitExceeded(f"{path}: the file", limit, "bytes")
     return b"".join(chunks)
 
 

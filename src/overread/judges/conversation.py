@@ -9,6 +9,7 @@ from pydantic import JsonValue, ValidationError
 
 from overread.domain.errors import JudgeFailed
 from overread.domain.trace import ToolStep, Trace
+from overread.domain.values import first_mistake
 from overread.judges.prompting import Schema, record
 from overread.judges.replies import Call, Reply, Token, json_in, probability, split_thinking, written_calls
 from overread.judges.tools import MAX_ROUNDS, Tool, call_tool
@@ -88,10 +89,11 @@ def converse(
                 # It has only said that it is done searching. What it made up meanwhile does not go back.
                 request.tools = ()
                 continue
+            problem = first_mistake(error, "the answer") if isinstance(error, ValidationError) else error
             if repaired:
-                raise JudgeFailed(f"the model gave no usable answer: {_problem(error)}") from None
+                raise JudgeFailed(f"the model gave no usable answer: {problem}") from None
             repaired, request.tools = True, ()
-            request.turns.append(Turn(reply, remark=WORDING["repair"].format(problem=_problem(error))))
+            request.turns.append(Turn(reply, remark=WORDING["repair"].format(problem=problem)))
         else:
             trace.answer = answer
             return Answer(value, text, reply.tokens)
@@ -142,11 +144,3 @@ def _result(step: ToolStep) -> str:
     hits = [hit.model_dump(include={"page", "title", "text"}, exclude_defaults=True) for hit in step.hits]
     result = json.dumps({"error": step.error} if step.error else {"hits": hits}, ensure_ascii=False)
     return result.replace("</", "<\\/")  # the same JSON, in which no passage can close a tag
-
-
-def _problem(error: ValueError) -> str:
-    """Pydantic's own text repeats the value, which may be a patient's."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc'])) or 'the answer'}: {first['msg']}"

@@ -117,12 +117,7 @@ def _facility(row: Row, name: str) -> Facility:
 
 
 def read_directory_file(path: Path) -> Directory:
-    try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise LimitExceeded(str(path), MAX_TABLE_BYTES, "bytes")
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
-    return read_directory(read_bytes(path), str(path))
+    return read_directory(read_bytes(path, MAX_TABLE_BYTES), str(path))
 
 
 def save_directory(directory: Directory, data: Path) -> None:

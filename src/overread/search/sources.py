@@ -81,9 +81,7 @@ def fetch(source: str | Path, progress: Progress) -> Source:
         name = PurePosixPath(unquote(urlsplit(where).path)).stem
     else:
         path = Path(given)
-        if path.is_file() and path.stat().st_size > MAX_BYTES:
-            raise LimitExceeded(given, MAX_BYTES, "bytes")
-        where, name, data = given, path.stem, read_bytes(path)
+        where, name, data = given, path.stem, read_bytes(path, MAX_BYTES)
     heading = None if data.startswith(b"%PDF-") else _TITLE.search(data[:4_000].decode(errors="replace"))
     title = heading[1].strip() if heading and "\ufffd" not in heading[1] else name or where
     return Source(where, name, title.encode(errors="replace").decode(), data)

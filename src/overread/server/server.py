@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
 from ipaddress import ip_address
-from types import TracebackType
 from typing import Self
 
 import uvicorn
@@ -94,9 +93,7 @@ class Server:
             self.service.library.warm_up()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.stop()
         self._parts.close()
         logger.info("stopped")

@@ -122,6 +122,13 @@ class Queries:
                 urls += fields.strings(provenance, "entity.what.reference")
         return {fields.tail(url.partition(_VERSION)[0]) or url: url.partition(_VERSION)[2] for url in urls}
 
+    def traces(self, case: Case, record: str | None = None) -> list[Trace]:
+        """Of one record, or else of every call that the active review rests on."""
+        if record:
+            return case.entry(record).traces()
+        active = case.active.priors or case.active.document
+        return self.traces_behind(case) + (case.entry(active.record).traces() if active else [])
+
     def traces_behind(self, case: Case) -> list[Trace]:
         """The mention and place calls that the active review used, whichever case first made them."""
         return self._records.traces_behind(case)

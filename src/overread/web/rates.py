@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections import OrderedDict
 
+from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
 MAX_CALLERS = 10_000
@@ -16,18 +16,16 @@ class Rate:
     def __init__(self, what: str, per_minute: int) -> None:
         self._what = what
         self._per_minute = per_minute
-        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._buckets: LRUCache[str, tuple[float, float]] = LRUCache(MAX_CALLERS)
         self._lock = threading.Lock()
 
     def spend(self, caller: str, amount: int = 1) -> None:
         """429 if the allowance is used up. An ``amount`` of 0 only asks."""
         with self._lock:
             now = time.monotonic()
-            left, then = self._buckets.pop(caller, (self._per_minute, now))
+            left, then = self._buckets.get(caller, (self._per_minute, now))
             left = min(self._per_minute, left + (now - then) * self._per_minute / 60)
             self._buckets[caller] = (left - amount if left >= 1 else left), now
-            if len(self._buckets) > MAX_CALLERS:
-                self._buckets.popitem(last=False)
         if left < 1:
             wait = math.ceil((1 - left) * 60 / self._per_minute)
             message = f"over the limit of {self._per_minute:,} {self._what} a minute"

@@ -128,12 +128,7 @@ def read_traces(
     record: Annotated[str | None, Query(description="Of this record, not the active review.")] = None,
 ) -> Traces:
     """What the judges were given, what they searched and answered, and what validation rejected."""
-    case = queries.read_case(who, row.id)
-    if record:
-        return Traces(traces=case.entry(record).traces())
-    active = case.active.priors or case.active.document
-    own = case.entry(active.record).traces() if active else []
-    return Traces(traces=queries.traces_behind(case) + own)
+    return Traces(traces=queries.traces(queries.read_case(who, row.id), record))
 
 
 @router.get("/cases/{case_id}/request")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from overread.domain.errors import BadInput
+from overread.domain.values import first_mistake
 from overread.extract.json_values import parse_json
 from overread.service.actions import MAX_NOTE
 
@@ -63,6 +64,4 @@ def read_call(kind: type[_Call], body: bytes) -> _Call:
     try:
         return kind.model_validate(parse_json(body, "the request"))
     except ValidationError as error:
-        # Pydantic's own text repeats the input, which may be a patient's.
-        problem = error.errors()[0]
-        raise BadInput(f"{'.'.join(map(str, problem['loc'])) or 'the request'}: {problem['msg']}") from None
+        raise BadInput(first_mistake(error, "the request")) from None
