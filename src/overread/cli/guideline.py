@@ -33,7 +33,7 @@ def add(
 ) -> None:
     """Index a guideline. Adding it again only makes the vectors that it lacks."""
     with _library(data, may_start=True) as library:
-        with progress_bar() as progress:
+        with progress_bar(logged=True) as progress:
             added = library.guidelines.add(source, progress=progress, lexical=lexical)
         mode = _mode(library, lexical)
         samples = [guideline.id for guideline in library.guidelines.list() if guideline.sample]
@@ -67,7 +67,7 @@ def search(
         if not samples:
             raise NotFound("this data folder has no guideline; add one with `overread guideline add`")
         if not lexical:
-            with progress_bar() as progress:
+            with progress_bar(logged=True) as progress:
                 library.guidelines.embed(progress)
         hits = library.guidelines.search(" ".join(words), icd10=icd10 or (), limit=limit, lexical=lexical)
         mode = _mode(library, lexical)

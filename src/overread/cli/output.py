@@ -41,8 +41,11 @@ class Refusals:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Tell it the stage, what is done, and the total or 0. It shows on a terminal, while there is work."""
+def progress_bar(*, logged: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """Tell it the stage, what is done, and the total or 0. It shows on a terminal, while there is work.
+
+    If it is ``logged``, each finished stage leaves a line on standard error, terminal or not.
+    """
     from rich import progress
 
     errors = console(stderr=True)
@@ -59,6 +62,8 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         if done == total > 0:  # out of the way of what is printed next
             bar.live.stop()
             bar.reset(task)
+            if logged:
+                say(f"{stage}: 100%", stderr=True)
 
     try:
         yield report

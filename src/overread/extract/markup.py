@@ -43,7 +43,9 @@ def markup_text(source: str, *, xml: bool = False) -> str:
     page = LexborHTMLParser(re.sub(r"(</?)title\b", r"\1h1", source) if xml else source)
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
-    for node in (node for block in page.css("pre") for node in list(block.traverse(include_text=True))):
+    for node in (
+        node for block in page.css("pre:not(pre pre)") for node in list(block.traverse(include_text=True))
+    ):
         if node.is_text_node:
             node.replace_with(node.text().replace("\n", _BREAK))
     for node in page.css(f"body :not({_INLINE})"):
