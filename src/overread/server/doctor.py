@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from overread.domain.errors import OverreadError
+from overread.extract.ocr import missing_languages
 from overread.intake.checkup import check_feed
 from overread.jobs.inbox import Inbox
 from overread.judges.entailment import entailments
@@ -31,6 +32,7 @@ def examine(settings: Settings) -> Iterator[tuple[str, Check]]:
         ("archives", check_archives, ""),
         ("model", _model, "Check model, model_url and the key."),
         ("local judge", _local_judge, "Check local_judge_model and local_judge_english_model."),
+        ("scans", _scans, ""),
         ("guideline", _guideline, "Add it again with `overread guideline add`."),
         ("directory", _directory, "Mend the file, and load it with `overread facilities load`."),
         ("tls", _tls, "Check the tls_* and mllp_tls_* settings."),
@@ -68,6 +70,15 @@ def _local_judge(settings: Settings) -> Iterator[Check]:
     for model in (settings.local_judge_model, settings.local_judge_english_model):
         where = "is on this machine" if folder_at_hand(model) else "will be fetched when a document needs it"
         yield Check(True, f"{model} {where}.")
+
+
+def _scans(_settings: Settings) -> Iterator[Check]:
+    if missing_languages():
+        yield Check(
+            True, "Scans go to a person. To have them read, install tesseract-ocr and tesseract-ocr-ces."
+        )
+    else:
+        yield Check(True, "Tesseract reads scans in Czech and English.")
 
 
 def _guideline(settings: Settings) -> Iterator[Check]:
