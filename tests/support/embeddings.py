@@ -22,6 +22,6 @@ def use_toy_model(monkeypatch, dimension=384):
             vector[zlib.crc32(term.encode()) % dimension] += 5 if term in _SYNONYMS.values() else 1
         return vector / np.linalg.norm(vector)
 
-    monkeypatch.setattr(embedding, "load_embedder", lambda model, int8: embed)
+    monkeypatch.setattr(embedding, "load_embedder", lambda model: embed)
     monkeypatch.setattr(semantic, "find_spec", lambda name: True)
     return embedded
