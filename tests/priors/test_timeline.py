@@ -68,6 +68,7 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("ePET 9.12.2025 Bukov: Deauville 3.", ("PT", "2025-12-09")),
         ("CT plic 7. čvn 2025 v Lipově bez progrese.", ("CT", "2025-06-07")),
         ("Chest CT on 11/18 at Elm Valley Hospital showed two new nodules.", ("CT", "2025-11-18")),
+        ("CT plic 7. lis 2025 v Lipově bez progrese.", ("CT", "2025-11-07")),
         ("Dcera přinesla popis CT plic z 3.12.2025 z Lipova.", ("CT", "2025-12-03")),
     ],
 )
@@ -113,6 +114,7 @@ def test_a_chart_that_lacks_nothing_is_left_in_peace(review, text):
         "CT plic v Lipově bez progrese.",
         "Na říjnovém CT plic progrese.",
         "Přináší CD s CT plic, popis nemáme.",
+        "Pacient přinesl CD se snímky z Lipova.",
         "V listopadu přešetřena v Bukově, prý progrese, snímky nemáme.",
         "She was restaged at an outside hospital in November and the images are not available.",
     ],
@@ -156,6 +158,8 @@ def test_a_day_and_month_copied_into_next_years_report_is_the_same_day(review):
     ("heading", "more", "facility"),
     [
         ("Nemocnice Lipov, a.s.\nInterní oddělení\n", {}, "T_LIPOV"),
+        ("PROPOUŠTĚCÍ ZPRÁVA\nChirurgie\nNemocnice Bukov\n\n", {}, "T_BUKOV"),
+        ("Ambulance\nOdeslán z Nemocnice Lipov\n", {}, "T_HOME"),
         ("", {"custodian": {"display": "Nemocnice Bukov"}}, "T_BUKOV"),
         ("Onkologická ambulance\n", {}, "T_HOME"),
     ],

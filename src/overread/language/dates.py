@@ -222,6 +222,7 @@ class _Grammar:
             for stem, month in _numbered(words.get("month_adjectives", [])).items()
             for ending in _split(words["adjective_endings"])
         }
+        self._short_months = _numbered(words.get("short_months", {}))
         self._numbers = _numbered(words["numbers"])
         self._seasons = _numbered(words["seasons"])
         self._units: dict[str, Unit] = {w: unit for unit, row in words["units"].items() for w in _split(row)}
@@ -256,6 +257,7 @@ class _Grammar:
             rf"{year}(?P<mark>[-/.]){month}(?P=mark){day}(?!\d)",
             rf"(?P<first>\d\d?)(?P<mark>[-/])\s?(?P<second>\d\d?)(?P=mark)\s?{any_year}(?![\d/])",
             rf"(?P<first>\d\d?)(?P<mark>\.)\s?(?P<second>\d\d?)\.\s?{year}(?!\d)",
+            rf"{day},{month},{year}(?!\d)" if self.language == "cs" else "(?!)",  # from the numeric keypad
             rf"(?P<first>\d\d?)(?P<mark>\.)(?P<gap>\s?)(?P<second>\d\d?)\.(?P=gap)(?P<year>\d\d){end}(?!:\d)",
             rf"{day}\.\s?{roman}\.?\s?(?P<year>(?:19|20)\d\d|(?<=\.)\d\d){end}",
             rf"{day}\.\s?{month}\.(?!\d)(?:\s?{years})?" if self.language == "cs" else "(?!)",
@@ -264,6 +266,7 @@ class _Grammar:
             if self.language == "cs"
             else "(?!)",
             rf"{day}-{name}-{any_year}{end}",
+            rf"{day}\.\s?(?P<name>{_any_of(self._short_months)})\.?\s{year}{end}",
             rf"{day}(?P<name>[a-z]{{3}})(?P<year>(?:20)?\d\d){end}",
             rf"{day}{nth}\s?(?:of\s)?{name}{of_year}",
             rf"{name}\.?\s{day}(?:st|nd|rd|th)?(?![\da-z]){of_year}" if self.language == "en" else "(?!)",
@@ -315,7 +318,7 @@ class _Grammar:
         if "first" in parts:
             month, day = self._order(int(parts["first"]), int(parts["second"]), parts["mark"])
         elif "name" in parts:
-            month = self.months.get(parts["name"]) or month_number(parts["name"])
+            month = self._short_months.get(parts["name"]) or month_number(parts["name"])
             if month is None:
                 return None
         elif "season" in parts:

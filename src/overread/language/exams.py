@@ -92,7 +92,10 @@ def read_exam(description: str, *, modality: str | None = None, body_site: str =
     blanket = anatomy.names_any_region(words)
     if not blanket and not anatomy.named_regions(site):
         words = _legible(words)
-    modality = (modality_code(modality) or modality) if modality else _named(words) or _implied(words)
+    stated = (modality_code(modality) or modality) if modality else _named(words)
+    modality = stated or _implied(words)
+    if modality == "DX" and not (stated or site or _shown(words)):
+        modality = None  # "snímky" and "films" of no body part are images of any kind
     traits = frozenset(_words().traits.meanings(words))
     told = () if blanket else words
     named = anatomy.named_regions(told) | anatomy.named_regions(site)

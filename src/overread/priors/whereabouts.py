@@ -12,8 +12,8 @@ from overread.priors.directory import Directory
 from overread.priors.place_words import read_place
 from overread.priors.places import names_our_own, names_the_addressee, pick_facility
 
-_LETTERHEAD_LINES = 2
-_LONGEST_LETTERHEAD = 160
+_LETTERHEAD, _LETTERHEAD_LINES, _LONGEST_LINE = 400, 4, 120
+_PARTS_TRIED = 2
 _PARTS = re.compile(r",| [-–|] ")
 
 
@@ -28,8 +28,8 @@ class Whereabouts:
         """By its custodian or performer, else by its letterhead."""
         if report.place and (facility := facility_named(report.place, self.directory)):
             return facility
-        *heading, _ = report.text.lstrip().split("\n", _LETTERHEAD_LINES)
-        found = (_of_letterhead(line, self.directory) for line in heading if len(line) <= _LONGEST_LETTERHEAD)
+        heading = report.text[:_LETTERHEAD].strip().splitlines()[:_LETTERHEAD_LINES]
+        found = (_of_letterhead(line.partition(":")[0][:_LONGEST_LINE], self.directory) for line in heading)
         return next(filter(None, found), None)
 
     def other_writer(self, report: Report) -> str | None:
@@ -72,10 +72,15 @@ def facility_named(place: str, directory: Directory) -> str | None:
 @lru_cache(maxsize=4096)
 def _of_letterhead(line: str, directory: Directory) -> str | None:
     """An institution's name or initials, standing alone. A town alone is as likely the patient's address."""
-    for part in map(str.strip, _PARTS.split(line)):
+    for part in map(str.strip, _PARTS.split(line)[:_PARTS_TRIED]):
         name = read_place(part)
         named = name.kinds or any(word.acronym for word in name.words)
-        heads = named and ":" not in part and not any(map(str.isdigit, part[-4:])) and not may_name_exam(part)
+        heads = named and _is_a_name(part)
         if heads and (facility := pick_facility(part, directory.facilities)):
             return facility
     return None
+
+
+def _is_a_name(part: str) -> bool:
+    """Prose has a date or an exam, or goes on in lower case: "překlad z Nemocnice Lhota"."""
+    return not (any(map(str.isdigit, part[-4:])) or may_name_exam(part)) and part[:1].isupper()

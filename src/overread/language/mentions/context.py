@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
+from itertools import takewhile
 
 from overread.assets import terminology
 from overread.domain.priors import Role
 from overread.domain.values import Language
 from overread.language.folding import fold
-from overread.language.mentions.sentence import Anchor, Sentence
+from overread.language.mentions.sentence import OUTCOME, Anchor, Sentence
 from overread.language.mentions.tokens import Token
 from overread.language.vocabulary import Vocabulary, words_of
 
@@ -52,7 +53,10 @@ class Context:
         return any(kind in kinds for kinds in self._kinds) if at is None else kind in self._kinds[at]
 
     def role_of(self, sentence: Sentence, anchor: Anchor) -> Role | None:
-        beside = [anchor.at, *self._run(anchor.at, -1, _BESIDE), *self._run(anchor.at, 1, _BESIDE)]
+        name = len(
+            list(takewhile(lambda token: not token.has("colon", "dash", *OUTCOME), sentence.tail(anchor)))
+        )
+        beside = [anchor.at, *self._run(anchor.at, -1, _BESIDE), *self._run(anchor.at, 1, min(name, _RESULT))]
         role: Role
         for role in ("planning", "baseline"):
             if any(self.says(role, at) for at in beside):

@@ -23,6 +23,8 @@ class Section:
     status: MentionStatus | None = None
     date: PartialDate | None = None
     place: str | None = None
+    family: bool = False
+    """The rest of this line is the family's history."""
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
     if mention.status != "done":
         if day := _day_it_was_made(sentence, anchor, today):
             hint = facts.mention(sentence, anchor, day, mention.exam, "done", POSSIBLY)
-            elsewhere = any(token.has("place") for token in sentence.tail(anchor))
-            yield hint.model_copy(update={"place": None, "elsewhere": elsewhere})
+            places = [facts.passage.words(token) for token in sentence.tail(anchor) if token.has("place")]
+            yield hint.model_copy(update={"place": places[-1] if places else None})
     elif not anchor.dates and not mention.date:
         chance, alone = mention.doubt or 1.0, sum(other.is_imaging for other in sentence.anchors) == 1
         if alone and (window := stray_window(sentence, today)):  # a date that the rules tied to nothing
@@ -50,6 +50,17 @@ def dated_size(facts: Facts, sentence: Sentence) -> Iterator[Mention]:
         yield Mention(
             report=facts.report.reference, sentence=quote, status="done", window=window, doubt=_MEASURED
         )
+
+
+def next_in_series(facts: Facts, above: Mention) -> Iterator[Mention]:
+    """A dated row that gives only a response, under a row that names an exam: "9/26 PD"."""
+    passage, today = facts.passage, facts.report.date
+    named = any(
+        token.has("events", "visits") or (token.has("exam") and token.chance == 1) for token in passage.tokens
+    )
+    if not named and passage.context.says("response") and len(dates := _past_dates(passage, today)) == 1:
+        told = {"sentence": passage.quote(passage.tokens[0]), "window": window_of(dates[0], today)}
+        yield above.model_copy(update=told | {"date": None, "place": None, "role": None, "doubt": LIKELY})
 
 
 def _past_dates(passage: Passage, today: PartialDate | None) -> list[DatePhrase]:

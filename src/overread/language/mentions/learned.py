@@ -140,7 +140,9 @@ class SentenceReader:
             ("study", "comparison", "earlier") if any(token.has("other_tests") for token in tokens) else ()
         )
         for clause in clauses:
-            words = [at for at in clause if could_name_exam(tokens[at]) and not tokens[at].has(*general)]
+            # In "the previous study", it is the noun that names the exam.
+            barred = (*general, "earlier") if any(tokens[at].has(*UNNAMED) for at in clause) else general
+            words = [at for at in clause if could_name_exam(tokens[at]) and not tokens[at].has(*barred)]
             if words and not any(tokens[at].has("exam") for at in clause):
                 words.sort(key=lambda at: _looks_like_exam(tokens[at].word), reverse=True)
                 chance, best = max((self._names_exam(tokens, at), at) for at in words[:_WORDS_TRIED])

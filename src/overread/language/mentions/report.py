@@ -11,7 +11,7 @@ from overread.language.exams import read_exam
 from overread.language.mentions.context import says_ditto
 from overread.language.mentions.facts import Facts, Section
 from overread.language.mentions.fate import POSSIBLY, Fate, fate_of
-from overread.language.mentions.hints import LIKELY, dated_size, has_size, hints_beside
+from overread.language.mentions.hints import LIKELY, dated_size, has_size, hints_beside, next_in_series
 from overread.language.mentions.learned import N_GRAMS, Reader, with_exam
 from overread.language.mentions.linking import link
 from overread.language.mentions.naming import exam_words, is_title, names_imaging
@@ -54,6 +54,7 @@ class _Reading:
         if breaks and self.mentions and self.mentions[-1].sentence in self.last_two:
             self._fill_in(passage)
         if breaks and self.above and self.above.sentence != written and written[0].isdigit():
+            self.hints += next_in_series(self._facts(passage), self.above)
             self.above = None
         self.last_two = self.last_two[1], written
 
@@ -76,7 +77,8 @@ class _Reading:
                 self._repeat(facts, sentence, anchor)
             elif status and anchor.token.has("exam"):
                 fate = fate_of(facts.passage, sentence, anchor, status, today, named=named)
-                self._add(facts, sentence, anchor, fate)
+                theirs = self.section.family and facts.passage.goes_on and fate == Fate("done")
+                self._add(facts, sentence, anchor, Fate("done", POSSIBLY) if theirs else fate)
             elif status and named:
                 self._add(facts, sentence, anchor, Fate(status))
 
@@ -115,6 +117,7 @@ class _Reading:
             self.section = Section(
                 "planned" if kind == "planned" else "recommended" if kind == "recommended" else None
             )
+        self.section.family = kind == "family" or (self.section.family and passage.goes_on)
         if colon and not rest and not kind:
             self._open_section(passage)
 

@@ -189,6 +189,8 @@ def _is_exam(tokens: list[Token], at: int, text: str, language: Language) -> boo
     token = tokens[at]
     written = text[token.start : token.end]
     before, after = tokens[max(0, at - 1) : at], tokens[at + 1 : at + 7]
+    if written == "PET" and text[token.end : token.end + 1].isdigit():
+        return True  # the one after so many cycles
     if len(written) <= 3 and (
         not written.isascii() or written == "cT" or _NOT_AN_EXAM_AFTER.match(text, token.end)
     ):
