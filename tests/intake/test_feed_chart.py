@@ -186,7 +186,7 @@ def test_another_birth_date_goes_to_a_person(feed, in_store):
     feed.send(mdm(QUIET, number="D2", who=other), order(who=other))
     assert (feed.row().state, open_items(feed.row())) == ("escalated", ["same-number"])
     (problem,) = Problems(feed.inbox).newest(limit=10)
-    assert (problem.to_confirm, problem.about.birth_date) == (True, "1961-04-08")
+    assert [one.birth_date for one in (problem.about, *problem.rivals)] == ["1961-04-08", "1961-04-07"]
     Problems(feed.inbox).confirm(problem.event.id, ALENA)
     feed.work()
     assert (feed.row().state, open_items(feed.row()), feed.inbox.problems()) == ("flagged", ["missing"], [])

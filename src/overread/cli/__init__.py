@@ -13,7 +13,7 @@ from overread.cli.common import complain, exit_code
 from overread.domain.errors import OverreadError
 
 _COMMANDS = (
-    "demo", "review", "show", "serve", "load", "facilities", "guideline", "case", "events",
+    "demo", "init", "review", "show", "serve", "load", "facilities", "guideline", "case", "events",
     "token", "ledger", "doctor", "learn", "evaluate", "replay",
 )  # fmt: skip
 _NEW_OBJECTS_A_COLLECTION = 20_000

@@ -19,8 +19,8 @@ def doctor(data: DataOption = None, as_json: JsonOption = False) -> None:
         if as_json:
             print_json({"topic": topic} | check._asdict())
         else:
-            print(f"{'ok' if check.ok else 'FIX':4}{topic:10}{check.what}", flush=True)
+            print(f"{'ok' if check.ok else 'FIX':4}{topic:12}{check.what}", flush=True)
             if check.fix:
-                print(f"{'':14}{check.fix}")
+                print(f"{'':16}{check.fix}")
     if faults:
         raise typer.Exit(1)

@@ -83,6 +83,7 @@ def retry(
     data: DataOption = None,
 ) -> None:
     """Try failed events or cases again. The running service does the work."""
+    from overread.intake import receiving
     from overread.jobs.inbox import Inbox
     from overread.service.caller import Caller
     from overread.service.queries import Queries
@@ -99,7 +100,7 @@ def retry(
             print(f"Case {inbox.retry_case(row.id, collector(by)).id} is queued.")
         failed = inbox.events(["failed"], limit=100_000) if everything else []
         for event in (*(events or ()), *(one.id for one in failed)):
-            print(f"Event {inbox.retry_event(event).id} is queued.")
+            print(f"Event {receiving.retry(inbox, event).id} is queued.")
 
 
 def _end(event: "EventSummary") -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from overread.domain.chart import Patient
 from overread.domain.feed import FeedDiagnosis, FeedReport, Person
-from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent
+from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent, OrderEvent
 from overread.jobs.inbox import Due, Inbox, Outcome
 from overread.service.worklist import Filter
 from overread.store.feed.numbers import Match
@@ -48,14 +48,21 @@ class OnFeed:
             with feed.writing() as connection:
                 changed |= feed.file(connection, record, reports, diagnoses)
         if not (changed or reports or due.attempts):  # a try that was cut short may have changed it
+            rivals = self._identities.rivals(person) if isinstance(due.event, OrderEvent) else []
+            self._ask_about_birth_date(due, person, record.reference, rivals)  # as after a load
             return patient, []
-        rivals = self._identities.rivals(person, Match.UNKNOWN_AUTHORITY)
-        if rivals and self._identities.rivals(person):
-            origin, key = due.origin._replace(about=About.of(person)), BirthDateEvent.KEY + record.reference
-            self._inbox.accept(origin, [BirthDateEvent(person=person)], key=key)
-        cases = self.review([*patient.references, *rivals])
+        doubtful = self._identities.rivals(person, Match.UNKNOWN_AUTHORITY)
+        self._ask_about_birth_date(
+            due, person, record.reference, doubtful and self._identities.rivals(person)
+        )
+        cases = self.review([*patient.references, *doubtful])
         self._inbox.arrived([*person.values, *patient.references])
         return patient, cases
+
+    def _ask_about_birth_date(self, due: Due, person: Person, record: str, rivals: Sequence[str]) -> None:
+        if rivals:
+            origin = due.origin._replace(about=About.of(person))
+            self._inbox.accept(origin, [BirthDateEvent(person=person)], key=BirthDateEvent.KEY + record)
 
     def birth_date(self, event: BirthDateEvent) -> Outcome:
         rivals = self._identities.rivals(event.person)

@@ -1,24 +1,28 @@
 """Messages that need a person: whom they are about, and putting them aside."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from overread.db.tables import events as _events
 from overread.domain.actions import Author
-from overread.domain.errors import Conflict
+from overread.domain.chart import Patient
+from overread.domain.errors import Conflict, OverreadError
+from overread.domain.feed import Person
 from overread.jobs.events import About, BirthDateEvent
 from overread.jobs.inbox import EventSummary, Inbox
 from overread.service.runtime import Service
 from overread.store.feed.patients import FeedPatient
+from overread.store.patients import read_patient
 
 
 class Problem(NamedTuple):
     event: EventSummary
     about: About | None
-    to_confirm: bool
-    """A person may say that it is the patient who has this number already."""
+    rivals: Sequence[Patient]
+    """Those who have its patient's number and another birth date. A person may say that they are one."""
 
 
 class Problems:
@@ -31,13 +35,22 @@ class Problems:
         with self._service.database.read() as connection:
             rows = connection.execute(query.where(_events.c.number.in_([one.id for one in events])))
             found = {row.number: row for row in rows}
-        return [
-            Problem(
-                event, About.model_validate_json(row.about) if row.about else None, _is_of_birth_date(row.key)
+        problems = []
+        for event, row in ((event, found[event.id]) for event in events if event.id in found):
+            about = About.model_validate_json(row.about) if row.about else None
+            problems.append(
+                Problem(event, about, self._rivals(about) if about and _is_of_birth_date(row.key) else ())
             )
-            for event in events
-            if (row := found.get(event.id))
-        ]
+        return problems
+
+    def _rivals(self, about: About) -> list[Patient]:
+        with suppress(OverreadError):  # the page matters most while the store is away
+            rivals = self._service.identities.rivals(
+                Person(numbers=about.numbers, birth_date=about.birth_date)
+            )
+            patients = (read_patient(self._service.store, one) for one in rivals)
+            return list({one.reference: one for one in patients}.values())
+        return []
 
     def waiting(self, *, limit: int) -> list[About]:
         """What the messages that have yet to be applied are about."""

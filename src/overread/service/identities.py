@@ -58,12 +58,13 @@ class Identities:
 
     def rivals(self, person: Person, least: Match = Match.OTHER_BIRTH_DATE) -> list[str]:
         """The patients who have this person's number, and yet are not read as this person."""
-        own = patient.references if (patient := self.find(person)) else ()
         with self._feed.database.read() as connection:
             found = [(one.reference, match) for one, match in self._records.matches(connection, person)]
         stored = self._store.stored_patients(person.numbers, [person.birth_date])
         found += [(fields.reference_to(one), match) for one, match in stored]
-        return [one for one, match in found if least <= match < Match.SAME and one not in own]
+        rivals = [one for one, match in found if least <= match < Match.SAME]
+        own = patient.references if rivals and (patient := self.find(person)) else ()
+        return [one for one in rivals if one not in own]
 
     def confirm(self, person: Person) -> None:
         """A person has said that all who have this number are one patient, whatever their birth dates."""
