@@ -7,11 +7,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 from benchmarks.history import history
+from benchmarks.service import resident_mb
 from overread.judges.entailment import entailments
 from overread.search.embedding import model_folder
 from overread.settings.documents import ENTAILMENT_MODELS, DocumentSettings
@@ -55,12 +57,17 @@ def command(folder: Path, times: int) -> tuple[float, float]:
     (file := folder / "case.jsonl").write_text(json.dumps(row), encoding="utf-8")
     started = time.perf_counter()
     arguments = [sys.executable, "-m", "overread", "review", "documents", str(file), "--json"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=os.environ | ON) as process:
-        result = json.loads(process.stdout.read())
-        usage = os.wait4(process.pid, 0)[2]
+    peak = 0.0
+    with (output := folder / "result.json").open("w") as out:
+        process = subprocess.Popen(arguments, stdout=out, env=os.environ | ON)
+        while process.poll() is None:
+            with suppress(OSError, KeyError):  # a process has just ended
+                peak = max(peak, _resident_with_children(process.pid))
+            time.sleep(0.05)
+    result = json.loads(output.read_text(encoding="utf-8"))
     if result["fallback"] or not any(claim["opinion"] for claim in result["claims"]):
         raise RuntimeError("the local judge did not read the note")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - started, peak
 
 
 def against_pytorch() -> tuple[float, float]:
@@ -110,7 +117,7 @@ def beside_priors(folder: Path) -> dict[str, float]:
             site.load(report(f"note{number}", text, subject="p5", context=related, **marked))
             site.http("system").put(f"/notify/DocumentReference/note{number}").raise_for_status()
         eventually(lambda: "onnxruntime" in Path(f"/proc/{site.process.pid}/maps").read_text())
-        time.sleep(5)
+        time.sleep(3)  # the models are loading
         figures = {
             "beside_ms": median(map(priors, range(5, 10))),
             "typing_ms": median(workbench() for _ in "123"),
@@ -151,6 +158,11 @@ def measure_beside(folder: Path) -> Iterator[tuple[str, str, str, bool | None]]:
         beside <= alone + 100,
     )
     yield "Workbench, beside notes", f"{found['typing_ms']:.0f} ms", "1000 ms", found["typing_ms"] < 1000
+
+
+def _resident_with_children(pid: int) -> float:
+    listed = (file.read_text().split() for file in Path(f"/proc/{pid}/task").glob("*/children"))
+    return resident_mb(pid) + sum(resident_mb(int(child)) for children in listed for child in children)
 
 
 def _words(texts: list[str]) -> int:

@@ -3,9 +3,10 @@
 import pytest
 
 from overread.domain.errors import Unavailable
+from overread.judges.entailment import entailments
 from overread.language.shorthand import fluent, spelt_out
 from overread.search.embedding import model_folder
-from overread.settings.documents import ENTAILMENT_MODELS
+from overread.settings.documents import ENTAILMENT_MODELS, DocumentSettings
 from tests.support import needs
 from tests.support.documents import bundle, case, reviewer
 from tests.support.model_server import ModelServer
@@ -42,7 +43,7 @@ def test_eight_bits_agree_with_pytorch(folders):
         (PRACE, "Je v důchodu.", [0.043, 0.929, 0.028]),
         (WORK, "Works as a pilot.", [0.691, 0.274, 0.036]),
     ):
-        assert model.probabilities(passage, claim).tolist() == pytest.approx(expected, abs=0.07)
+        assert model.probabilities(passage, claim) == pytest.approx(expected, abs=0.07)
     assert model.probabilities("word " * 600, "Word.") is None
 
 
@@ -87,6 +88,22 @@ STOPPED = {
 )
 def test_its_word_clears_nothing_that_differs_from_the_source(judged, source, note):
     assert judged(source, note).standing.state != "cleared"
+
+
+def test_a_model_whose_process_was_killed_is_started_again(judged):
+    judged(WORK, "Drives for a living.")
+    process = entailments(DocumentSettings()).english._process
+    process.kill()
+    process.wait()
+    assert not judged(WORK, "Drives a bus for a living.").fallback
+
+
+def test_a_folder_with_another_kind_of_model_is_refused(tmp_path):
+    needs.module("sentence_transformers")
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    judges = reviewer(local_judge=True, local_judge_english_model=str(tmp_path))
+    review = judges.review(case("clinical-note", WORK, "Works as a bus driver."))
+    assert "it is not a DeBERTa-v3 entailment model" in review.standing.reason.en
 
 
 def test_a_model_that_cannot_be_loaded_is_named_and_clears_nothing(tmp_path):

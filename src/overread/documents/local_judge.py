@@ -1,7 +1,5 @@
 """The local judge: an entailment model holds each claim that the checks left open against its evidence."""
 
-import os
-import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
@@ -42,7 +40,9 @@ class LocalJudge:
             step = ToolStep(round=1, tool="entail", query=sentence, hits=hits)
             return step, _opinion(model.identity, read, passable) if read else None
 
-        with ThreadPoolExecutor(_THREADS, "local-judge", _give_way) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            if not premises.whole:
+                pool.submit(premises.prepare)  # while the model loads
             for claim, (step, opinion) in zip(claims, pool.map(judge, claims[:MAX_CLAIMS]), strict=False):
                 trace.steps.append(step)
                 if opinion:
@@ -93,9 +93,3 @@ def _passable(claim: Claim, reading: Reading, premises: Premises) -> bool:
     # A bare "Unremarkable." among other sentences does not say what it is about.
     bare = len(claim.terms) == 1 and claim.unheard and not claim.sentence.heading
     return not bare or len(reading.claims) == 1
-
-
-def _give_way() -> None:
-    """Priors and pages come first. Only Linux can lower the priority of one thread."""
-    if sys.platform == "linux":
-        os.nice(5)

@@ -58,6 +58,10 @@ class Premises:
                 seen.append(places)
                 yield Premise(self._words(sorted(places)), self._pieces[best].excerpt)
 
+    def prepare(self) -> None:
+        """Embed the source now, and not when a claim first needs it."""
+        self._by_meaning("")
+
     def _choices(self, claim: Claim, sentence: str) -> Iterator[tuple[int, set[int]]]:
         by_words = [self._places[piece] for piece in claim.evidence if piece in self._places]
         if self._pieces and self.whole:

@@ -8,7 +8,6 @@ import numpy as np
 from onnx import TensorProto
 from safetensors import safe_open
 from safetensors.numpy import load_file
-from scipy.special import softmax
 from tokenizers import Tokenizer
 
 from overread.search.onnx_graph import CONTRIB, EncoderGraph
@@ -68,7 +67,7 @@ class Int8Deberta:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
 
-    def probabilities(self, premise: str, hypothesis: str) -> "Vector | None":
+    def probabilities(self, premise: str, hypothesis: str) -> list[float] | None:
         """Of each of ``LABELS``. None for a pair that is too long to be read whole."""
         tokens = self._tokenizer.encode(premise, hypothesis).ids
         if len(tokens) > MAX_TOKENS:
@@ -81,7 +80,8 @@ class Int8Deberta:
             "from_query": np.tile(offsets, (1, self._heads, 1, 1)),
             "from_key": np.tile(offsets.T, (1, self._heads, 1, 1)),
         }
-        return np.asarray(softmax(self._session.run(None, inputs)[0][0, self._order]), np.float32)
+        odds = np.exp(self._session.run(None, inputs)[0][0, self._order])
+        return [float(each) for each in odds / odds.sum()]
 
 
 def _buckets(config: dict[str, Any]) -> Any:
