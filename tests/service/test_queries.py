@@ -12,7 +12,7 @@ from tests.support.hospital import ALENA, missing_ct, patient, report, service_i
 from tests.support.needs import ROOT
 
 INNER_PARTS = {"case_records", "database", "ledger", "store", "worklist"}
-EDGES = ("web/**/*.py", "cli/*.py", "evaluation/*.py", "intake/receiving.py")
+EDGES = ("web/**/*.py", "mcp/*.py", "cli/*.py", "evaluation/*.py", "intake/receiving.py")
 
 
 def test_no_edge_reaches_into_the_services_parts():

@@ -71,6 +71,9 @@ TABLE = {
         GET /guidelines/{guideline_id}
         GET /workbench
         POST /workbench/checks
+        POST /mcp
+        GET,POST /assistant
+        GET,POST /cases/{case_id}/assistant
         GET /cases/{case_id}
         GET /cases/{case_id}/revision
         GET /cases/{case_id}/history

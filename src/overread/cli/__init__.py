@@ -14,7 +14,7 @@ from overread.domain.errors import OverreadError
 
 _COMMANDS = (
     "demo", "init", "review", "show", "serve", "load", "facilities", "guideline", "case", "events",
-    "token", "ledger", "doctor", "learn", "evaluate", "replay",
+    "token", "ledger", "doctor", "learn", "evaluate", "replay", "mcp",
 )  # fmt: skip
 _NEW_OBJECTS_A_COLLECTION = 20_000
 

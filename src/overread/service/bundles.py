@@ -77,6 +77,15 @@ def reviewing_bundles(settings: Settings) -> Iterator[ReviewBundle]:
             yield partial(_unkept, replace(reviewer, directory=directory), Archives(settings))
 
 
+def review_apart(service: "Service", bundle: Any, name: str) -> list[BundleReview | BadInput]:
+    """With the service's judges and guidelines, and nothing of its patients: no store, ledger or archive."""
+    no_archives = Archives(service.settings.model_copy(update={"archives": ()}))
+    outcomes = list(_unkept(service.priors.reviewer, no_archives, bundle, name))
+    for patient in {one.patient.reference for one in outcomes if isinstance(one, BundleReview)}:
+        service.library.forget_reports(patient)
+    return outcomes
+
+
 def _unkept(
     reviewer: PriorsReviewer, archives: Archives, bundle: Any, name: str
 ) -> Iterator[BundleReview | BadInput]:

@@ -166,7 +166,7 @@ class Queries:
         )
 
     def report(self, case: Case, reference: str) -> Report:
-        """A report that the case's review names, or the order's own text."""
+        """A report of the case's patient, or the order's own text."""
         if reference == ORDER_TEXT and case.active.priors:
             trigger = case.active.priors.review.trigger
             return Report(reference=ORDER_TEXT, date=trigger.written, text=trigger.note)
@@ -189,7 +189,11 @@ class Queries:
 
     def _named_report(self, case: Case, reference: str) -> tuple[Resource, ReportReader]:
         priors, store = case.active.priors, self._service.store
-        resource = store.read(reference) if priors and reference in _reports_named(priors) else None
+        known = (priors and reference in _reports_named(priors)) or (
+            case.row.patient
+            and any(one.reference == reference for one in self._service.priors.chart(case).reports)
+        )
+        resource = store.read(reference) if known else None
         if resource is None:
             raise NotFound("this case has no such report")
         patient = self.patient_of(case).references

@@ -7,6 +7,7 @@ from overread.web.api import (
     by_hand,
     cases,
     doctors,
+    mcp,
     reference,
     rejudging,
     requests,
@@ -15,5 +16,5 @@ from overread.web.api import (
 )
 
 router = APIRouter()
-for _part in (cases, actions, rejudging, retrieving, requests, by_hand, doctors, site, reference):
+for _part in (cases, actions, rejudging, retrieving, requests, by_hand, doctors, site, reference, mcp):
     router.include_router(_part.router)

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 
 from overread.web.pages import (
+    assistant,
     boards,
     by_hand,
     cases,
@@ -29,5 +30,6 @@ for module in (
     summaries,
     by_hand,
     figures,
+    assistant,
 ):
     router.include_router(module.router)

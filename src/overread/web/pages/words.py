@@ -13,7 +13,7 @@ from overread.domain.values import Language, Wording
 from overread.language.causes import in_czech
 from overread.language.phrases import plural
 
-CATALOGUES = ("view", "view_case", "view_documents", "view_work")
+CATALOGUES = ("view", "view_case", "view_documents", "view_work", "view_assistant")
 _REPORT_REFERENCE = re.compile(r" \([A-Z][A-Za-z]+/[\w.-]{1,64}\)")
 
 

@@ -71,7 +71,7 @@ async function explain({ status, answer }, source, seen) {
   if (status === 409 && seen && byId("main").dataset.case) {
     // The page first: whatever it then shows, the explanation covers at least as much.
     await refresh();
-    return fragment(await call(`${byId("main").dataset.case}/conflict?seen=${seen}`, { headers: AS_HTML }));
+    return fragment(await call(`${source.dataset.case ?? byId("main").dataset.case}/conflict?seen=${seen}`, { headers: AS_HTML }));
   }
   if (status === 401) return [said("signed-out")];
   const message = said(status >= 500 && !answer.wording ? "unsure" : "refused");
@@ -108,7 +108,10 @@ async function perform(source, button) {
     const headers = slow ? { Prefer: "respond-async" } : {};
     result = await answerOf(await post(url, bodyOf(source, button, seen), { headers }));
     if (slow && result.status === 202) result = await follow(result.answer, source);
-    if (result.ok) forgetDrafts(source);
+    if (result.ok) {
+      forgetDrafts(source);
+      source.dispatchEvent(new Event("saved", { bubbles: true }));
+    }
     if (here() !== page) return result.ok || report(said("left-behind"));
     clearToast();
     if (!result.ok) return tell(await explain(result, source, seen));

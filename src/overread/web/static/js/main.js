@@ -1,6 +1,7 @@
 // What each click and each form does. The markup says which, in data attributes.
 
 import { act, clearToast, isActing, settled } from "./actions.js";
+import "./assistant.js";
 import "./keys.js";
 import { check, filter, stopTyping } from "./live.js";
 import { arrived, byId, focusStart, go, here, refresh, report, resolve, worklistPath } from "./page.js";
