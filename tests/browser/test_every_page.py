@@ -36,6 +36,7 @@ def cases(site):
     site.service.actions.decide(act(case, MARKUP), case.active.priors.priors[0].candidate.id, "relevant")
     site.service.actions.rejudge(act(stored(site, priors), MARKUP), outside(case))
     site.load(order(id="unknown", subject="nobody", identifier=[{"value": "unknown-patient"}]))
+    site.http("system").post("/fhir/ServiceRequest/unknown/$review")
     site.hl7(orm(exam=MARKUP, control="??"))
     return {
         "priors": priors,

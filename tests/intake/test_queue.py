@@ -14,7 +14,7 @@ from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter
 from tests.support.hl7 import orm
 from tests.support.hospital import ALENA, CHEST_IN_LIPOV, order, patient, report, service_in, study
-from tests.support.intake import Feed, all_relevant
+from tests.support.intake import Feed, all_relevant, quiet
 from tests.support.model_server import Fail, ModelServer
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.serving import eventually
@@ -45,7 +45,7 @@ def test_one_patient_at_a_time_in_order_and_patients_in_parallel(tmp_path, reque
     url = request.getfixturevalue("postgres_url") if database == "postgresql" else None
     with service_in(tmp_path, database_url=url) as service:
         feed, review, steps = Feed(service), service.review, []
-        feed.load(patient("p1"), patient("p2"))
+        feed.load(*quiet("p1"), *quiet("p2"))
         both = threading.Barrier(2, timeout=30)
 
         def watched(case):
@@ -84,12 +84,12 @@ def test_a_request_from_another_process_is_reviewed_and_ended_workflows_are_forg
 @pytest.mark.parametrize("stuck", ["events", "reviews", "documents"])
 def test_work_that_hangs_holds_up_no_other_order(feed, monkeypatch, stuck):
     service, release, hanging = feed.service, threading.Event(), []
-    holder, name = (service.store, "search_many") if stuck == "events" else (service, "review")
+    holder, name = (service.identities, "find") if stuck == "events" else (service, "review")
     work = getattr(holder, name)
 
     def hangs_on_others(what):
         row = None if stuck == "events" else service.worklist.get(what)
-        if row.order != "fresh" if row else "N-p1" not in str(what) and "Patient/p1" not in str(what):
+        if row.order != "fresh" if row else "N-p1" not in str(what):
             hanging.append(what)
             release.wait(60)
         return work(what)

@@ -46,6 +46,7 @@ def test_the_list_follows_the_public_contract_and_keeps_cancelled_and_waiting_ca
     who = case["patient"].removeprefix("Patient/")
     site.hl7(orm(case["order"], patient=who, control="CA"))
     site.load(order(id="stranger", subject="nobody", identifier=[{"value": "STRANGER"}]))
+    site.http("system").post("/fhir/ServiceRequest/stranger/$review")
     cancelled = site.wait_for(case["order"], "cancelled")
     assert {name: cancelled[name] for name in ("id", "exam", "patient")} == {
         "id": case["id"],
