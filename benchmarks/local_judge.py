@@ -62,7 +62,7 @@ def command(folder: Path, times: int) -> tuple[float, float]:
         process = subprocess.Popen(arguments, stdout=out, env=os.environ | ON)
         while process.poll() is None:
             with suppress(OSError, KeyError):  # a process has just ended
-                peak = max(peak, _resident_with_children(process.pid))
+                peak = max(peak, sum(map(resident_mb, [process.pid, *_children(process.pid)])))
             time.sleep(0.05)
     result = json.loads(output.read_text(encoding="utf-8"))
     if result["fallback"] or not any(claim["opinion"] for claim in result["claims"]):
@@ -97,6 +97,8 @@ def beside_priors(folder: Path) -> dict[str, float]:
     typed = {"pack": "clinical-note", "source": source, "document": note}
     with ServeProcess(folder / "data", env=ON, poll=False) as site:
         site.load(*(resource for number in range(11) for resource in history(f"p{number}")))
+        for role in ("reader", "collector", "system"):  # the server may just be closing an idle connection
+            site.http(role).headers["Connection"] = "close"
 
         def priors(number: int) -> float:
             started = time.perf_counter()
@@ -116,8 +118,7 @@ def beside_priors(folder: Path) -> dict[str, float]:
         for number, text in enumerate((note, note.upper(), note.lower())):  # no pair is remembered
             site.load(report(f"note{number}", text, subject="p5", context=related, **marked))
             site.http("system").put(f"/notify/DocumentReference/note{number}").raise_for_status()
-        eventually(lambda: "onnxruntime" in Path(f"/proc/{site.process.pid}/maps").read_text())
-        time.sleep(3)  # the models are loading
+        eventually(lambda: _children(site.process.pid))
         figures = {
             "beside_ms": median(map(priors, range(5, 10))),
             "typing_ms": median(workbench() for _ in "123"),
@@ -160,9 +161,10 @@ def measure_beside(folder: Path) -> Iterator[tuple[str, str, str, bool | None]]:
     yield "Workbench, beside notes", f"{found['typing_ms']:.0f} ms", "1000 ms", found["typing_ms"] < 1000
 
 
-def _resident_with_children(pid: int) -> float:
-    listed = (file.read_text().split() for file in Path(f"/proc/{pid}/task").glob("*/children"))
-    return resident_mb(pid) + sum(resident_mb(int(child)) for children in listed for child in children)
+def _children(pid: int) -> list[int]:
+    """The model has a process of its own."""
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for file in files for child in file.read_text().split()]
 
 
 def _words(texts: list[str]) -> int:
