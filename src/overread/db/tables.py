@@ -268,3 +268,24 @@ view_languages = sa.Table(
     sa.Column("person", sa.String, primary_key=True),
     sa.Column("language", sa.String, nullable=False),
 )
+
+# What administrators have chosen in the view. Every process follows it.
+setup = sa.Table(
+    "setup",
+    metadata,
+    sa.Column("part", sa.String, primary_key=True),
+    sa.Column("version", sa.String, nullable=False),
+    sa.Column("author", sa.String, nullable=False),
+    sa.Column("changed", sa.Float, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+# Each machine has its own index, and makes it from these.
+guideline_files = sa.Table(
+    "guideline_files",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("state", sa.String, nullable=False),  # uploaded, added or removed
+    sa.Column("file_name", sa.String, nullable=False),
+    sa.Column("title", sa.String, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)

@@ -40,8 +40,8 @@ class Judge:
     model: Model
 
 
-def seat_judges(pack: Pack, seats: Sequence[Seat], models: Models) -> list[Judge]:
-    """The site's seats, and the pack's other roles on the default model. None without any model."""
+def seats_on(pack: Pack, seats: Sequence[Seat]) -> list[tuple[Seat, Role | None]]:
+    """The site's seats and the pack's other roles, each with what the pack says of it."""
     roles = pack.roles or _GENERAL_ROLE
     chosen = [
         seat
@@ -49,12 +49,17 @@ def seat_judges(pack: Pack, seats: Sequence[Seat], models: Models) -> list[Judge
         if (pack.name in seat.packs if seat.packs else seat.criteria or seat.role in roles)
     ]
     chosen += [Seat(role=name) for name in roles if all(seat.role != name for seat in chosen)]
+    return [(seat, roles.get(seat.role)) for seat in chosen]
+
+
+def seat_judges(pack: Pack, seats: Sequence[Seat], models: Models) -> list[Judge]:
+    """A seat that names no model gets the default one. None without any model."""
     judges: list[Judge] = []
-    for seat in chosen:
+    for seat, usual in seats_on(pack, seats):
         model = (
             models.named(seat.model, url=seat.url, key_env=seat.key_env) if seat.model else models.default()
         )
-        role = _role_of(seat, roles.get(seat.role), pack)
+        role = _role_of(seat, usual, pack)
         if model and role.flags:
             alike = sum(judge.name.partition("#")[0] == seat.role for judge in judges)
             judges.append(Judge(f"{seat.role}#{alike + 1}" if alike else seat.role, role, model))

@@ -1,8 +1,10 @@
 """The review of one document, the same for every pack: claims, evidence, checks, judges, and one state."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from overread.assets import code_fingerprint
 from overread.documents.briefing import system_prompt
@@ -65,6 +67,12 @@ class DocumentReviewer:
         self._models = models
         self._library = library
         self._connectors = Connectors(settings.connectors)
+
+    def reseated(self, settings: Settings, models: Models) -> Self:
+        """With another council. It shares the local judge, which is slow to load."""
+        reviewer = copy.copy(self)
+        reviewer._settings, reviewer._models = settings, models
+        return reviewer
 
     def judges(self, pack: Pack) -> list[Judge]:
         return seat_judges(pack, self._settings.council, self._models)

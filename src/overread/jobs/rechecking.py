@@ -31,7 +31,8 @@ class Rechecking:
         self._rested = 0.0
 
     def rules(self) -> None:
-        """The policy, the directory or the code have changed, or an exam is tomorrow."""
+        """The set-up or the code has changed, or an exam is tomorrow."""
+        self._service.setup.follow()
         priors, documents = self._service.priors, Filter(kinds=["document"], open_on=self._book.open_since())
         for_priors = priors.rules()
         for_documents = self._service.documents.rules() if self._book.worklist.counts(documents) else ""

@@ -18,6 +18,7 @@ from overread.jobs.case_jobs import CaseJob
 from overread.jobs.engine import Engine
 from overread.jobs.handling import Handling
 from overread.jobs.inbox import Inbox
+from overread.jobs.indexing import Upload, index_upload
 from overread.jobs.rechecking import Rechecking
 from overread.jobs.rejudging import RejudgeRequest, rejudge
 from overread.jobs.repeating import Repeating
@@ -29,7 +30,7 @@ from overread.service.runtime import Service
 OUTBOX_SECONDS = 3
 _TIMERS = "timers"
 _BUSY_TICK, _IDLE_TICK = 0.1, 0.5
-_SLOW_SECONDS = 1
+_SLOW_SECONDS = _SETUP_SECONDS = 1
 _NOTIFIED_SECONDS = 2
 _QUIET_SECONDS, _LONGEST_WAIT_FOR_QUIET = 0.02, 0.75
 
@@ -62,6 +63,7 @@ class Jobs:
         self._service = service
         self._notified = 0.0
         self._dispatcher = Repeating("dispatcher", self._dispatch)
+        self._following = Repeating("set-up", self._follow_setup)  # a schedule runs in one process only
 
         def reviews(name: str, kinds: Sequence[str], pace: int, slow: int = 0) -> Queue:
             patients, cases = partial(service.worklist.due_patients, kinds), service.worklist.due_cases
@@ -84,6 +86,9 @@ class Jobs:
             engine, "re-judge", RejudgeRequest, partial(rejudge, service), workers=32, pauses=[1, 3]
         )
         self.retrieving = Retrieving(service, engine)
+        self.indexing = CaseJob(
+            engine, "upload", Upload, partial(index_upload, service), workers=1, pauses=[3]
+        )
 
         engine.schedule("delivery", f"*/{OUTBOX_SECONDS} * * * * *", self._deliver)
         engine.schedule("tasks", f"*/{OUTBOX_SECONDS} * * * * *", self._write_tasks)
@@ -111,10 +116,12 @@ class Jobs:
         self.engine.start()
         self.inbox.on_accepted = self._service.case_records.on_queued = self._dispatcher.wake
         self._dispatcher.start()
+        self._following.start()
         self.engine.check_now("rules")
         self.engine.check_now("evidence")
 
     def stop(self) -> None:
+        self._following.stop()
         self._dispatcher.stop()
         self.engine.stop()
 
@@ -137,6 +144,10 @@ class Jobs:
     def _retry_held_up(self) -> None:
         self.inbox.retry_unfinished(events.c.state == "pending")
         self.reviewing.retry_fallbacks()
+
+    def _follow_setup(self) -> float:
+        self._service.setup.follow()
+        return _SETUP_SECONDS
 
     def _deliver(self) -> None:
         self._service.ledger.outbox.deliver(older_than=OUTBOX_SECONDS)

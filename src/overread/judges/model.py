@@ -1,11 +1,13 @@
 """Language models as judges see them: a question and a schema go in, an answer and a trace come out."""
 
+import copy
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import JsonValue
 
@@ -17,12 +19,12 @@ from overread.judges.conversation import WORDING, Answer, Request, converse
 from overread.judges.dispatch import Dispatcher
 from overread.judges.endpoint import Endpoint
 from overread.judges.prompting import record
-from overread.judges.providers import Provider, is_local, resolve
+from overread.judges.providers import NO_KEY, Provider, is_local, resolve
 from overread.judges.replies import Reply
 from overread.judges.tools import Tool
 from overread.settings.model import ModelSettings
 
-__all__ = ["Answer", "Model", "Models"]
+__all__ = ["Account", "Answer", "Model", "Models"]
 
 T = TypeVar("T")
 Send = Callable[[Request, Trace], Reply]
@@ -95,14 +97,28 @@ class Model:
             return self._send
 
 
+@dataclass(frozen=True)
+class Account:
+    """A model's own address and key. It is given no key from the settings or the environment."""
+
+    url: str | None
+    key: str | None = field(repr=False)
+
+
 class Models:
     """Every model of one process. They share one cap on open requests, and one budget."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: ModelSettings, accounts: Mapping[str, Account] | None = None) -> None:
+        self._settings, self._accounts = settings, accounts or {}
         self._dispatcher = Dispatcher(settings.model_concurrency)
         self.budget = self._dispatcher.budget
         self._models: dict[tuple[str, str | None, str | None], Model] = {}
+
+    def reconfigured(self, settings: ModelSettings, accounts: Mapping[str, Account]) -> Self:
+        """Under the same cap and budget. Requests under way end as they began."""
+        models = copy.copy(self)
+        models._settings, models._accounts, models._models = settings, accounts, {}
+        return models
 
     def default(self) -> Model | None:
         return self.named(self._settings.model) if self._settings.model else None
@@ -125,7 +141,9 @@ class Models:
 
     def _of_provider(self, spec: str, url: str | None, key_env: str | None) -> Model:
         settings, address, key = self._settings, url, None
-        if (settings.model or spec).partition(":")[0] == spec.partition(":")[0]:
+        if account := self._accounts.get(spec):
+            address, key = account.url, account.key or NO_KEY
+        elif (settings.model or spec).partition(":")[0] == spec.partition(":")[0]:
             address = url or settings.model_url
             if address == settings.model_url and settings.model_key:
                 key = settings.model_key.get_secret_value()

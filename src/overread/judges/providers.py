@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINTS = "overread.providers"
 # The SDKs insist on a key, and would otherwise send one from the environment to any server.
-_NO_KEY = "none"
+NO_KEY = "none"
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def resolve(
         raise BadInput(f"model {spec} needs a key in OVERREAD_MODEL_KEY or {provider.key_variables[0]}")
     if not (key.isascii() and key.isprintable()):
         raise BadInput(f"model {spec}: the key has characters that an HTTP header cannot carry")
-    return provider, Endpoint(name, _checked(url, spec) if url else None, key or _NO_KEY, settings)
+    return provider, Endpoint(name, _checked(url, spec) if url else None, key or NO_KEY, settings)
 
 
 def _registered(kind: str) -> Provider:

@@ -22,7 +22,7 @@ class Policy(Limits):
     name: _Words
     version: _Words = "1"
     text: _Words
-    """The rules in prose. ``load_policy`` ends it with the limits, so that a model reads those too."""
+    """The rules in prose. ``with_limits`` ends it with the limits, so that a model reads those too."""
 
     @property
     def limits(self) -> Limits:
@@ -30,6 +30,11 @@ class Policy(Limits):
 
 
 def load_policy(name_or_path: str) -> Policy:
+    return with_limits(read_policy(name_or_path))
+
+
+def read_policy(name_or_path: str) -> Policy:
+    """As it is written."""
     path = (
         asset("terminology", "policies", f"{name_or_path}.toml")
         if name_or_path in SHIPPED
@@ -40,11 +45,14 @@ def load_policy(name_or_path: str) -> Policy:
             f"{name_or_path}: no such policy; give {', '.join(SHIPPED)} or the path of a policy file"
         )
     try:
-        policy = Policy.model_validate({"name": path.stem} | tomllib.loads(read_text(path)))
+        return Policy.model_validate({"name": path.stem} | tomllib.loads(read_text(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:
         raise BadInput(f"{path}: {_mistakes(error)}") from None
+
+
+def with_limits(policy: Policy) -> Policy:
     return policy.model_copy(update={"text": "\n".join([policy.text, *_limits(policy)])})
 
 

@@ -4,7 +4,7 @@ It knows nothing of HTTP, the queue or the ledger, so every caller gets the same
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -68,12 +68,14 @@ class PriorsReviewer:
     """Where not given, the site's, which may be loaded anew while a service runs."""
 
     @classmethod
-    def of(cls, settings: SiteSettings, library: Library, model: Model | None) -> Self:
+    def of(
+        cls, settings: SiteSettings, library: Library, model: Model | None, policy: Policy | None = None
+    ) -> Self:
         """As the settings describe it: the built-in judge, or ``model`` with that judge's second opinion."""
         learned = load_learned(settings.learned) if settings.learned else None
         reader = Reader(partial(library.embed, model=embedding_model()), learned.passages if learned else {})
         built_in = BuiltinJudge(learned, settings.language, reader)
-        policy = load_policy(settings.policy)
+        policy = policy or load_policy(settings.policy)
         if model is None:
             return cls(settings, library, policy, built_in)
         return cls(settings, library, policy, ModelJudge(model, learned, settings.language), built_in)
@@ -170,6 +172,14 @@ class PriorsReviewer:
         question = self._question(review.trigger, chart, review.candidates)
         (verdict,) = judge.verdicts(question.model_copy(update={"only": prior, "note": note}), trace)
         return verdict, trace
+
+    def forecast(self, review: PriorsReview, chart: Chart, policy: Policy) -> PriorsReview:
+        """The same candidates under ``policy``, as the built-in judge alone sees them."""
+        chart = _with_order_text(chart, review.trigger)
+        judge = CheckedJudge(self.second_judge or self.judge, review.trigger, chart, self.library)
+        question = replace(self, policy=policy)._question(review.trigger, chart, review.candidates)
+        read = review.model_copy(update={"policy": policy.name, "limits": policy.limits})
+        return _judged(read, question, judge, None)[0]
 
     def _question(self, trigger: Trigger, chart: Chart, candidates: tuple[Candidate, ...]) -> Question:
         return Question(

@@ -51,11 +51,11 @@ class Guidelines:
         return path if guideline and path and path.is_file() else None
 
     def add(
-        self, source: str | Path, *, progress: Progress | None = None, lexical: bool = False
+        self, source: str | Path | Source, *, progress: Progress | None = None, lexical: bool = False
     ) -> Guideline:
         """Index a path, a URL or a manifest's name. Content that is already there is not added again."""
         progress = progress or no_progress
-        found = fetch(source, progress)
+        found = source if isinstance(source, Source) else fetch(source, progress)
         with self._adding:
             known = next((guideline for guideline in self.list() if guideline.sha256 == found.sha256), None)
             guideline = known or self._build(found, progress)

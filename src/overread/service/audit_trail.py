@@ -15,6 +15,7 @@ from overread.store.port import Resource
 
 AUDIT_READ, AUDIT_SEARCH, VERIFY_LEDGER = "audit-read", "audit-search", "verify-ledger"
 CARD_SHOWN, CARD_FEEDBACK = LOOK, "card-feedback"
+SET_UP = "set-up"
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 _PATIENCE_SECONDS = 0.5
@@ -49,6 +50,12 @@ def case_event(
     if not case:
         del event["entity"][0]["what"]
     return event
+
+
+def setup_event(service: Service, who: Author, details: Mapping[str, str]) -> Resource:
+    """Something that an administrator did."""
+    rest = {"system": f"{_HL7}/audit-event-type", "code": "rest"}
+    return case_event(service, SET_UP, who, "", None, details) | {"type": rest, "action": "U"}
 
 
 def list_event(service: Service, who: Author, asked: str, rows: Sequence[CaseRow]) -> Resource:

@@ -10,12 +10,15 @@ from overread.domain.chart import Chart, Gap, Patient, Trigger
 from overread.domain.errors import BadInput, NotFound, Unavailable
 from overread.domain.priors import PlaceMatch, PriorsReview, ReportMentions
 from overread.domain.values import digest
+from overread.judges.model import Model
+from overread.ledger.fold import fold
+from overread.ledger.fold_priors import ActivePriors
 from overread.ledger.ledger import Ledger
 from overread.ledger.records import Draft, Pointer
 from overread.pacs.archives import Archives
 from overread.pacs.charts import with_holdings
 from overread.priors.directory import load_directory
-from overread.priors.policy import load_policy
+from overread.priors.policy import Policy, load_policy
 from overread.priors.reading import Judged, Reusable
 from overread.priors.review import PriorsOutcome, PriorsReviewer
 from overread.service.case_records import Case, CaseRecords, Reviewed
@@ -40,6 +43,26 @@ class PriorsCases:
         self._requests = requests
         self._archives = archives
         self._policy = reviewer.policy
+        self._chosen_policy: Policy | None = None
+        self._chosen_model: object = None
+
+    def take_up(self, policy: Policy | None, model: Model | None, chosen_model: object) -> None:
+        """What was chosen in the view. ``chosen_model`` names ``model``, unless that is the settings'."""
+        reviewer = self.reviewer
+        self._chosen_policy, self._chosen_model = policy, chosen_model
+        self.reviewer = PriorsReviewer.of(reviewer.settings, reviewer.library, model, policy or self._policy)
+
+    def forecast(self, case: Case, policy: Policy) -> tuple[ActivePriors, ActivePriors]:
+        """The case under the policy in force and under ``policy``, with the decisions that stand."""
+        if case.active.priors is None:
+            raise NotFound("this case has not been reviewed")
+        reviewer, review, chart = self.reviewer, case.active.priors.review, self.chart(case)
+        before, after = (
+            fold(case.chain, [Draft(reviewer.forecast(review, chart, one))]).priors
+            for one in (reviewer.policy, policy)
+        )
+        assert before is not None and after is not None
+        return before, after
 
     def open(
         self,
@@ -95,13 +118,14 @@ class PriorsCases:
         return min(theirs, key=lambda row: row.subject != patient.asked_for, default=None)
 
     def rules(self) -> str:
-        """A digest of all that decides a review, apart from its order, its chart and the model.
+        """A digest of all that decides a review, apart from its order, its chart and the settings' model.
 
         A new model would cost a call for every open case at once, so each gets it at its next review.
+        The view warns of that cost, so a model chosen there counts.
         """
         reviewer, settings = self.reviewer, self.reviewer.settings
         try:
-            policy = load_policy(settings.policy)
+            policy = self._chosen_policy or load_policy(settings.policy)
         except BadInput as error:
             logger.warning("the policy stays as it was: %s", error)
         else:
@@ -109,6 +133,7 @@ class PriorsCases:
                 self._policy, self.reviewer = policy, replace(reviewer, policy=policy)
         return digest(
             self.reviewer.policy,
+            self._chosen_model,
             load_directory(settings).fingerprint,
             (reviewer.second_judge or reviewer.judge).identity,  # the built-in one, with what it has learned
             reviewer.library.guidelines.fingerprint,

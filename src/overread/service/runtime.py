@@ -23,6 +23,7 @@ from overread.service.identities import Identities
 from overread.service.priors import PriorsCases
 from overread.service.requests import ImageRequests
 from overread.service.retrievals import Retrievals
+from overread.service.setup.in_force import Chosen, InForce
 from overread.settings import Settings
 from overread.store.feed.chart import FeedChart
 from overread.store.feed.joined import JoinedStore
@@ -66,7 +67,19 @@ class Service:
                 self.requests,
                 self.retrievals,
             )
+            self.setup = InForce(settings, self.database, self.library.guidelines, self._take_up)
+            self.setup.follow()
             self._opened = opened.pop_all()
+
+    def _take_up(self, chosen: Chosen) -> None:
+        """Each part is replaced whole, so a review under way ends with the judges that it began with."""
+        settings, models = chosen.settings, self.models.reconfigured(chosen.settings, chosen.accounts)
+        account = chosen.accounts.get(settings.model or "")
+        self.priors.take_up(chosen.policy, models.default(), account and (settings.model, account.url))
+        self.settings, self.models = settings, models
+        if "documents" in vars(self):
+            reviewer = self.documents.reviewer.reseated(settings, models)
+            self.documents = DocumentCases(settings, self.case_records, reviewer)
 
     @cached_property
     def documents(self) -> DocumentCases:
@@ -80,6 +93,7 @@ class Service:
         ``NotFound``: its patient or document is not in the store. ``Unavailable``: the store is away.
         """
         self.backup_recovery.ensure()
+        self.setup.follow()
         case = self.case_records.load(case_id)
         if case.row.state == "cancelled" or case.row.patient is None:
             return Reviewed(case)

@@ -59,6 +59,14 @@ class Sessions:
         with self._database.write() as connection:
             connection.execute(_sessions.delete().where(_current(_sessions, secret)))
 
+    def end_from_provider(self, role: Role) -> None:
+        """End the sessions that have this role from the OIDC provider's groups."""
+        with self._database.write() as connection:
+            for row in connection.execute(sa.select(_sessions)).all():
+                session = Session.model_validate_json(row.body)
+                if session.author.issuer and session.patients is None and role in session.roles:
+                    connection.execute(_sessions.delete().where(_sessions.c.hash == row.hash))
+
     def begin_attempt(self, attempt: Attempt, browser: str) -> str:
         """The OAuth ``state`` that stands for it, together with a secret that only its ``browser`` holds."""
         state = secrets.token_urlsafe(32)

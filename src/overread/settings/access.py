@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
-Role = Literal["collector", "reader", "auditor", "system"]
+Role = Literal["collector", "reader", "auditor", "system", "admin"]
 ViewRole = Literal["collector", "reader"]
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -68,6 +68,12 @@ class AccessSettings(BaseModel):
         "groups", description="The claim that lists a person's groups, such as `realm_access.roles`."
     )
     oidc_roles: dict[str, Role] = Field({}, description="The role for each group.")
+    sealing_secret: SecretStr | None = Field(
+        None,
+        min_length=32,
+        description="Encrypts the models' keys that are entered in the view. With `database_url`, give every "
+        "machine the same one. Otherwise one is made in the data folder's `keys`.",
+    )
     smart_issuers: tuple[Issuer, ...] = Field(
         (), description="The FHIR base URLs of the EHRs that may launch the view."
     )

@@ -52,6 +52,7 @@ class Access(Accounts):
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
+        self._service = service
         self.settings = settings = service.settings
         self.documents = Documents(settings.signin_ca)
         self.requests = Rate("requests", settings.requests_per_minute)
@@ -93,7 +94,7 @@ class Access(Accounts):
 
     def session_of_claims(self, claims: Claims) -> Session:
         """For verified claims of the hospital's OIDC provider."""
-        known = self.settings.oidc_roles
+        known = self._service.settings.oidc_roles  # an administrator may have changed them
         roles = {known[group] for group in groups(claims, self.settings.oidc_groups_claim) if group in known}
         name = text_claim(claims, "preferred_username", "email", "name", "sub")
         author = account(name, claims, kind="system" if roles == {"system"} else "person")
@@ -191,6 +192,8 @@ Viewer = Annotated[Principal, Depends(require("collector", "reader", confined=Tr
 """May come from a launch: hand it to ``Queries``, or use ``VisibleCase``."""
 Collector = Annotated[Principal, Depends(require("collector", confined=True))]
 Unconfined = Annotated[Principal, Depends(require("collector", "reader"))]
+Admin = Annotated[Principal, Depends(require("admin"))]
+"""Sees no patient by this role."""
 UnconfinedCollector = Annotated[Principal, Depends(require("collector"))]
 
 

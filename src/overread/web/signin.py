@@ -31,7 +31,10 @@ def page(request: Request, destination: str, *, failure: str = "", status: int =
 def signed_in(request: Request, access: Access, session: Session, destination: str = "/") -> Response:
     """Start the session in place of any that this browser had."""
     if session.roles.isdisjoint({"collector", "reader"}):
-        return page(request, destination, failure="token_role" if session.token else "no_role", status=403)
+        if "admin" not in session.roles:
+            failure = "token_role" if session.token else "no_role"
+            return page(request, destination, failure=failure, status=403)
+        destination = destination if destination.startswith("/setup") else "/setup"
     if earlier := request.cookies.get(cookie_name(request)):
         access.sessions.end(earlier)
     response = RedirectResponse(_own_path(destination), 303)
