@@ -15,7 +15,7 @@ import httpx2
 import uvicorn
 from fastapi import FastAPI, Form, HTTPException, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
 from overread.demo.authorisation import USER, USER_NAME, Authorisation
@@ -41,6 +41,8 @@ class SampleEhr(ExitStack):
             "smart_role": "collector",
             "smart_patients": "id",
             "cds_clients": {issuer: {"jwks_url": f"{issuer}/keys"}},
+            "birth_number_system": "urn:oid:2.999.1.2",
+            "viewer_url": f"{self.url}/viewer?study={{study_uid}}",
         }
         """What Overread must be told of it."""
 
@@ -74,6 +76,11 @@ class SampleEhr(ExitStack):
             return HTMLResponse(
                 page, headers={"Content-Security-Policy": policy, "Cache-Control": "no-store"}
             )
+
+        @app.get("/viewer")
+        def viewer(study: str) -> Response:
+            said = f"A hospital's own image viewer would open the study {study} here. The demo has none."
+            return PlainTextResponse(said, headers={"X-Content-Type-Options": "nosniff"})
 
         @app.post("/override")
         def override(patient: _Field, card: _Field, reason: _Field) -> Response:

@@ -81,6 +81,7 @@ def read_figures(service: Service, start: date | None = None, end: date | None =
     """Of the cases first reviewed on these days, as they stand now. The last 30 days otherwise."""
     end = end or service.case_records.real_today()
     start = start or max(end, _EARLIEST) - timedelta(days=29)
+    start, end = sorted((start, end))
     if not _EARLIEST <= start <= end <= _LATEST:
         raise Refusal("no_period", "start")
     step: Step = next((step for step, days in _LONGEST.items() if (end - start).days < days), "year")

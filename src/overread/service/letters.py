@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 
 from overread.domain.chart import Patient
+from overread.domain.dates import PartialDate
 from overread.domain.feed import BIRTH_NUMBERS, spellings
-from overread.domain.values import Language, Wording
+from overread.domain.values import Language
 from overread.language.phrases import Phrases
 from overread.priors.directory import load_directory
+from overread.service.open_requests import Wanted
 from overread.service.worklist import CaseRow
 from overread.settings import Settings
 
@@ -46,9 +49,14 @@ class Letters:
         known = {"name": _line(patient.name), "born": patient.birth_date or "–", "number": number}
         return _line(self.say("patient_numbered" if number else "patient", **known))
 
-    def item(self, what: str, name: Wording, row: CaseRow) -> str:
-        needed = f" {self.say('by', date=row.day)}" if row.day else ""
-        return _line(f"- {self.say(f'item_{what}', exam=name)}{needed}")
+    def item(self, wanted: Wanted, row: CaseRow) -> str:
+        words = ["-", self.say(f"item_{wanted.what}", exam=wanted.name)]
+        if row.day:
+            words.append(self.say("by", date=row.day))
+        if wanted.asked:
+            asked = datetime.fromtimestamp(wanted.asked, self._settings.timezone)
+            words.append(self.say("reminder", date=PartialDate(asked)))
+        return _line(" ".join(words))
 
     def closing(self, *, images: bool = True) -> str:
         own = self._settings.own_facility

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from overread.domain.actions import Author, Channel, ImageRequest, RecordRequest
+from overread.domain.actions import Author, ImageRequest, RecordRequest
 from overread.domain.errors import Conflict, NotFound
 from overread.domain.values import digest
-from overread.ledger.records import Body, Draft
+from overread.ledger.records import Draft
 from overread.service import audit_trail
 from overread.service.case_records import Case
 from overread.service.contacts import Contact, Reach
@@ -164,17 +164,25 @@ class RequestDesk:
             chosen = [part for part in (message.parts if message else ()) if part.id in parts]
             if message is None or len(chosen) != len(set(parts)):
                 raise Conflict("what is due from this facility has changed since you last saw it")
-            # All are read before anything is sent, so that a store which is away stops it here.
+            # All is read before anything is sent, so that a store which is away stops it here.
             cases = {one.row.id: self._records.load(one.row.id) for part in chosen for one in part.items}
-            channel, sent = group.contact.reach.channel if group.contact else None, None
-            if send_to is not None:
-                text = paragraphs([opening, *(part.text for part in chosen), message.closing])
-                channel, sent = "email", self._send(group, send_to, message.subject, text)
+            requests: dict[str, list[ImageRequest | RecordRequest]] = defaultdict(list)
             for part in chosen:
                 text = paragraphs([opening, part.text, message.closing])
-                for case in dict.fromkeys(one.row.id for one in part.items):
-                    items = [one.wanted for one in part.items if one.row.id == case]
-                    self._record(cases[case], who, items, text, channel, sent)
+                for row, wanted, _ in part.items:
+                    requests[row.id].append(_request(cases[row.id], wanted, text))
+            how: dict[str, str | None] = {
+                "channel": group.contact.reach.channel if group.contact else None,
+                "sent_to": None,
+            }
+            if send_to is not None:
+                text = paragraphs([opening, *(part.text for part in chosen), message.closing])
+                how = {"channel": "email", "sent_to": self._send(group, send_to, message.subject, text)}
+            for name, bodies in requests.items():
+                drafts = [Draft(body.model_copy(update=how), who, ("llm-override",)) for body in bodies]
+                cases[name] = self._records.insist(cases[name], partial(self._records.append, drafts=drafts))
+        for case in cases.values():
+            self._service.requests.reconcile(case)
         return list(cases)
 
     def confirm_contact(self, who: Author, facility: str, reach: Reach, seen: str) -> Contact:
@@ -194,21 +202,6 @@ class RequestDesk:
             raise Conflict("the facility's address has changed since you last saw it")
         return ", ".join(send_mail(settings, reach.addresses, subject, text))
 
-    def _record(
-        self, case: Case, who: Author, items: Sequence[Wanted], text: str, how: Channel | None, to: str | None
-    ) -> None:
-        said = {"facility": items[0].facility, "text": text, "channel": how, "sent_to": to}
-        bodies: list[Body] = [
-            ImageRequest.model_validate(said | {"prior": case.prior(one.item).candidate})
-            if one.what == "images"
-            else RecordRequest.model_validate(dict(case.active.record_requests[one.item].body) | said)
-            for one in items
-        ]
-        drafts = [Draft(body, who, ("llm-override",)) for body in bodies]
-        self._service.requests.reconcile(
-            self._records.insist(case, lambda case: self._records.append(case, drafts))
-        )
-
     def _part(self, letters: Letters, reference: str, items: list[Item]) -> Part | None:
         try:
             patient = read_patient(self._service.store, reference)
@@ -216,7 +209,7 @@ class RequestDesk:
             return None  # nobody is asked for a patient whose identity is in doubt
         # Two cases may need one exam. The sooner comes first, and names it.
         lines = {(one.wanted.what, one.wanted.name): one for one in reversed(items)}
-        exams = sorted(letters.item(what, name, one.row) for (what, name), one in lines.items())
+        exams = sorted(letters.item(one.wanted, one.row) for one in lines.values())
         numbered = birth_number(patient, self._service.settings.birth_number_system) is not None
         return Part("\n".join([letters.patient(patient), *exams]), items, numbered)
 
@@ -240,3 +233,9 @@ class RequestDesk:
 
     def _stage(self, asked: float | None) -> Stage:
         return "to-ask" if asked is None else "late" if asked <= self._late else "waiting"
+
+
+def _request(case: Case, wanted: Wanted, text: str) -> ImageRequest | RecordRequest:
+    if wanted.what == "images":
+        return ImageRequest(prior=case.prior(wanted.item).candidate, facility=wanted.facility, text=text)
+    return case.active.record_requests[wanted.item].body.model_copy(update={"text": text})

@@ -1,12 +1,14 @@
 """The doctor's summary of a case: which priors are ready, on their way, or not to be had."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from overread.domain.chart import Patient
+from overread.domain.chart import Study
 from overread.domain.errors import NotFound, StoreRefused, Unavailable
 from overread.domain.values import Wording
 from overread.language.phrases import Phrases
@@ -58,14 +60,14 @@ def summarise(service: Service, case: Case) -> Summary:
         raise NotFound("only a reviewed exam or tumour board has a summary")
     asked = {one.item: one for one in wanted(case.chain, case.active)}
     notes = {entry.id: entry.record.note for entry in case.chain.entries}
-    patient = read_patient(service.store, case.row.patient or "") if service.settings.viewer_url else None
+    links = _viewer_links(service, case, priors.priors)
     shelves: dict[Shelf, list[Shown]] = {shelf: [] for shelf in SHELVES}
     for prior in priors.priors:
         name = prior.candidate.id
         request = asked.get(name) or asked.get(f"report:{prior.candidate.study}")
         shelf = _shelf(prior, asked.get(name))
         settled = [one for one, body in priors.settlements_of(name).items() if body.outcome == "unobtainable"]
-        viewer = _viewer(service, prior, patient) if patient and shelf != "not-needed" else None
+        viewer = links.get(prior.candidate.study)
         shelves[shelf].append(Shown(prior, request, notes[settled[-1]] if settled else "", viewer))
     return Summary(case, shelves, _store(service, case, shelves))
 
@@ -81,23 +83,27 @@ def _shelf(prior: ActivePrior, request: Wanted | None) -> Shelf:
     return "on-the-way" if request and request.asked else "not-asked"
 
 
-def _viewer(service: Service, prior: ActivePrior, patient: Patient) -> str | None:
-    """None where the study lacks something that the site's template needs."""
-    settings, reference = service.settings, prior.candidate.study
-    if not (reference and prior.in_pacs and settings.viewer_url):
-        return None
-    known: dict[str, str | None] = {"study_uid": reference.removeprefix("urn:oid:")}
-    if not reference.startswith("urn:oid:"):
-        resource = service.store.read(reference)
-        study = read_study(resource, settings.timezone) if resource else None
-        known = {"study_uid": study.uid, "accession": study.accession} if study else {}
+def _viewer_links(service: Service, case: Case, priors: Sequence[ActivePrior]) -> dict[str | None, str]:
+    """By study. One that lacks something which the site's template needs has none."""
+    settings, store = service.settings, service.store
+    held = [one.candidate.study for one in priors if one.in_pacs and one.candidate.study]
+    if not (settings.viewer_url and held):
+        return {}
+    patient = read_patient(store, case.row.patient or "")
     system = next((one.identifier_system for one in settings.archives if one.own), None)
-    numbers = (one.value for one in patient.identifiers if system in (None, one.system))
-    known["patient_id"] = next(numbers, None)
-    try:
-        return settings.viewer_url.format_map({k: quote(v, safe="") for k, v in known.items() if v})
-    except KeyError:
-        return None
+    number = next((one.value for one in patient.identifiers if system in (None, one.system)), None)
+    stored = store.search("ImagingStudy", {"patient": ",".join(patient.references)})
+    studies = {one.reference: one for each in stored if (one := read_study(each, settings.timezone))}
+    links: dict[str | None, str] = {}
+    for reference in held:
+        # Only our PACS lists one that is named by its UID.
+        uid = reference.removeprefix("urn:oid:") if reference.startswith("urn:oid:") else None
+        study = studies.get(reference) or Study(reference=reference, uid=uid)
+        known = {"study_uid": study.uid, "accession": study.accession, "patient_id": number}
+        with suppress(KeyError):
+            blanks = {name: quote(value, safe="") for name, value in known.items() if value}
+            links[reference] = settings.viewer_url.format_map(blanks)
+    return links
 
 
 def _store(service: Service, case: Case, shelves: dict[Shelf, list[Shown]]) -> StoredVersion | None:

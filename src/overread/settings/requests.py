@@ -65,4 +65,7 @@ class RequestSettings(BaseModel):
             raise ValueError("smtp_host needs mail_from, an e-mail address")
         if self.smtp_user and self.smtp_security == "none":
             raise ValueError("smtp_user needs smtp_security, or its password would be sent in the clear")
+        password = self.smtp_password.get_secret_value() if self.smtp_password else ""
+        if not f"{self.smtp_user}{password}".isascii():
+            raise ValueError("smtp_user and smtp_password can hold only ASCII characters")
         return self

@@ -107,7 +107,8 @@ export async function patch(address = path) {
   const loaded = await load(address);
   if (!loaded) return;
   if (!loaded.response.ok) throw new Error(String(loaded.response.status));
-  remember((path = worklist = address));
+  remember((path = address));
+  if (byId("worklist")) worklist = address;
   byId("main").dataset.revision = loaded.page.getElementById("main").dataset.revision;
   keepingFocus(() => {
     for (const part of loaded.page.querySelectorAll("[data-live]")) {
