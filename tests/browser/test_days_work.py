@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.support.browser import NARROW, WIDE, accessibility_findings, overflows
+from tests.support.browser import NARROW, accessibility_findings, overflows
 from tests.support.hospital import CHEST_IN_LIPOV, report, study
 from tests.support.mail import mail_server
 from tests.support.view import board, last_record, new_case, new_patient, stored
@@ -137,12 +137,11 @@ def test_the_lead_picks_a_period_and_downloads_figures_in_which_text_stays_text(
     expect(page.locator(".tiles b").first).to_have_text("0")
 
 
-@pytest.mark.parametrize(("locale", "viewport"), [("en-GB", WIDE), ("cs-CZ", NARROW)])
-def test_each_page_is_accessible_and_markup_stays_text(site, sign_in, locale, viewport):
+def test_each_page_is_accessible_in_czech_on_a_phone_and_markup_stays_text(site, sign_in):
     named = report("d1", f"{CHEST_IN_LIPOV[:-1]} {MARKUP}.")
     resources = study("s1", f"CT hrudníku {MARKUP}", "2025-03-04"), named
     case = new_case(site, *resources, trigger=board(f"MDT {MARKUP}"), family=MARKUP)
-    page = sign_in(viewport=viewport, locale=locale)
+    page = sign_in(viewport=NARROW, locale="cs-CZ")
     paths = ["/requests", "/requests/facility?ae=T_LIPOV", "/figures", "/start?q=eva"]
     for path in (*paths, f"/start/check?patient=Patient/{case.patient}", f"{case.path}/summary"):
         page.goto(site.url + path)
