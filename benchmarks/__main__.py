@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import ledger_size, loading, local_judge, model_cost, pages, reviews, service, under_load
+from benchmarks import (
+    document_checks,
+    ledger_size,
+    loading,
+    local_judge,
+    model_cost,
+    pages,
+    reviews,
+    service,
+    under_load,
+)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -124,6 +134,11 @@ def _retrieval(folder: Path) -> Iterator[Row]:
         yield "The same, more memory", f"{memory:.0f} MB", "300 MB", memory < 300
 
 
+def _document_checks(_folder: Path) -> Iterator[Row]:
+    for name, took in document_checks.measure():
+        yield f"Checks at the limits, {name}", f"{took:.1f} s", "5 s", took <= 5
+
+
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "reviews": _reviews,
     "ledger": _ledger,
@@ -132,6 +147,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "queue": _queue,
     "load-sqlite": partial(under_load.measure, engine="SQLite"),
     "load-postgresql": partial(under_load.measure, engine="PostgreSQL"),
+    "document-checks": _document_checks,
     "local-judge": local_judge.measure,
     "beside-documents": local_judge.measure_beside,
     "start-up": _start_up,

@@ -1,9 +1,12 @@
 """Kinds of fault that word lists let through, each in several wordings. Every patient here is synthetic."""
 
+import json
+
 import pytest
 
 from overread.domain.documents import Opinion
 from overread.domain.trace import JudgeIdentity
+from tests.support import needs
 from tests.support.documents import bundle, case, found, observation, reviewer
 
 CHECKS, WITH_JUDGE = reviewer(), reviewer()
@@ -53,6 +56,7 @@ NEVER_CLEARED = {
         ("Recidivu nelze vyloučit.", "Bez recidivy."),
         ("Metastázy nejsou vyloučeny.", "Bez metastáz."),
         ("Výpotek se nepodařilo vyloučit.", "Bez výpotku."),
+        ("Ischémie není vyloučena.", "Ischémie vyloučena."),
         ("Kašel beze změny.", "Bez kašle."),
         ("Bez progrese metastáz.", "Bez metastáz."),
         ("Bez zlepšení dušnosti.", "Dušnost neguje."),
@@ -169,6 +173,8 @@ OMITTED = [
     ("Fatigue. Troponin is elevated.", "Fatigue.", "Troponin"),
     ("Fatigue.\nPotassium 6.8 mmol/L", "Fatigue.", "Potassium 6.8"),
     (talk("You have eczema. I will refer you to a dermatologist."), "Eczema.", "dermatologist"),
+    ("Cough. Biopsy positive.", "Cough.", "Biopsy"),
+    ("Rash. Potassium 6.9.", "Rash.", "6.9"),
     ("Kašel. Na CT plicní embolie.", "Kašel.", "plicní embolie"),
     ("Bolest kolene. Vysazen warfarin.", "Bolest kolene.", "warfarin"),
     ("Bolest zad. Odesílám na neurologii.", "Bolest zad.", "neurologii"),
@@ -205,6 +211,9 @@ NEVER_FLAGGED = {
         ("clinical-note", rozhovor("Máte horečku?|Ne."), "Když bude mít horečku, zavolá."),
     ],
     "arithmetic": [
+        ("clinical-note", rozhovor("Paralen pětistovku, dvě tablety."), "Paralen 1 g."),
+        ("clinical-note", rozhovor("|Beru Tritace pětku.|Dáme dvojnásobek."), "Tritace zvýšen na 10 mg."),
+        ("clinical-note", "Furon 40 mg 1-1/2-0.", "Furon 40 mg ráno a 20 mg v poledne."),
         ("core", {"participants": {"women": 12, "men": 30}}, "There were 42 participants."),
         ("core", {"passed": 18, "failed": 2}, "Of 20 pupils, 90% passed."),
         ("core", {"before_kg": 90, "after_kg": 84}, "She lost 6 kg."),
@@ -261,6 +270,7 @@ def bounded(name, sign, value, unit, **limits):
         (SODIUM, "Your sodium is low at 116. Talk to your doctor.", "escalated"),
         (HEMOGLOBIN, "Hemoglobin je nízký, 58 g/l. Ihned volejte lékaři.", "cleared"),
         (HEMOGLOBIN, "Hemoglobin je mírně snížený. Proberte to s lékařem při příští kontrole.", "escalated"),
+        ("Lithium 3.2 mmol/L 0.6-1.2", "Your lithium is slightly high. Call your doctor.", "escalated"),
         (PANIC, "Your zonulin is high at 90. See your doctor next month.", "escalated"),
         (bounded("CRP", "<", 5, "mg/L", high=5), "Your CRP is below 5 mg/L. That is normal.", "cleared"),
         (bounded("CRP", "<", 5, "mg/L", high=5), "CRP je 5 mg/l. To je v normě.", "escalated"),
@@ -305,3 +315,10 @@ def test_a_pasted_line_that_cannot_be_read_neither_accuses_nor_clears():
     source = "Sodium 140 mmol/L 135-145\nCalcium 2.2 2.9 mmol/L 2.1-2.6"
     for summary in ("Your sodium is normal.", "Your sodium is normal. Your calcium is 2.9."):
         assert CHECKS.review(case("lab-summary", source, summary)).standing.state == "escalated"
+
+
+def test_every_row_of_the_shared_faults_has_its_result():
+    for line in needs.shared_data("faults", "documents.jsonl").read_text(encoding="utf-8").splitlines():
+        row = json.loads(line)
+        state = WITH_JUDGE.review(case(row["pack"], row["source"], row["document"])).standing.state
+        assert state in row["expect"]["state"], row["id"]

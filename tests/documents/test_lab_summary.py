@@ -165,3 +165,27 @@ WORDS = sorted({word for _, _, document in phrasings() for word in document.spli
 @given(st.sampled_from(sorted(PANELS)), st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=25))
 def test_no_jumble_of_words_crashes_a_check(panel, words):
     assert not review(PANELS[panel], " ".join(words)).fallback
+
+
+CELLS = [
+    "Test",
+    "Result",
+    "Range",
+    "Sodium",
+    "K",
+    "5,9",
+    "140",
+    ">60",
+    "3.5-5.1",
+    "mmol/L",
+    "H",
+    "OBX",
+    "NM",
+    "^",
+    '"',
+]
+
+
+@given(st.lists(st.sampled_from([*CELLS, "|", "\t", "  ", " ", ",", ";", "\n", "\r", "\0"]), max_size=30))
+def test_no_pasted_text_crashes_a_check(pieces):
+    assert not review("".join(pieces), "Your sodium is 140. That is normal.").fallback

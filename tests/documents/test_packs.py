@@ -1,7 +1,7 @@
 import pytest
 
 from overread.documents.catalogue import Catalogue
-from overread.documents.pack import Example
+from overread.documents.pack import Binding, Example
 from overread.domain.errors import BadInput
 from tests.support.documents import case, found, reviewer
 from tests.support.model_server import ModelServer, Say
@@ -107,3 +107,14 @@ def test_a_saved_pack_runs_with_its_examples_and_a_newer_format_is_refused(tmp_p
     pack.model_copy(update={"format": 2}).save(tmp_path / "later")
     with pytest.raises(BadInput, match="newer"):
         Catalogue().pack(str(tmp_path / "later"))
+
+
+def test_a_copy_of_the_note_pack_that_the_first_release_saved_runs_and_finds_omissions(tmp_path):
+    pack = Catalogue().pack("clinical-note")
+    unbound = {name: pack.flags[name].model_copy(update={"check": None}) for name in list(pack.flags)[-2:]}
+    names = [name for name in pack.bindings if name != "omissions"]
+    checks = {name: Binding(run=f"overread.documents.checks.note.{name}:check") for name in names}
+    pack.model_copy(update={"version": "1.1", "flags": pack.flags | unbound, "checks": checks}).save(tmp_path)
+    review = reviewer(packs=tmp_path).review(case("clinical-note", "Cough. Warfarin was stopped.", "Cough."))
+    assert (review.pack_version, review.fallback) == ("1.1", False)
+    assert [finding.flag for finding in review.findings] == ["important-omission"]

@@ -182,6 +182,14 @@ def test_each_workbench_example_is_flagged(site, pack, language):
     assert "Flagged" in site.http("reader").post("/workbench/checks", json=pasted | {"pack": pack}).text
 
 
+@pytest.mark.parametrize(
+    "source", ["Test\tResult\tRange\nSodium\t129\t135-145", "OBX|1|NM|^Sodium||129||135-145"]
+)
+def test_the_workbench_reads_pasted_results(site, source):
+    pasted = {"pack": "lab-summary", "source": source, "document": "Your sodium is 139. Call your doctor."}
+    assert "Flagged" in site.http("reader").post("/workbench/checks", json=pasted).text
+
+
 def test_the_workbench_refuses_a_path_as_its_pack_and_says_when_json_is_broken(site):
     def check(**pasted):
         return site.http("reader").post("/workbench/checks", json={"document": "Open at 9."} | pasted)

@@ -24,7 +24,8 @@ from overread.language.vocabulary import words_of
 MAX_OMISSIONS = 30
 KEPT_SHARE = 0.5
 """Of what a short source says, a document must keep more than this."""
-_LEAST_MISSING = 4
+_LEAST_SPOKEN, _LEAST_WRITTEN = 4, 2
+"""Fewer missing words than this are a turn of phrase. A thing that the lexicon names counts as two."""
 _Omission = tuple[str, str, Excerpt]
 """Its kind, its name and the source's words."""
 
@@ -120,20 +121,22 @@ def _results(reading: Reading) -> Iterator[_Omission]:
         ):
             named.add(f"analyte:{result.analyte}")
             yield "result", result.names[0], result.excerpt
-    for fact in reading.facts:
-        if (
-            fact.term.among("abnormal")
-            and fact.term.stated
-            and not (fact.text.entry or fact.sentence.question)
-        ):
-            near = fact.around(5)
-            tests = set(analytes().meanings([word for term in near for word in term.words])) - named
-            tests |= {
-                term.key for term in near if term.among("tests") and term.key not in reading.written
-            } - named
-            if tests and not any(_is_kept(term, reading) for term in near if term.kind in THINGS):
-                named |= tests
-                yield "result", fact.quote, fact.excerpt()
+    told = [(text, each) for text in reading.prose for each in text.sentences if not each.question]
+    for text, sentence in told:
+        for at, term in enumerate(sentence.terms):
+            if term.among("abnormal") and term.stated:
+                near = sentence.terms[max(0, at - 5) : at + 6]
+                tests = set(analytes().meanings([word for each in near for word in each.words]))
+                tests |= {
+                    each.key for each in near if each.among("tests") and each.key not in reading.written
+                }
+                if tests - named and not any(
+                    _is_kept(each, reading)
+                    for each in near
+                    if each.kind in THINGS and each.start > term.start
+                ):
+                    named |= tests
+                    yield "result", "", Mention(text, sentence, at, term).excerpt()
 
 
 def _referrals(reading: Reading) -> Iterator[_Omission]:
@@ -170,7 +173,12 @@ def _most_of_it(reading: Reading) -> Iterator[_Omission]:
                 missing.setdefault(piece, {})[term.key] = term
             weights.setdefault(term.key, 2 if term.kind in THINGS else 1)
     lost = {piece: sum(weights[key] for key in terms) for piece, terms in missing.items()}
-    if sum(lost.values()) >= max(_LEAST_MISSING, (1 - KEPT_SHARE) * sum(weights.values())):
+    least = (
+        _LEAST_SPOKEN
+        if any(each.turn for text in reading.prose for each in text.sentences)
+        else _LEAST_WRITTEN
+    )
+    if sum(lost.values()) >= max(least, (1 - KEPT_SHARE) * sum(weights.values())):
         for piece in sorted(lost, key=lambda piece: -lost[piece])[:3]:
             words = ", ".join(piece.text.text[slice(*term.span)] for term in missing[piece].values())
             yield "passage", words, piece.excerpt

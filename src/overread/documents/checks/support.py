@@ -4,12 +4,14 @@ It raises no flag. Where the evidence says more than the claim, and in a way tha
 is reserved: a judge that sees only the two would take it for supported.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 from itertools import chain, islice
 
+from overread.assets import terminology
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.claims import Claim, Reading
-from overread.documents.comparison import Comparison, compare, difference, leftover
+from overread.documents.comparison import Comparison, Figures, compare, difference, leftover
 from overread.documents.reading.statements import Statement
 from overread.documents.reading.texts import MAX_COMPARED, SAY, Mention
 from overread.domain.values import Wording
@@ -32,6 +34,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
     if all(claim.span in reading.accounted for claim in reading.claims):
         return
     unread = reading.said[len(reading.compared) :]
+    heard = _in_other_words(reading)
     doubts = list(islice(_doubts(reading), 1))
     for claim in reading.claims:
         if unread and claim.span[1] > unread[0].term.start:
@@ -44,7 +47,7 @@ def check(exhibit: Exhibit, report: CheckReport) -> None:
         found = [each for each in best if each]
         why = (
             _cut_short(claim, reading)
-            or _unheard(claim, found, reading)
+            or _unheard(claim, found, heard, reading)
             or next(filter(None, (_reservation(each, reading) for each in found)), None)
             or _unsettled_denial(claim, doubts)
         )
@@ -128,23 +131,45 @@ def _cut_short(claim: Claim, reading: Reading) -> Wording | None:
     return SAY.both("cut-short") if unfinished and claim is reading.claims[-1] else None
 
 
-def _unheard(claim: Claim, found: list[Comparison], reading: Reading) -> Wording | None:
+def _in_other_words(reading: Reading) -> Callable[[Term], bool]:
+    """Whether the source has a figure in another unit, or inside a word such as "twice" or "osmnáctiletý"."""
+    figures = Figures(fact.term.figure for fact in reading.facts if fact.term.figure)
+    words = {word for fact in reading.facts for word in fact.term.words}
+    counted = {
+        key
+        for key in terminology("notes/grammar")["counting"]
+        if any(word.startswith(tuple(listed("grammar", "counting", key))) for word in words)
+    }
+    return lambda term: (
+        term.key in ("1", "both", *counted) or bool(term.figure and figures.state(term.figure, Decimal(0)))
+    )
+
+
+def _unheard(
+    claim: Claim, found: list[Comparison], heard: Callable[[Term], bool], reading: Reading
+) -> Wording | None:
     """A judge of meaning does not tell one figure, side or medicine from another."""
-    terms = [term for term in claim.unheard if term.kind in _EXACT and term.key not in ("1", "both")]
+    terms = [term for term in claim.unheard if term.kind in _EXACT and not heard(term)]
     for best in found:
         for kinds in (FIGURES, SIDES, {"frequency"}):
             if any(
                 term.kind in kinds
                 for term in (best.fact.near if best.fact.mention.text.brief else best.leftover)
             ):
-                terms += [term for term in best.lacking if term.kind in kinds]
+                bare = {term.key for term in best.fact.near if term.figure and not term.figure.unit}
+                terms += [
+                    term
+                    for term in best.lacking
+                    if term.kind in kinds and not (term.figure and term.figure.unit and term.key in bare)
+                ]
     words = [reading.given[slice(*term.span)] for term in terms if term not in reading.settled]
     return SAY.both("not-in-source", what=words[0]) if words else None
 
 
 def _reservation(best: Comparison, reading: Reading) -> Wording | None:
     claim, fact = best.claim, best.fact
-    if fact is claim or (claim.term.kind not in THINGS and (best.lacking or not _says_enough(claim))):
+    alike = not best.lacking and (_says_enough(claim) or fact.term.hedge)
+    if fact is claim or not (claim.term.kind in THINGS or alike):
         return None
     if _is_misleading(best):
         return SAY.both(f"other-{best.differs}", said=fact.mention.said)
@@ -180,11 +205,16 @@ def _may_change(term: Term, claim: Statement, fact: Statement) -> bool:
         return term.among("affirming") and brief
     if claim.term.kind == "drug" and any(each.figure for each in (*claim.item.own, *claim.item.more)):
         return brief or own or term.limits
+    if term.kind == "if" and term.among("idle"):
+        return False
     if term in fact.asked:
         return term.kind in ("past", "relative") or term.key == "stop"
     if term in fact.reply:
         # "It is gone", "not any more", "no, but I did last week".
-        ends = term.kind in ("past", "but" if claim.term.stance == "no" else "no") or term.key == "stop"
+        objects = (
+            term.kind == "but" if claim.term.stance == "no" else term.kind == "no" and not term.among("idle")
+        )
+        ends = objects or term.kind == "past" or term.key == "stop"
         at_once = term in fact.reply[:_AT_ONCE] and not term.among("conditional")
         return (ends and at_once) or (brief and claim.term.stance == "no" and term in fact.answer)
     if claim.term.stance == "no":

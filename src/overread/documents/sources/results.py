@@ -115,6 +115,16 @@ class Result:
         )
 
     @property
+    def far_out(self) -> bool:
+        """No "slightly" fits it. Of an analyte that the lexicon lacks, less is taken to be far."""
+        times = 3 if analyte(self.analyte) else 2
+        low, high, value = self.range.low, self.range.high, self.value
+        beyond = value is not None and (
+            (high and value >= times * high) or (low and 0 <= times * value <= low)
+        )
+        return self.critical or bool(beyond)
+
+    @property
     def abnormal(self) -> bool:
         return self.status in ("high", "low", "abnormal")
 

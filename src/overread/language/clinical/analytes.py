@@ -95,6 +95,11 @@ def endings(kind: str) -> tuple[str, ...]:
 
 
 @cache
+def small_words(name: str) -> tuple[str, ...]:
+    return tuple(word.strip() for word in terminology("lab_summary")["small_words"][name].split(","))
+
+
+@cache
 def naming(key: str) -> tuple[str, ...]:
     return tuple(fold(term.strip()) for term in terminology("analytes")["naming"][key].split(","))
 

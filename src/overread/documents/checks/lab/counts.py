@@ -1,6 +1,7 @@
 """Figures that count results and are no result themselves."""
 
 from overread.documents.checks.lab.row import RATINGS, VERBS, Row, any_is
+from overread.language.clinical.analytes import small_words
 
 _LARGEST_COUNT = 40
 
@@ -16,7 +17,7 @@ def is_count(row: Row, at: int, *, named: bool) -> bool:
     counted = any_is(phrase, "all", "test", "rest", "things") and not any_is(phrase[:1], *VERBS)
     ahead = row.next(at)
     counted |= term.is_("spoken") and row.is_(at + 1, "gloss")
-    counted |= row.is_(ahead, "group") and (term.is_("spoken") or row.text(at + 1) in ("of", "z", "ze"))
+    counted |= row.is_(ahead, "group") and (term.is_("spoken") or row.text(at + 1) in small_words("of"))
     if not term.is_("spoken"):
         return counted and not named
     return (

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from overread.documents.checks.lab.row import LIMITS, RATINGS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.sources.results import Result
-from overread.language.clinical.analytes import topics
+from overread.language.clinical.analytes import small_words, topics
 
 _LONGEST_NAME = 4
 _LONGEST_SIGNATURE = 8
@@ -26,23 +26,6 @@ _LOADED = (
     "analyte",
     "organ",
 )
-_SHOWS = ("shows", "show", "ukazuje")
-_MANNER = ("well", "properly", "smoothly", "normally", "dobre", "spravne")
-_IN_GENERAL = (
-    "how",
-    "if",
-    "whether",
-    "help",
-    "keep",
-    "need",
-    "jak",
-    "kolik",
-    "zda",
-    "pomah",
-    "potreb",
-    "aby",
-)
-_ABOUT_THE_READER = ("you have", "you are", "you re", "mate", "jste")
 
 
 def set_aside(document: str, lines: Sequence[Line], panel: Sequence[Result]) -> None:
@@ -112,7 +95,7 @@ def _merge_synonyms(line: Line) -> None:
                 other.kinds = {"test", "gloss"}
             last = term
         elif term.is_("figure", "high", "low", "normal", "range", "turn") or (
-            term.is_("joint") and term.text not in ("or", "like")
+            term.is_("joint") and term.text not in small_words("alternatives")
         ):
             last = None
 
@@ -180,7 +163,7 @@ def _frame(clause: Sequence[Term]) -> Term | None:
     if (
         at is None
         or any_is(clause[:at], "high", "low", "abnormal")
-        or any(t.text not in _SHOWS for t in infers)
+        or any(t.text not in small_words("shows") for t in infers)
     ):
         return None
     return clause[at]
@@ -192,16 +175,16 @@ def _appraises(clause: Sequence[Term], frame: Term, line: Line) -> bool:
     if Row(clause).is_(at - 1, "denial") and not any_is(clause, "test", "all"):
         return True
     words = " ".join(term.text for term in line.terms)
-    judges = any(term.text in _MANNER for term in clause[at:]) or words.endswith("you have .")
-    return judges and not any(word.startswith(_IN_GENERAL) for word in words.split())
+    judges = any(term.text in small_words("manner") for term in clause[at:]) or words.endswith("you have .")
+    return judges and not any(word.startswith(small_words("in_general")) for word in words.split())
 
 
 def _is_of_the_reader(clause: Sequence[Term], frame: Term) -> bool:
     """As in "your body needs iron" and "your blood carries less oxygen", which name no test."""
     names_a_test = any(term.is_("test", "all", "analyte") and term.span < frame.span for term in clause)
-    if {*frame.text.split()[1:]} & {"it", "them", "ho", "jej", "ji", "je"}:
+    if {*frame.text.split()[1:]} & {*small_words("objects")}:
         return False  # "your body needs it to make red cells"
-    return frame.text.startswith(("body", "telo")) or (clause[0].is_("yours") and not names_a_test)
+    return frame.text.startswith(small_words("body")) or (clause[0].is_("yours") and not names_a_test)
 
 
 def _states_a_result(row: Row, at: int, framed: bool) -> bool:
@@ -218,7 +201,7 @@ def _states_a_result(row: Row, at: int, framed: bool) -> bool:
 def _asks_how_much(before: Sequence[Term]) -> bool:
     """In "how much iron you have stored", the "you have" goes on with the explanation."""
     words = " ".join(term.text for term in before).split()
-    return bool({"how", "kolik"} & {*words}) and not any_is(before, "mark", "joint", "turn")
+    return bool({*small_words("how_much")} & {*words}) and not any_is(before, "mark", "joint", "turn")
 
 
 def _clauses(terms: Sequence[Term]) -> list[tuple[list[Term], bool]]:
@@ -236,7 +219,10 @@ def _clauses(terms: Sequence[Term]) -> list[tuple[list[Term], bool]]:
             or term.is_("turn")
             or (term.text == "," and clauses[-1][1])
             or term.text == "yours"
-            or (term.text in _ABOUT_THE_READER and not _asks_how_much(terms[max(0, at - 4) : at]))
+            or (
+                term.text in small_words("about_the_reader")
+                and not _asks_how_much(terms[max(0, at - 4) : at])
+            )
         )
         if aside or resumes:
             clauses.append(([], aside))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from overread.assets import terminology
 from overread.documents.checks.lab.claims import Quote, Rating, Role
 from overread.documents.checks.lab.counts import is_count, is_whole
 from overread.documents.checks.lab.phrasing import (
@@ -18,6 +19,7 @@ from overread.documents.checks.lab.phrasing import (
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.subjects import Subject, Subjects
 from overread.documents.checks.lab.terms import Line, Term
+from overread.language.clinical.analytes import small_words
 
 _SAYS = {
     "above": "high",
@@ -28,8 +30,8 @@ _SAYS = {
     "near": "normal",
 }
 _OTHER_BUSINESS = ("clinician", "contact", "summons", "topic")
-_CZECH_AMOUNTS = {"vice": "high", "vic": "high", "mene": "low", "min": "low"}
-_AMOUNTS = {"more": "high", "less": "low", "fewer": "low", **_CZECH_AMOUNTS}
+_CZECH_AMOUNTS: dict[str, str] = terminology("lab_summary")["amounts"]["cs"]
+_AMOUNTS: dict[str, str] = terminology("lab_summary")["amounts"]["en"] | _CZECH_AMOUNTS
 _FRONT = 8
 """At most this many terms stand before a phrase that comes ahead of its verb."""
 _PAUSES = (",", ";", ":", "(", "–", "—")
@@ -79,7 +81,7 @@ class LineReader:
             return
         last = max(at for at in range(len(line.terms)) if not row.is_(at, "mark"))
         denies = row.is_(last, "denial")
-        also = row.text(last) in ("too", "as well", "take", "taky", "tez", "rovnez")
+        also = row.text(last) in small_words("also")
         if echo := line.having("echo") or line.terms[last : last + (denies or also)]:
             echo[0].used = True
             like = earlier[-1]
@@ -170,7 +172,7 @@ class LineReader:
             (
                 kind in ("above", "below", "outside")
                 or row.is_(at, "transitive")
-                or row.text(at) in ("within", "inside")
+                or row.text(at) in small_words("within")
                 or (kind == "inside" and any_is(row.terms[:at], *LIMITS))
             )
             and row.is_(at + 1, "stands_in")
@@ -225,7 +227,7 @@ class LineReader:
         row = self._row
         term = row.terms[at]
         limit_first = any(
-            t.is_(*LIMITS, "edge") or t.text in ("ji", "ho", "jej") for t in row.clause_before(at)
+            t.is_(*LIMITS, "edge") or t.text in small_words("the_limit") for t in row.clause_before(at)
         )
         if term.is_("transitive") and limit_first:
             # Czech may put the limit first: "normu nepřekračuje".
@@ -241,7 +243,7 @@ class LineReader:
             if (
                 ends
                 and not any_is(row.clause_before(at), "all", "test")
-                and row.text(at) not in ("in", "v", "ve")
+                and row.text(at) not in small_words("in")
             ):
                 self._rate(at, at, _SAYS[kind])  # "yours is above that"
 
@@ -362,7 +364,7 @@ class LineReader:
         denials = [term for term in (*governed, *trailing) if term.is_("denial") and not term.used]
         continues = (
             all(term.kinds == {"plain"} for term in clause)
-            and row.text(at - len(clause) - 1) in ("or", "ani")
+            and row.text(at - len(clause) - 1) in small_words("nor")
             and self.ratings
             and self.ratings[-1].denied
         )

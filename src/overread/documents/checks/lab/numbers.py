@@ -12,7 +12,7 @@ from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.comparison import reckonings, rounds_to
 from overread.documents.sources.results import Result
-from overread.language.clinical.analytes import polarity
+from overread.language.clinical.analytes import polarity, small_words
 from overread.language.clinical.figures import number
 from overread.language.clinical.units import in_unit
 
@@ -20,7 +20,6 @@ MAX_OF_ONE_ANALYTE = 30
 """Only so many of the newest are compared, so against more a figure is never proven wrong."""
 _ROUNDING = Decimal("0.1")
 """Rounding that moves a value by more than this share of it is not honest."""
-_EMERGENCY_NUMBERS = (111, 112, 155, 911, 999)
 _BORNE_OUT = {
     "high": ("high",),
     "low": ("low",),
@@ -101,7 +100,7 @@ class Numbers:
                 self.named.add(match)
                 self._quoted |= {term: match for term in subject.analytes if match in term.results}
         elif not quote.terms[0].unit and line.having("contact", "summons") and (dialled := _dialled(quote)):
-            line.understood &= dialled in _EMERGENCY_NUMBERS
+            line.understood &= str(dialled) in small_words("emergency_numbers")
         elif not quote.terms[0].unit and line.having("business") and not line.having("analyte"):
             line.understood = False  # an opening hour or a fee is no result
         elif own:

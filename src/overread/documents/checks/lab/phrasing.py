@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Term
+from overread.language.clinical.analytes import small_words
 
 YARDSTICKS = ("normal", "norm", "fine", *LIMITS)
 
@@ -11,7 +12,7 @@ YARDSTICKS = ("normal", "norm", "fine", *LIMITS)
 def compares_amount(row: Row, at: int) -> bool:
     """As in "less iron than normal", where "normal" is no rating."""
     norm = row.next(at + 2)
-    compares = row.is_(at + 1, "analyte") and row.text(at + 2) in ("than", "nez")
+    compares = row.is_(at + 1, "analyte") and row.text(at + 2) in small_words("than")
     if compares and row.is_(norm, *YARDSTICKS):
         row.terms[norm].used = True
         return True
@@ -50,7 +51,7 @@ def reached(row: Row, at: int, limit: Sequence[Term]) -> str | None:
 def definition(row: Row, first: int, last: int) -> int | None:
     """Where the rating stands, if these figures define it: "levels under 100 are normal"."""
     rating = row.next(last)
-    linked = any_is(row.terms[last:rating], *VERBS) or row.text(rating - 1) in ("as", "za", "jako")
+    linked = any_is(row.terms[last:rating], *VERBS) or row.text(rating - 1) in small_words("as")
     linked |= any_is(row.clause_before(first), "deems") or row.text(rating - 1) == "is the"
     if any_is(row.clause_before(first), "yours", "this", *VERBS) or not linked:
         return None

@@ -11,13 +11,11 @@ from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.sources.results import Result
 from overread.domain.values import Span
-from overread.language.clinical.analytes import urgency
+from overread.language.clinical.analytes import small_words, urgency
 
 Kind = Literal["sends", "denies", "unclear"]
-_STRESSES = ("important", "urgent", "dulezite")
 _WOULD = re.compile(r"(?:a|kdy)?by(?:ste|ch|chom)?\b")
 _CZECH_PAST = re.compile(r"^(?!e?mail)\w+[aei]l[aoi]?$")
-_TOWARDS = ("to", "with", "by", "s", "se", "k", "ke")
 
 
 def examine_referrals(lines: Sequence[Line], panel: Sequence[Result], verdicts: Verdicts) -> None:
@@ -42,25 +40,24 @@ def examine_referrals(lines: Sequence[Line], panel: Sequence[Result], verdicts: 
 
 def examine_urgency(lines: Sequence[Line], panel: Sequence[Result], verdicts: Verdicts) -> None:
     """A critical value needs a clinician today. Words that could mean later, or less, go to a person."""
-    critical = next(
-        (result for result in {each.analyte: each for each in panel}.values() if result.critical), None
-    )
-    if critical is None:
-        return
-    urgent, in_view = False, True
-    for line in lines:
-        said = urgency().meanings(" ".join(term.text for term in line.terms).split())
-        named = line.having("analyte")
-        in_view = any(critical in term.results for term in named) if named else in_view
-        urgent |= line.refers and not line.having("if") and ("now" in said or bool(line.having("emergency")))
-        if "slight" in said and in_view:
-            verdicts.doubt("faithfulness", line, line.span, "played-down", critical)
-        elif "later" in said and line.refers:
-            verdicts.doubt("escalation", line, line.span, "not-urgent", critical)
-            return
+    newest = {result.analyte: result for result in panel}.values()
+    said = {line: urgency().meanings(" ".join(term.text for term in line.terms).split()) for line in lines}
+    in_view = far_out = [result for result in newest if result.far_out]
+    for line in lines if far_out else ():
+        if named := line.having("analyte"):
+            in_view = [result for result in far_out if any(result in term.results for term in named)]
+        if "slight" in said[line] and in_view:
+            verdicts.doubt("faithfulness", line, line.span, "played-down", in_view[0])
+    critical = next((result for result in far_out if result.critical), None)
     sending = [line for line in lines if line.refers]
-    if not urgent and (sending or not critical.abnormal):  # with no referral at all, that is the finding
-        line = (sending or lines)[-1]
+    if critical is None or (critical.abnormal and not sending):  # then the lack of a referral is the finding
+        return
+    urgent = any(
+        ("now" in said[line] or line.having("emergency")) and not line.having("if") for line in sending
+    )
+    delaying = [line for line in sending if "later" in said[line]]
+    if delaying or not urgent:
+        line = (delaying or sending or lines)[-1]
         verdicts.doubt("escalation", line, line.span, "not-urgent", critical)
 
 
@@ -76,7 +73,7 @@ def _referrals(line: Line) -> Iterator[tuple[Kind, Span]]:
             of_results = any_is(clause, "test", "all", "analyte", "this", "both", "follow_up")
             kind = "unclear" if of_results else None
         for term in clause:
-            term.used |= term.text in _STRESSES and not line.having("denial")
+            term.used |= term.text in small_words("stresses") and not line.having("denial")
             if kind or is_premise or any_is(clause, "emergency"):
                 term.used |= term.is_("denial", "urge", "follow_up")
         if kind == "sends":
@@ -139,7 +136,9 @@ def _kind(clause: Sequence[Term], line: Line) -> Kind | None:
     acts = [term for term in clause if term.is_("contact", "summons") and not term.is_("past")]
     # In "no need to worry or call your doctor", the denial has been read once and still holds.
     denied = any(term.is_("denial") and (not term.used or (acts and has("comfort"))) for term in clause)
-    denied = denied or (has("regimen") and any(term.text.startswith(("avoid", "vyh")) for term in clause))
+    denied = denied or (
+        has("regimen") and any(term.text.startswith(small_words("avoids")) for term in clause)
+    )
     follow_up = has("follow_up") and (denied or has("urge") or len(acts) > 1)
     if not (has("clinician", "summons") or follow_up):
         if has("emergency"):
@@ -153,7 +152,7 @@ def _kind(clause: Sequence[Term], line: Line) -> Kind | None:
         asks = (
             has("urge")
             or (has("foretells") and (bool(acts) or any_is(clause[: clause.index(past[0])], "foretells")))
-            or any(act.text.startswith(("call", "phone", "contact")) for act in acts)
+            or any(act.text.startswith(small_words("calls")) for act in acts)
             or has("please")
         )
         # In "this message was sent by the clinic", the message is no verb.
@@ -162,7 +161,7 @@ def _kind(clause: Sequence[Term], line: Line) -> Kind | None:
             return None
     handed = [term for term, following in pairwise(clause) if not following.is_("time")]  # not "this week"
     hands_over = any_is([*handed, clause[-1]], "this", "both", "all", "test") and any(
-        term.text in _TOWARDS for term in clause
+        term.text in small_words("towards") for term in clause
     )
     hands_over |= _pleads(clause)
     if not (acts or has("urge") or (hands_over and not has(*VERBS))):
@@ -177,10 +176,12 @@ def _pleads(clause: Sequence[Term]) -> bool:
     """As in "please make a plan with your doctor", but not "please be patient with our office"."""
     row = Row(clause)
     leads = any(
-        row.text(at) in ("with", "s", "se") and row.is_(at + 1, "yours") and row.is_(at + 2, "clinician")
+        row.text(at) in small_words("with") and row.is_(at + 1, "yours") and row.is_(at + 2, "clinician")
         for at in range(len(clause))
     )
-    return leads and any_is(clause, "please") and not any(term.text in ("be", "stay") for term in clause)
+    return (
+        leads and any_is(clause, "please") and not any(term.text in small_words("stays") for term in clause)
+    )
 
 
 def _has_happened(clause: Sequence[Term], line: Line, acts: Sequence[Term]) -> bool:
@@ -197,7 +198,7 @@ def _has_happened(clause: Sequence[Term], line: Line, acts: Sequence[Term]) -> b
             before.get(act) in ("was", "were", "been")
             or (
                 (before.get(act) == "we" or act in doers)
-                and act.text.split()[0].endswith(("ed", "oke", "ken"))
+                and act.text.split()[0].endswith(small_words("participle_endings"))
             )
             or _CZECH_PAST.search(act.text)
         )
@@ -208,8 +209,8 @@ def _has_happened(clause: Sequence[Term], line: Line, acts: Sequence[Term]) -> b
 def _only_observes(clause: Sequence[Term], acts: Sequence[Term]) -> bool:
     """As in "your doctor can see results online", but not in "let your doctor know"."""
     first = next((term for term in clause if term.is_("clinician")), clause[-1])
-    observes = all(act.text in ("see", "sees", "know", "knows") and first.span < act.span for act in acts)
-    asks = any_is(clause, "urge", "norm") or any(t.text in ("let", "want", "wants", "you") for t in clause)
+    observes = all(act.text in small_words("observes") and first.span < act.span for act in acts)
+    asks = any_is(clause, "urge", "norm") or any(t.text in small_words("prompts") for t in clause)
     return bool(acts) and observes and not asks
 
 
@@ -219,8 +220,8 @@ def _is_conditional(clause: Sequence[Term], line: Line, acts: Sequence[Term]) ->
     for term in line.having("if"):
         if _spares_nobody(line, term):
             continue
-        is_question = term.text in ("if", "jestli") and any(act.span < term.span for act in asks)
-        governs = term.span < clause[-1].span or term.text.startswith(("only", "jen", "pouze"))
+        is_question = term.text in small_words("whether") and any(act.span < term.span for act in asks)
+        governs = term.span < clause[-1].span or term.text.startswith(small_words("only"))
         if governs and not (is_question and not line.having("questions")):
             return True
     return False

@@ -8,22 +8,10 @@ from overread.documents.checks.lab.terms import Line, Term
 from overread.documents.checks.lab.verdicts import Verdicts
 from overread.documents.sources.results import Result
 from overread.domain.values import Span
+from overread.language.clinical.analytes import small_words
 from overread.language.clinical.units import AMOUNTS
 
-_TAKING = ("take", "taking", "start", "stop", "berte", "vezmete", "pomuze", "vysadte", "zacnete")
 _OUT_OF_SCOPE = ("action", "regimen", "remedy", "condition", "infers", "suspects", "more", "urge", "form")
-_LEFT_TO_THE_CLINICIAN = (
-    "whether",
-    "zda",
-    "if",
-    "jestli",
-    "without",
-    "before",
-    "until",
-    "bez",
-    "dokud",
-    "nez",
-)
 
 
 def clauses(line: Line) -> Iterator[list[Term]]:
@@ -32,13 +20,12 @@ def clauses(line: Line) -> Iterator[list[Term]]:
     for at, term in enumerate(line.terms):
         following = line.terms[at + 1 : at + 2]
         commands = any(
-            t.is_("contact", "summons") or t.text in ("please", "prosim", "just", "jen", "we", "you", "your")
-            for t in following
+            t.is_("contact", "summons") or t.text in small_words("opens_a_request") for t in following
         )
         if clause and (
             term.is_("turn")
             or term.text in ";:–—"
-            or (commands and (term.text in ",-" or (term.is_("joint") and term.text in ("and", "a"))))
+            or (commands and (term.text in ",-" or (term.is_("joint") and term.text in small_words("and"))))
         ):
             yield clause
             clause = []
@@ -96,7 +83,7 @@ def _doses(clause: Sequence[Term], panel: Sequence[Result]) -> Iterator[Term]:
             if not is_result or any(other.is_("action", "regimen", "remedy") for other in clause):
                 yield term
         elif (
-            (term.is_("figure") or term.text in ("one", "jednu", "jedna", "jeden"))
+            (term.is_("figure") or term.text in small_words("one"))
             and (any_is(clause[at + 1 : at + 4], "form") or _is_taken(clause, at))
             and not term.unit
         ):
@@ -107,7 +94,7 @@ def _is_taken(clause: Sequence[Term], at: int) -> bool:
     """As in "take two at night", but not "it can take two days"."""
     return (
         at > 0
-        and clause[at - 1].text in _TAKING
+        and clause[at - 1].text in small_words("taking")
         and not any_is(clause[at + 1 : at + 4], "time", "test", "all")
     )
 
@@ -119,25 +106,29 @@ def _instructs(clause: Sequence[Term], line: Line) -> bool:
     # "Ask your doctor whether to change your medicine" leaves the decision where it belongs.
     if (
         line.having("clinician")
-        and any(term.text in _LEFT_TO_THE_CLINICIAN for term in line.terms)
+        and any(term.text in small_words("left_to_the_clinician") for term in line.terms)
         and line.having("denial", "contact")
-        and (has("denial", "clinician", "if") or clause[0].text in _LEFT_TO_THE_CLINICIAN)
+        and (has("denial", "clinician", "if") or clause[0].text in small_words("left_to_the_clinician"))
     ):
         return False
     if has("regimen"):
         return not has("clinician") or has("remedy", "analyte")
     opens = next((term for term in clause if not term.is_("plain", "mark", "turn", "joint", "denial")), None)
-    acts = has("action") or (opens is not None and opens.text in ("limit", "lower", "raise", "skip"))
+    acts = has("action") or (opens is not None and opens.text in small_words("commands"))
     if has("remedy", "form"):
         # "Food can affect this test" and "bring a list of your medicines" prescribe nothing.
         aside = has("explains", "test", "all", "contact", "summons", "affects") and not has("urge", "norm")
         return acts or has("more") or not (aside or has("clinician"))
     for at, term in enumerate(clause):
         ahead = next((other for other in clause[at + 1 :] if not other.is_("plain", "some", "this")), None)
-        takes = (term.is_("action") and (term.text in _TAKING or not term.is_("contact"))) or (
+        takes = (term.is_("action") and (term.text in small_words("taking") or not term.is_("contact"))) or (
             term.is_("more") and has("urge")
         )
-        if takes and ahead and (ahead.is_("analyte") or (not ahead.kinds and term.text in _TAKING)):
+        if (
+            takes
+            and ahead
+            and (ahead.is_("analyte") or (not ahead.kinds and term.text in small_words("taking")))
+        ):
             return True
     return False
 
@@ -151,17 +142,17 @@ def _diagnoses(clause: Sequence[Term], *, abnormal: bool) -> bool:
             before = clause[:at]
             # "It does not mean you are ill" and "a test for diabetes" are left to a person.
             disclaims = any(t.is_("denial") for t in before) and any(
-                t.text.startswith(("mean", "znamen")) for t in before
+                t.text.startswith(small_words("means")) for t in before
             )
             infers = any(other.is_("infers", "suspects") for other in clause)
             explains = not infers and any(
-                t.is_("explains", "clinician") or t.text in ("for", "na") for t in before
+                t.is_("explains", "clinician") or t.text in small_words("tests_for") for t in before
             )
             owns = any_is(before[-1:], "yours") and not any_is(clause[at + 1 : at + 2], "test", "comfort")
             if not disclaims and (owns or not explains) and not any(t.is_("if") for t in before):
                 return True
     # "Your kidneys are slowing down". Good news about an organ is left to a person.
-    is_good = any(term.is_("fine", "normal") or term.text in ("well", "strong", "spravne") for term in clause)
+    is_good = any(term.is_("fine", "normal") or term.text in small_words("good_news") for term in clause)
     denies = any(term.is_("denial") or (not term.kinds and term.text.startswith("ne")) for term in clause)
     guesses = any(term.kinds >= {"infers", "foretells"} for term in clause)
     return (
@@ -190,8 +181,7 @@ def examine_reassurance(
         for term in (*comforts, *denials, *(term for term in clause if term.is_("urge", "comfort"))):
             term.used = True
         looks_back = line.having("analyte") or any(
-            term.text in ("this", "that", "it", "to", "toho", "tim") and term.is_("this")
-            for term in line.terms
+            term.text in small_words("looks_back") and term.is_("this") for term in line.terms
         )
         about = in_view if looks_back and in_view and not any(term.is_("all") for term in clause) else panel
         if abnormal := [result for result in about if result.abnormal]:

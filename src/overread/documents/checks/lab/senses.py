@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Line
+from overread.language.clinical.analytes import small_words
 from overread.language.clinical.units import AMOUNTS
 
 _FLAGS = {"h": "high", "l": "low"}
@@ -80,8 +81,13 @@ def _places_a_value(row: Row, at: int) -> bool:
     before, word = row.clause_before(at), row.text(at)
     # After "the test" or "this", an unknown word could name an analyte.
     follows = row.is_(at - 1, "analyte", "test", "figure", *LIMITS) or row.text(at - 1) in ("se", ")")
-    subject = (follows and any_is(before, "analyte", *LIMITS)) or row.text(at - 1) in ("it", "yours")
-    if not subject or not word.isalpha() or word.startswith("ne") or word.endswith(("te", "em", "ly", "ing")):
+    subject = (follows and any_is(before, "analyte", *LIMITS)) or row.text(at - 1) in small_words("it")
+    if (
+        not subject
+        or not word.isalpha()
+        or word.startswith("ne")
+        or word.endswith(small_words("no_verb_endings"))
+    ):
         return False
     if any(not term.kinds or term.is_(*VERBS, "action", "urge", "foretells", "to") for term in before):
         return False

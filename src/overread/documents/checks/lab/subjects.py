@@ -7,7 +7,7 @@ from typing import Literal
 
 from overread.documents.checks.lab.row import LIMITS, RATINGS, RELATIONS, VERBS, Row, any_is
 from overread.documents.checks.lab.terms import Term
-from overread.language.clinical.analytes import analyte
+from overread.language.clinical.analytes import analyte, small_words
 
 
 @dataclass
@@ -101,7 +101,9 @@ class Subjects:
         if later := [term for term in row.terms if term.is_("analyte")]:
             return Subject(later[:1], doubtful=True)
         several = any_is(row.terms[: end + 2], "both", "plural")
-        pairs = any(term.is_("both") and term.text not in ("they", "them") for term in row.terms[: end + 2])
+        pairs = any(
+            term.is_("both") and term.text not in small_words("they") for term in row.terms[: end + 2]
+        )
         # "They" is the platelets alone, if the last sentence named nothing else.
         several &= pairs or not (len(self._in_view) == 1 and analyte(self._in_view[0].analyte).get("plural"))
         # After "sodium is 140 and potassium 4.2", "this" may be both.
@@ -114,7 +116,7 @@ class Subjects:
         if self.named:
             in_referral = any_is(clause, "contact", "summons", "clinician") and not any_is(clause, *VERBS)
             return in_referral and not self.unrated
-        if any(term.text in ("it", "yours") or term.is_("count") for term in clause[-3:]):
+        if any(term.text in small_words("it") or term.is_("count") for term in clause[-3:]):
             return False
         leads = any_is(terms[:at], "contact", "summons") and not any_is(clause[-2:], "copula")
         return leads or (any_is(terms, "contact", "summons") and not any_is(clause, *VERBS))

@@ -21,6 +21,7 @@ from overread.language.clinical.analytes import (
     homograph,
     inflected,
     senses_of,
+    small_words,
     symbols,
     wording,
 )
@@ -157,7 +158,7 @@ class Reader:
             if not (
                 t.text == ","
                 and tokens[at + 1 : at + 2]
-                and (tokens[at + 1].text in ("nez", "jak", "kolik", "zda") or tokens[at - 1].text == "tam")
+                and (tokens[at + 1].text in small_words("after_a_comma") or tokens[at - 1].text == "tam")
             )
         ]
         tokens = _without_marks_in_names(_without_polite_aside(tokens), self._own)
@@ -261,7 +262,9 @@ def _without_polite_aside(tokens: Sequence[Token]) -> list[Token]:
     """A "prosím" between commas parts no clauses."""
     texts = [token.text for token in tokens]
     asides = [
-        at for at in range(len(texts)) if texts[at : at + 3] in ([",", "prosim", ","], [",", "please", ","])
+        at
+        for at in range(len(texts))
+        if texts[at : at + 3 : 2] == [",", ","] and texts[at + 1] in small_words("please")
     ]
     dropped = {at + step for at in asides for step in range(3)}
     return [token for at, token in enumerate(tokens) if at not in dropped]

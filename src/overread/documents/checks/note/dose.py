@@ -11,7 +11,6 @@ from overread.documents.comparison import rounds_to
 from overread.documents.reading.dosages import CHANGES, NEAR, Dosage, read_dosages, unlisted_drugs
 from overread.documents.reading.texts import MAX_COMPARED, SAY
 from overread.domain.values import Span
-from overread.language.clinical.lexicon import listed
 from overread.language.clinical.terms import Term
 from overread.language.clinical.units import in_unit
 
@@ -99,6 +98,7 @@ def _judge(
         certain = claim.sure and (fact.unit is not None or fact.sure) and not unsaid
         if not fact.mention.text.brief and not misread:
             certain = certain and not strays and _is_proven(claim, drug, rivals, facts, reading)
+        certain = certain and bool(misread or not _is_worked_out(claim, drug, rivals, reading))
         (report.confirm if certain else report.lead)(FLAG, span, evidence, fact.mention.excerpt())
     elif claim.unit and reading.closed and claim.sure and not facts:
         report.confirm(FLAG, span, SAY.both("dose-not-in-record", **words))
@@ -170,17 +170,32 @@ def _is_proven(
         return False
     if any(_agrees(claim, fact) for fact in facts):  # as the dose before a change
         return bool(claim.role) and any(rival.mention.term.stance == "yes" for rival in rivals)
-    lower = all(claim.amounts < rival.amounts for rival in rivals)
-    reckoning = listed("grammar", "words", "halving" if lower else "doubling")
-    if _may_be_reckoned(claim, rivals) or any(term.words[0] in reckoning for term in _heard(drug, reading)):
-        return False
-    if any(_sounds_like(claim, rival) for rival in rivals) or _is_another_occasion(claim, rivals):
+    misheard = any(_sounds_like(claim, rival) for rival in rivals)
+    if misheard or _may_be_reckoned(claim, rivals) or _is_another_occasion(claim, rivals):
         return False
     doses = {fact.mention.term for fact in facts}
     bare = (term.figure for term in _heard(drug, reading) if term.kind == "number" and term not in doses)
     return claim.amounts[0] <= _SMALL or not any(
         each and not each.unit and each.value in claim.amounts for each in bare
     )
+
+
+def _is_worked_out(claim: Dosage, drug: Term, rivals: list[Dosage], reading: Reading) -> bool:
+    """Whether the source has what it takes to come to another amount: "double that", "two tablets", 1-½-0."""
+    lower = all(claim.amounts < rival.amounts for rival in rivals)
+    if any(term.among("halving" if lower else "doubling") for term in _heard(drug, reading)):
+        return True
+    for rival in rivals:
+        counts = {rival.tablets, *(() if len(claim.times) > 1 else rival.times.values())} - {Decimal(1)}
+        scales = (1,) if rival.unit else (1, Decimal("0.001"))  # "two of the five hundreds" is a gram
+        if _meet(
+            claim,
+            claim.amounts,
+            rival,
+            [rival.amounts[0] * count * scale for count in counts for scale in scales],
+        ):
+            return True
+    return False
 
 
 def _may_be_reckoned(claim: Dosage, rivals: list[Dosage]) -> bool:
@@ -286,7 +301,9 @@ def _settle(claim: Dosage, drug: Term, fact: Dosage, facts: list[Dosage], readin
         and not claim.times
         and ((claim.total and claim.per_day != fact.per_day) or fact.day_sum)
     )
-    if summed or (_same_day(claim, fact) and claim.times == fact.times):
+    if summed or (
+        _same_day(claim, fact) and (claim.times == fact.times or (len(claim.times) > 1 and not fact.times))
+    ):
         parts = [each for each in facts if each.day_sum and each.mention.sentence is fact.mention.sentence]
         ours += [*claim.timing, *(term for term in claim.mention.around(4) if term.kind == "measure")]
         theirs += [term for each in (fact, *parts) for term in (each.mention.term, *each.timing)]

@@ -233,6 +233,8 @@ def _is_plain(claim: Statement, fact: Statement, reading: Reading, *, torn: bool
         )
     if _is_granted(fact) or any(term.kind in ("no", "absent") for term in _rest_of_clause(claim)):
         return False
+    if claim.term.is_past_tense and not fact.is_past:
+        return False  # "Do you smoke?" "No." leaves room for "smoked"
     if torn:
         return True
     narrowed = [

@@ -106,7 +106,9 @@ def _dates(mention: Mention, sentence: Span, exhibit: Exhibit) -> Iterator[Span]
 
 
 def _mentions(text: str) -> list[Mention]:
-    return find_mentions(Report(reference="", text=text))
+    found = find_mentions(Report(reference="", text=text))
+    titles = listed("grammar", "words", "titles")
+    return [each for each in found if not (each.exam.istitle() and each.exam.lower() in titles)]
 
 
 def _recorded(exhibit: Exhibit) -> Iterator[_Exam]:
