@@ -5,6 +5,7 @@ import pytest
 from overread.domain.actions import WHOLE_DOCUMENT
 from overread.domain.errors import BadInput, NotFound, StoreRefused
 from overread.ledger.verification import verify_ledger
+from overread.service.results import record_result
 from tests.support.hospital import act, patient, report
 
 VISIT = "Doctor: Take metformin 500 mg twice a day.\nPatient: I will."
@@ -84,7 +85,9 @@ def test_a_ruling_is_asked_again_when_its_source_changes_but_not_for_an_unrelate
 
 def test_what_a_person_called_wrong_does_not_clear_by_itself_on_a_new_source(service):
     case = review(service, note(WRONG)).case
-    service.actions.rule(act(case), case.active.standing.open[0].subject, "defect")
+    case = service.actions.rule(act(case), case.active.standing.open[0].subject, "defect")
+    named = record_result(case, case.chain.entries[-1])["ruling"]
+    assert (named["label"], named["flag"], "850" in named["quote"]) == ("defect", "wrong-dose", True)
     service.store.load([report("visit", VISIT.replace("500", "850"))])
     case = service.review(case.id).case
     assert (case.row.state, "needs a new ruling" in case.active.standing.reason.en) == ("escalated", True)

@@ -48,7 +48,7 @@ def show(
                 print_json(call.model_dump(mode="json")) if as_json else print_trace(console(), call)
         elif history:
             for entry in found.chain.entries:
-                print_json(record_result(entry)) if as_json else print_record(console(), entry)
+                print_json(record_result(found, entry)) if as_json else print_record(console(), entry)
         else:
             print_case(service, found, as_json=as_json, in_full=True)
 

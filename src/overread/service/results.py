@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from overread.domain.actions import Ruling
 from overread.domain.values import Language
 from overread.ledger.basic import Entry
 from overread.ledger.fold_priors import ActivePriors
+from overread.ledger.records import ReviewedDocument
 from overread.priors.result import priors_result
 from overread.service.actions import last_action
 from overread.service.case_records import Case
@@ -81,7 +83,7 @@ def _corrections(case: Case, priors: ActivePriors) -> dict[str, Any]:
     }
 
 
-def record_result(entry: Entry) -> dict[str, Any]:
+def record_result(case: Case, entry: Entry) -> dict[str, Any]:
     record = entry.record
     return {
         "id": entry.id,
@@ -92,4 +94,14 @@ def record_result(entry: Entry) -> dict[str, Any]:
         "author": record.author.name,
         "note": record.note,
         "state": record.state,
+        "ruling": _ruling(case, record.body) if isinstance(record.body, Ruling) else None,
     }
+
+
+def _ruling(case: Case, ruling: Ruling) -> dict[str, Any]:
+    """With the finding's flag and words, from whichever review had it."""
+    bodies = (entry.record.body for entry in case.chain.entries)
+    findings = (one for body in bodies if isinstance(body, ReviewedDocument) for one in body.review.findings)
+    found = next((one for one in findings if one.id == ruling.subject), None)
+    quote = found and (found.quote or (found.source and found.source.text))
+    return {"subject": ruling.subject, "label": ruling.label, "flag": found and found.flag, "quote": quote}

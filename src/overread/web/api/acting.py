@@ -65,7 +65,7 @@ def stale(service: Service, case_id: str, who: Principal, seen: str | None, mess
     case = Queries(service).read_case(who, case_id)
     ids = [entry.id for entry in case.chain.entries]
     since = case.chain.entries[ids.index(seen) + 1 if seen in ids else 0 :]
-    records = [Record.model_validate(record_result(entry)) for entry in since]
+    records = [Record.model_validate(record_result(case, entry)) for entry in since]
     if records:
         message += f"; the newest record is a {records[-1].kind} by {records[-1].author}"
     return Refused(409, Stale(error="conflict", message=message, head=case.head, meanwhile=records))

@@ -110,7 +110,7 @@ def read_case(row: VisibleCase, who: Viewer, queries: TheQueries, language: TheL
 def read_history(row: VisibleCase, who: Viewer, queries: TheQueries) -> dict[str, Any]:
     """Every record of the case: who did what, when and why."""
     case = queries.read_case(who, row.id)
-    return {"records": [record_result(entry) for entry in case.chain.entries], "head": case.head}
+    return {"records": [record_result(case, entry) for entry in case.chain.entries], "head": case.head}
 
 
 @router.get("/cases/{case_id}/verdicts")

@@ -166,6 +166,9 @@ class Record(Shape):
     author: str
     note: str
     state: str | None
+    ruling: dict[str, str | None] | None = Field(
+        None, description="For a ruling: its `subject` and `label`, and the finding's `flag` and `quote`."
+    )
 
 
 class Stale(Problem):
