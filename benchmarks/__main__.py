@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import (
+    days_work,
     document_checks,
     ledger_size,
     loading,
@@ -153,6 +154,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "start-up": _start_up,
     "cost": _cost,
     "pages": _pages,
+    "days-work": days_work.measure,
     "guideline": _guideline,
     "retrieval": _retrieval,
 }

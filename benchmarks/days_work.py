@@ -1,6 +1,6 @@
 """The requests, the summaries, a check by hand and the figures, over HTTP.
 
-A few dozen cases are really reviewed and worked. The rest are copies of their rows in our own tables, with
+A few cases are really reviewed and worked. The rest are copies of their rows in our own tables, with
 patients of their own, since these pages read the ledger only of the cases that they open.
 """
 
@@ -18,17 +18,19 @@ from overread.db import tables
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
 from overread.service.case_records import Case
+from overread.service.evidence import RULES
 from overread.service.runtime import Service
 from overread.store.patients import read_patient
 from tests.support.hospital import CHEST_IN_LIPOV, act, outside, patient, report, service_in, study
-from tests.support.serving import ServeProcess
+from tests.support.serving import InProcess
 
 OPEN, COUNTED, ON_THE_BOARD = 10_000, 100_000, 10
 FACILITIES, DAYS, LOOKS = 40, 3 * 365, 20
 
 
 def measure(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
-    with service_in(folder, today=None) as service:
+    viewer = "https://pacs.example.org/?patient={patient_id}"
+    with service_in(folder, today=None, poll=False, viewer_url=viewer) as service:
         today, settings = service.case_records.real_today(), service.settings
         usual = service.review(open_case(service, "usual")).case
         worked = [_worked(service, number, today) for number in range(ON_THE_BOARD)]
@@ -44,8 +46,9 @@ def measure(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
         "Patient by name": "/start?q=prijmeni4711",
         "Naming a check": "/start/check?patient=Patient/c4711",
     }
-    viewer = "https://pacs.example.org/?patient={patient_id}"
-    with ServeProcess(settings.data, facilities=settings.facilities, poll=False, viewer_url=viewer) as site:
+    with InProcess(settings) as site:
+        site.server.jobs.rechecking.rules()  # as long as the checks at start-up take
+        site.server.jobs.rechecking.resources()
 
         def timed(path: str) -> float:
             started = time.perf_counter()
@@ -79,6 +82,9 @@ def _copy_open_cases(service: Service, worked: list[Case], today: date) -> None:
     service.store.load([patient(f"c{n}", name=[{"family": f"Příjmení{n}", "given": ["Eva"]}]) for n in names])
     with service.database.write() as connection:
         wanted = connection.execute(sa.select(tables.open_requests)).mappings().all()
+        # So that the service finds no copy in need of a review.
+        rules = {"reference": RULES, "version": f"{service.priors.rules()} on the eve"}
+        connection.execute(tables.evidence.insert(), [rules | {"case_id": f"c{n}"} for n in names])
         for number in names:
             case, day = worked[number % len(worked)], today + timedelta(days=chance.randrange(1, 60))
             own = {"id": f"c{number}", "patient": f"Patient/c{number}", "day": PartialDate(day)}
