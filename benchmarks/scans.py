@@ -14,6 +14,7 @@ QUALITIES = {
     "clean": {},
     "office": {"blur": 0.7, "noise": 40, "skew": 0.8},
     "fax": {"size": 18, "blur": 0.8, "noise": 70, "skew": 1.0},
+    "faint": {"size": 16, "blur": 0.9, "noise": 80, "skew": 1.2},
     "poor": {"size": 15, "blur": 1.0, "noise": 90, "skew": 1.5},
 }
 LETTERS = (
@@ -27,7 +28,7 @@ LETTERS = (
 
 
 def main() -> None:
-    chance = random.Random(1)
+    chance = random.Random(2)
     for quality, options in QUALITIES.items():
         counts: Counter[str] = Counter()
         started = sum(os.times()[:4])

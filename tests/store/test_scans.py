@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from overread.extract import attachments, ocr
 from overread.extract.attachments import Cause, attachment_text
+from overread.extract.scans import read_pages
 from tests.support import needs
 from tests.support.hospital import open_case, order, patient, report, service_in
 from tests.support.scans import saved, scanned
@@ -69,6 +70,11 @@ def test_ink_that_is_no_word_leaves_the_page_doubtful(tesseract):
     page.paste(scanned(ENGLISH))
     ImageDraw.Draw(page).ellipse((200, 300, 500, 550), outline=0, width=14)
     assert attachment_text(saved(page), "image/png").cause == Cause.DOUBTFUL_SCAN
+
+
+def test_a_phone_photo_of_48_megapixels_is_opened():
+    (page,) = read_pages(saved(Image.new("L", (8000, 6000), 255), "jpeg"))
+    assert max(Image.open(io.BytesIO(page.scan)).size) == 3508
 
 
 def test_without_tesseract_the_cause_is_named(monkeypatch):

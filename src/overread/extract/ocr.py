@@ -21,7 +21,8 @@ LANGUAGES = ("ces", "eng")
 MAX_PAGE_SECONDS = 120
 
 # Tesseract's confidence, of 100. `python -m benchmarks.scans` shows what these let through.
-_SURE_PAGE, _SURE_NUMBER, _SURE_WORD, _LEGIBLE_LINE = 85, 80, 50, 60
+# On a faint page it is sure of wrong digits too, so the page as a whole must be read well.
+_SURE_PAGE, _SURE_NUMBER, _SURE_WORD, _LEGIBLE_LINE = 93, 75, 30, 60
 # Of a page's ink, outside every word: handwriting, a stamp or a picture that it passed over.
 _MOST_UNREAD_INK = 0.25
 _BLANK_INK = 0.0002
@@ -33,6 +34,12 @@ class Word(NamedTuple):
     box: tuple[int, int, int, int]
     confidence: float
     text: str
+
+    @property
+    def sides(self) -> list[int]:
+        """The shorter first, whichever way the page lies."""
+        left, top, right, bottom = self.box
+        return sorted((right - left, bottom - top))
 
     @property
     def doubtful(self) -> bool:
@@ -119,7 +126,8 @@ def _words(table: bytes) -> list[Word]:
                 left, top, width, height = map(int, box)
                 corners = left, top, left + width, top + height
                 words.append(Word(f"{block}.{paragraph}.{line}", corners, float(confidence), text.strip()))
-    return words
+    # A line that is not quite level is read as a string of letters, far longer than any real word.
+    return [w._replace(text="") if w.doubtful and w.sides[1] > 25 * w.sides[0] else w for w in words]
 
 
 def _ink(png: bytes, words: list[Word]) -> tuple[float, float]:
@@ -130,7 +138,6 @@ def _ink(png: bytes, words: list[Word]) -> tuple[float, float]:
     pixels = page.width * page.height
     dark = sum(page.histogram()[:128])
     for word in words:
-        left, top, right, bottom = word.box
-        if word.text or min(right - left, bottom - top) < _RULE_PIXELS:
+        if word.text or word.sides[0] < _RULE_PIXELS:
             page.paste(255, word.box)
     return dark / pixels, sum(page.histogram()[:128]) / pixels

@@ -71,13 +71,14 @@ def _frames(data: bytes) -> Iterator[dict[str, Any]]:
     """A picture as pages: a fax has several."""
     try:
         picture = Image.open(io.BytesIO(data), formats=_PICTURE_FORMATS)
+        picture.draft("L", (_LONGEST_SIDE // 2,) * 2)  # or a phone's photo would pass the memory limit
         yield {"pages": getattr(picture, "n_frames", 1)}
         for frame in ImageSequence.Iterator(picture):
             across, down = frame.info.get("dpi") or (1, 1)  # a fax has half as many lines as dots
             frame.load()
-            grey = ImageOps.exif_transpose(frame).convert("LA")
-            page = Image.new("L", grey.size, 255)
-            page.paste(grey, mask=grey)
+            upright = ImageOps.exif_transpose(frame)
+            page = Image.new("L", upright.size, 255)
+            page.paste(upright, mask=upright.convert("LA") if upright.has_transparency_data else None)
             width, height = page.width, page.height * (float(across / down) if across and down else 1)
             scale = min(2, _LONGEST_SIDE / max(width, height))
             yield {"text": "", "png": _png(page.resize((round(width * scale), round(height * scale))))}
