@@ -9,6 +9,7 @@ from overread.extract.json_values import parse_json
 from overread.settings.terminology import TerminologySettings
 
 SNOMED = "http://snomed.info/sct"
+TIMEOUT_SECONDS = 5
 MAX_CALLS = 60
 """For one check of one document."""
 
@@ -62,7 +63,7 @@ class TerminologyServer:
             headers["Authorization"] = f"Bearer {settings.terminology_token.get_secret_value()}"
         url = f"{settings.terminology_url.rstrip('/')}/{operation}"
         try:
-            reply = httpx2.get(url, params=query, headers=headers, timeout=settings.terminology_timeout)
+            reply = httpx2.get(url, params=query, headers=headers, timeout=TIMEOUT_SECONDS)
             answer = parse_json(reply.raise_for_status().content, "the terminology server's answer")
         except httpx2.HTTPStatusError as error:
             raise Unavailable(f"the terminology server answered {error.response.status_code}") from None

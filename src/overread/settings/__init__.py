@@ -37,6 +37,7 @@ _RETIRED = {
     "iris_connections",
     "mllp_connections",
     "takeover_seconds",
+    "terminology_timeout",
 }
 
 

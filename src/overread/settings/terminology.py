@@ -8,6 +8,3 @@ class TerminologySettings(BaseModel):
         None, description="The base URL of a FHIR terminology server, for SNOMED CT and other code systems."
     )
     terminology_token: SecretStr | None = Field(None, description="A bearer token for that server.")
-    terminology_timeout: float = Field(
-        5.0, gt=0, description="Seconds to wait for that server before a check is inconclusive."
-    )
