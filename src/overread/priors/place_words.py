@@ -104,7 +104,10 @@ def _word(name: str, found: re.Match[str]) -> Word:
 
 @lru_cache(maxsize=16384)
 def stems(word: str) -> frozenset[str]:
-    """What may be left of a folded word without its case ending. Forms of one word share one."""
+    """What may be left of a folded word without its case ending. Forms of one word share one.
+
+    Not ``language.stems``, which gives one stem and so cannot follow a changing root: Praha, v Praze.
+    """
     found = {word.removesuffix(ending) for ending in _endings("cases")} | {word}
     if word[-2:] in _HARD:
         found.add(word[:-2] + _HARD[word[-2:]])
