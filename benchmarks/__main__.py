@@ -91,7 +91,7 @@ def _queue(folder: Path) -> Iterator[Row]:
 
 def _pages(folder: Path) -> Iterator[Row]:
     found = pages.measure(folder)
-    for page in ("worklist", "case"):
+    for page in ("worklist", "case", "assistant"):
         took = found[f"{page}_p95_ms"]
         yield f"{page.capitalize()} page p95 at 10,000 cases", f"{took:.0f} ms", "100 ms", took < 100
 

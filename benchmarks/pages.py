@@ -44,4 +44,7 @@ def measure(folder: Path) -> dict[str, float]:
         return {
             "worklist_p95_ms": p95([timed(chance.choice(lists)) for _ in range(LOOKS)]),
             "case_p95_ms": p95([timed(f"/cases/{chance.choice(usual)}") for _ in range(LOOKS)]),
+            "assistant_p95_ms": p95(
+                [timed(f"/cases/{chance.choice(usual)}/assistant") for _ in range(LOOKS)]
+            ),
         }

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Self
 
@@ -138,8 +137,6 @@ async def _over_http(
 async def _over_mcp(
     connector: Connector, headers: dict[str, str], arguments: dict[str, JsonValue]
 ) -> JsonValue:
-    if find_spec("mcp") is None:
-        raise Unavailable("install overread[mcp]")
     import httpx2
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client
