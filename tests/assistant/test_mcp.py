@@ -64,6 +64,16 @@ def test_an_agent_reads_a_case_masked_and_under_its_tokens_name(site, own, mode)
     eventually(lambda: (name, "MCP: read_case") in audited(site, own))
 
 
+def test_a_launchs_token_reaches_only_its_patient(site, ehr, own):
+    other = new_case(site)
+
+    async def talk(client):
+        assert [case["id"] for case in (await result(client, "list_cases"))["cases"]] == [other.id]
+        assert await refusal(client, "read_case", case=own.id) == "there is no such case"
+
+    over_http(site, ehr.session(site.url, other.patient), talk)
+
+
 def test_reviews_open_no_case_and_bad_input_is_named(site):
     async def talk(client):
         given = bundle(patient(), order(), report("d1", CHEST_IN_LIPOV))

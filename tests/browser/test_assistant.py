@@ -41,10 +41,9 @@ def test_a_question_survives_a_failure_and_a_proposal_is_the_persons_once_confir
     expect(page.locator(".answered")).to_contain_text(MARKUP)
     expect(page.locator("[name=question]")).to_have_value("")
     assert accessibility_findings(page) == []
-    page.screenshot(path="/tmp/assistant-1.png")  # SHOT
 
     page.locator(".cited").last.press("Enter")
-    expect(page.locator("#panel .text")).to_contain_text("Lipov")
+    expect(page.locator("#panel-title")).to_have_text("Report, 15 Jan 2026")
     page.keyboard.press("Escape")
     page.keyboard.press("q")
     assert stored(site, case).head == head
@@ -53,7 +52,6 @@ def test_a_question_survives_a_failure_and_a_proposal_is_the_persons_once_confir
     record = last_record(site, case)
     assert (record.author.name, record.body.label) == (page.person, "relevant")
     assert record.note == "As the assistant proposed (openai-compatible:scripted). Scripted reason."
-    page.screenshot(path="/tmp/assistant-3.png")  # SHOT
     page.keyboard.press("q")
     expect(page.locator(".exchange")).to_have_count(1)
     expect(page.locator("[data-proposal]")).to_have_count(0)
@@ -65,14 +63,12 @@ def test_on_a_narrow_czech_worklist_a_proposal_on_a_case_that_has_moved_is_refus
     page.keyboard.press("q")
     expect(page.locator("#panel")).to_contain_text("Není nastaven žádný jazykový model")
     assert not overflows(page)
-    page.screenshot(path="/tmp/assistant-4.png")  # SHOT
     page.keyboard.press("Escape")
 
     script(says("Chybí CT: [ref1]", "take", about="ref1"))
     ask(page, "Převezmi případ Šťovíčkové.")
     expect(page.locator(".answered a")).to_contain_text(case.name)
     assert not overflows(page)
-    page.screenshot(path="/tmp/assistant-2.png")  # SHOT
     site.http("collector").post(
         f"/api{case.path}/take", json={"seen": stored(site, case).head}
     ).raise_for_status()

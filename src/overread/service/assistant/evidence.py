@@ -10,6 +10,7 @@ from overread.domain.documents import DocumentReview
 from overread.domain.trace import Hit
 from overread.domain.values import Language
 from overread.judges.masking import Mask
+from overread.language.exams import read_exam
 from overread.priors.directory import Directory
 from overread.priors.result import prior_result
 from overread.priors.state import ActivePrior
@@ -55,10 +56,10 @@ class Describer:
     directory: Directory
 
     def listed(self, row: CaseRow, *, overdue: bool) -> Evidence:
-        """No sentence of any report: a list holds many patients."""
+        """No words of any report, not even a prior's name: a list holds many patients."""
         missing = [
             {
-                "exam": one.name[self.language],
+                "modality": read_exam(one.name.en).modality,
                 "facility": self._facility(one.facility),
                 "requested": one.requested,
             }
