@@ -118,7 +118,7 @@ def _wraps(line: str, following: str, width: int, opens: bool) -> bool:
     if last[-1] in ",(/" or following[0] in ",;)":
         return True
     ours, theirs = _ROW_START.match(line), _ROW_START.match(following)
-    if ours and ours["date"] and opens and ((theirs and theirs["date"]) or width < _NARROWEST_PAGE):
+    if ours and ours["date"] and ((theirs and theirs["date"]) or (opens and width < _NARROWEST_PAGE)):
         return False  # a row of the course of the illness
     if following[0].islower() or _GOES_ON_WITH_A_DATE.match(following):
         return full or (last[-1].isalpha() and len(line) > width / 2)

@@ -71,7 +71,7 @@ def candidate_of(exam: Exam) -> Candidate:
         description=named.description,
         modality=next((r.reading.modality for r in exam.records if r.reading.modality), None),
         body_site=" ".join(filter(None, sites)),
-        date=PartialDate.covering(guess) if guess else exam.first.date,
+        date=PartialDate.covering(guess) if guess else _date(exam, records),
         study=study.reference if study else None,
         place=place,
         facility=facility,
@@ -99,6 +99,12 @@ def _seniority(record: ExamRecord) -> tuple[object, ...]:
         record.vague,
         (report.date or "", report.reference) if report else (),
     )
+
+
+def _date(exam: Exam, records: Sequence[ExamRecord]) -> PartialDate | None:
+    """Of two reports that are a day apart on it, the earlier was closer to the exam."""
+    told = (r for r in records if r.precision == 3 and r.mention and not r.mention.window)
+    return next(told, exam.first).date if exam.first.mention else exam.first.date
 
 
 def _where(exam: Exam, records: Sequence[ExamRecord]) -> tuple[str | None, str | None]:

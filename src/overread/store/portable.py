@@ -70,5 +70,5 @@ def _plain(url: str, base: str) -> str | None:
 def _references(resource: Resource) -> list[Resource]:
     """Those that may name a version, or something on another server."""
     paths = ("author", "agent.who", "entity.what", "requester", "focus", "basedOn", "reasonReference")
-    paths += ("subject", "for")  # a patient whom only the feed knows
-    return [reference for path in paths for reference in fields.objects(resource, path)]
+    patient = ("subject", "for")  # one whom only the feed knows
+    return [reference for path in (*paths, *patient) for reference in fields.objects(resource, path)]
