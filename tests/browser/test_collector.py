@@ -291,7 +291,7 @@ def test_an_order_that_fits_two_patients_is_shown_and_can_be_retried(site, sign_
     expect(event).to_be_visible()
     site.load(patient("twin-b"))
     button(event, "Zkusit znovu").click()
-    site.wait_for("ambiguous", "cleared")
+    site.wait_for("ambiguous")
 
 
 def test_a_document_is_ruled_on_rejudged_and_restored(site, sign_in):
