@@ -124,6 +124,7 @@ class Segment:
         """Its number among the segments of its name."""
         self._line, self._delimiters, self._encoding = line, delimiters, encoding
         self._fields: list[str] | None = None
+        self._split: dict[tuple[int, int], list[str]] = {}
 
     def raw(self, field: int) -> str:
         """The field as it was written."""
@@ -138,7 +139,9 @@ class Segment:
     def get(self, field: int, component: int = 1, subcomponent: int = 1, *, repetition: int = 0) -> str:
         """One value as plain text; empty where it is absent or null."""
         value = self.raw(field) and self._component(field, component, repetition)
-        return value and self._plain(_part(value, self._delimiters.subcomponent, subcomponent - 1))
+        if subcomponent > 1 or self._delimiters.subcomponent in value:
+            value = _part(value, self._delimiters.subcomponent, subcomponent - 1)
+        return value and self._plain(value)
 
     def text(self, field: int, component: int = 1, *, repetition: int = 0) -> str:
         """Words, in which senders often leave an ampersand unescaped."""
@@ -164,8 +167,11 @@ class Segment:
         return Refusal(fault, f"{self.name}-{field}: {cause}", self.name, field, self.sequence)
 
     def _component(self, field: int, component: int, repetition: int) -> str:
-        value, marks = self.raw(field), self._delimiters
-        return value and _part(_part(value, marks.repetition, repetition), marks.component, component - 1)
+        if (parts := self._split.get((field, repetition))) is None:
+            marks = self._delimiters
+            parts = _part(self.raw(field), marks.repetition, repetition).split(marks.component, 30)
+            self._split[field, repetition] = parts
+        return parts[component - 1] if component <= len(parts) else ""
 
     def _plain(self, value: str) -> str:
         value = value[:MAX_VALUE]
