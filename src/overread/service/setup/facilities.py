@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 from overread.domain.actions import Author
 from overread.domain.chart import Facility
 from overread.domain.errors import BadInput, LimitExceeded
-from overread.priors.directory import MAX_FACILITIES, load_directory, read_directory
+from overread.priors.directory import MAX_FACILITIES, are_provider_numbers, is_ae_title, load_directory, read_directory
 from overread.service.runtime import Service
 from overread.service.setup.changing import Mistake, one_line, require_free, save
 from overread.service.setup.choices import Facilities
-
-_TYPED = "the facility"
 
 
 def replace_directory(service: Service, who: Author, name: str, data: bytes) -> None:
@@ -27,12 +25,13 @@ def set_facility(
     require_free(service, "facilities")
     if empty := next((name for name in ("ae_title", "name") if not one_line(typed[name])), None):
         raise Mistake("setup_no_name", empty)
+    if not is_ae_title(typed["ae_title"].strip()):
+        raise Mistake("setup_bad_ae_title", "ae_title")
+    if wrong := next((name for name in ("icz", "icp") if not are_provider_numbers(typed[name])), None):
+        raise Mistake("setup_bad_number", wrong)
     table = io.StringIO()
     csv.writer(table, quoting=csv.QUOTE_ALL).writerows([typed.keys(), typed.values()])
-    try:
-        (facility,) = read_directory(table.getvalue().encode("utf-8-sig"), _TYPED).facilities
-    except BadInput as error:
-        raise BadInput(str(error).removeprefix(f"{_TYPED}: row 2: ")) from None
+    (facility,) = read_directory(table.getvalue().encode("utf-8-sig"), "the facility").facilities
     listed = _listed(service)
     before = listed.get(facility.ae_title)
     if new and before:
