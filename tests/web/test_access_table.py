@@ -17,7 +17,7 @@ from tests.support.web import bearer, flagged_case, missing_prior, patient_id
 
 EVERYONE = None
 ANY_ROLE, VIEWERS = ROLES, ("collector", "reader")
-COLLECTOR, AUDITOR, SYSTEM = ("collector",), ("auditor",), ("system",)
+COLLECTOR, AUDITOR, SYSTEM, ADMIN = ("collector",), ("auditor",), ("system",), ("admin",)
 # Whether a SMART launch, here a collector's, gets in. Where it does, it must reach only its own patient.
 LAUNCH, NO_LAUNCH = True, False
 
@@ -71,6 +71,7 @@ TABLE = {
         GET /guidelines/{guideline_id}
         GET /workbench
         POST /workbench/checks
+        GET,POST /workbench/mapping
         POST /mcp
         GET,POST /assistant
         GET,POST /cases/{case_id}/assistant
@@ -153,6 +154,32 @@ TABLE = {
         POST /fhir/$review
         POST /fhir/{resource_type}/{resource_id}/$review
     """,
+    (ADMIN, NO_LAUNCH): """
+        GET /setup
+        GET /setup/facilities
+        GET /setup/guidelines
+        GET /setup/policy
+        POST /setup/policy/preview
+        GET /setup/models
+        GET /setup/council
+        GET /api/setup
+        POST /api/setup/tokens
+        POST /api/setup/tokens/revoke
+        POST /api/setup/groups
+        POST /api/setup/facilities
+        POST /api/setup/facilities/remove
+        POST /api/setup/facilities/upload
+        POST /api/setup/guidelines
+        GET /api/setup/guidelines/{run}
+        POST /api/setup/guidelines/remove
+        POST /api/setup/policy
+        POST /api/setup/models
+        POST /api/setup/models/remove
+        POST /api/setup/models/judge
+        POST /api/setup/models/try
+        POST /api/setup/council
+        POST /api/setup/council/remove
+    """,
     (AUDITOR, NO_LAUNCH): """
         GET /fhir
         GET /fhir/
@@ -226,6 +253,7 @@ def test_a_route_lets_in_whom_its_row_names(world, method, path):
     for name, (headers, allowed) in (callers | {"launch": (own, launch)}).items():
         status = call(world, method, path, headers).status_code
         assert status not in (401, 403) and status < 500 if allowed else status == 403, (name, status)
+    assert not shows_the_patient(world, call(world, method, path, callers["admin"][0]))
     reply = call(world, method, path, foreign)
     assert not shows_the_patient(world, reply)
     if launch and "{case_id}" in path:

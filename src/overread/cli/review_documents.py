@@ -23,23 +23,28 @@ def documents(
     pack: Annotated[
         str | None, typer.Option(metavar="NAME[@VERSION]|PATH", help="Use this pack for every line.")
     ] = None,
+    mapping: Annotated[
+        Path | None,
+        typer.Option("--map", metavar="TOML", help="JMESPath expressions that find these in any other JSON."),
+    ] = None,
     checks_only: Annotated[bool, typer.Option("--checks-only", help="Ask no model.")] = False,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check AI-written documents against their sources."""
+    from overread.documents.mapping import ExportMapping
     from overread.documents.review import DocumentReviewer
-    from overread.extract.json_values import read_json_cases
+    from overread.extract.json_values import each_case, read_json_values
     from overread.judges.model import Models
     from overread.search.library import Library
     from overread.settings import load_settings
 
-    settings = load_settings(data=data)
+    settings, cases = load_settings(data=data), ExportMapping.read(mapping).cases if mapping else each_case
     with Refusals() as refuse, closing(Models(settings)) as models, closing(Library(settings)) as library:
         reviewer = DocumentReviewer(settings, models, library)
         if pack:
             reviewer.catalogue.pack(pack)
-        for entry in (entry for path in files for entry in read_json_cases(path)):
+        for entry in (entry for path in files for entry in cases(read_json_values(path))):
             try:
                 review = _review(reviewer, entry, pack, checks_only)
             except BadInput as error:

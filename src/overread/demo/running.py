@@ -115,7 +115,9 @@ def _router(key: str, ehr: str) -> APIRouter:
     def by_link(request: Request, access: TheAccess) -> Response:
         if not secrets.compare_digest(request.query_params.get("key", "").encode(), key.encode()):
             return signin.page(request, "/", failure="old_link", status=401)
-        return signin.signed_in(request, access, Session(author=COLLECTOR, roles=frozenset({"collector"})))
+        return signin.signed_in(
+            request, access, Session(author=COLLECTOR, roles=frozenset({"collector", "admin"}))
+        )
 
     return router
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,25 +44,31 @@ def read_json_values(path: Path) -> Iterator[Entry]:
         text = decode(read_bytes(path), str(path))
     except BadInput as error:
         yield Entry(str(path), None, error)
-        return
+    else:
+        yield from json_values(text, str(path))
+
+
+def json_values(text: str, name: str) -> Iterator[Entry]:
     # Not splitlines(): U+2028 may stand inside a JSON string.
     lines = [(number, line) for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1) if line.strip()]
-    whole = (
-        _entry(text, str(path)) if lines else Entry(str(path), None, BadInput(f"{path}: the file is empty"))
-    )
+    whole = _entry(text, name) if lines else Entry(name, None, BadInput(f"{name}: the file is empty"))
     if (
         whole.error
         and len(lines) > 1
         and any(line[0] == "{" and line.rstrip()[-1] == "}" for _, line in lines)
     ):
-        yield from (_entry(line, f"{path}, line {number}") for number, line in lines)
+        yield from (_entry(line, f"{name}, line {number}") for number, line in lines)
     else:
         yield whole
 
 
 def read_json_cases(path: Path) -> Iterator[Entry]:
     """As ``read_json_values``, for a file that may also hold its cases as one list."""
-    for entry in read_json_values(path):
+    return each_case(read_json_values(path))
+
+
+def each_case(values: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in values:
         if isinstance(entry.value, list) and entry.value:
             yield from (Entry(f"{entry.where}, case {at}", value) for at, value in enumerate(entry.value, 1))
         else:

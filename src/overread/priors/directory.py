@@ -91,15 +91,23 @@ def read_directory(data: bytes, name: str) -> Directory:
     return Directory([facility for _, facility in seen.values()])
 
 
+def is_ae_title(text: str) -> bool:
+    """DICOM PS3.5 §6.2. Its 16 characters are not enforced: exchanges keep longer names for routing."""
+    return text.isascii() and text.isprintable() and "\\" not in text
+
+
+def are_provider_numbers(text: str) -> bool:
+    return not any(map(str.isdigit, without_numbers(text)))
+
+
 def _facility(row: Row, name: str) -> Facility:
     for column, called in (("ae_title", "AE title"), ("name", "name")):
         if not row[column]:
             raise BadInput(f"{name}: row {row.number}: the {called} is empty")
-    # DICOM PS3.5 §6.2. Its 16 characters are not enforced: exchanges keep longer names for routing.
-    if not (row["ae_title"].isascii() and row["ae_title"].isprintable()) or "\\" in row["ae_title"]:
+    if not is_ae_title(row["ae_title"]):
         raise BadInput(f"{name}: row {row.number}: an AE title has only ASCII characters and no backslash")
     for column, called in (("icz", "IČZ"), ("icp", "IČP")):
-        if any(map(str.isdigit, without_numbers(row[column]))):
+        if not are_provider_numbers(row[column]):
             raise BadInput(f"{name}: row {row.number}: an {called} has eight digits")
     contact = " ".join(row["contact"].split())
     email, phone = _EMAIL.search(contact), _PHONE.search(contact)

@@ -7,7 +7,13 @@ from collections.abc import Mapping, Sequence
 from overread.domain.actions import Author
 from overread.domain.chart import Facility
 from overread.domain.errors import BadInput, LimitExceeded
-from overread.priors.directory import MAX_FACILITIES, are_provider_numbers, is_ae_title, load_directory, read_directory
+from overread.priors.directory import (
+    MAX_FACILITIES,
+    are_provider_numbers,
+    is_ae_title,
+    load_directory,
+    read_directory,
+)
 from overread.service.runtime import Service
 from overread.service.setup.changing import Mistake, one_line, require_free, save
 from overread.service.setup.choices import Facilities

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from overread.domain.actions import Author
-from overread.domain.errors import OverreadError
+from overread.domain.errors import LimitExceeded, OverreadError
 from overread.ledger.fold_priors import ActivePriors
 from overread.priors.policy import Policy, read_policy, with_limits
 from overread.service import audit_trail
@@ -14,7 +14,19 @@ from overread.service.setup.changing import prose, require_free, save
 from overread.service.setup.choices import ChosenPolicy
 from overread.service.worklist import CaseRow, Filter
 
+MAX_CHARACTERS = 20_000
 _PREVIEW_SECONDS = 1.5
+
+
+class TypedPolicy(Policy):
+    """A policy, with the version of the set-up's part that was shown beside it."""
+
+    seen: str | None = None
+
+    def policy(self) -> Policy:
+        if len(self.name + self.version + self.text) > MAX_CHARACTERS:
+            raise LimitExceeded("the policy", MAX_CHARACTERS, "characters")
+        return Policy(**self.model_dump(exclude={"seen"}) | {"text": prose(self.text)})
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,6 @@ def written_policy(service: Service) -> Policy:
 
 def set_policy(service: Service, who: Author, policy: Policy, seen: str | None) -> None:
     require_free(service, "policy")
-    policy = _tidied(policy)
     details = {"before": written_policy(service).model_dump_json(), "after": policy.model_dump_json()}
     save(service, who, "policy", ChosenPolicy(policy=policy), seen, details)
 
@@ -59,7 +70,7 @@ def preview(service: Service, who: Author, policy: Policy, start: int, *, named:
     Only if it is ``named`` does it say which cases they are, and that look is put on record.
     """
     service.setup.follow()
-    policy, deadline = with_limits(_tidied(policy)), time.monotonic() + _PREVIEW_SECONDS
+    policy, deadline = with_limits(policy), time.monotonic() + _PREVIEW_SECONDS
     where = Filter(
         kinds=["exam", "mdt"],
         states=["flagged", "escalated", "cleared"],
@@ -94,7 +105,3 @@ def _labels(priors: ActivePriors) -> dict[str, str]:
 
 def _relevant(priors: ActivePriors) -> set[str]:
     return {prior for prior, label in _labels(priors).items() if label == "relevant"}
-
-
-def _tidied(policy: Policy) -> Policy:
-    return policy.model_copy(update={"text": prose(policy.text)})

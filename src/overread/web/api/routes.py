@@ -12,9 +12,10 @@ from overread.web.api import (
     rejudging,
     requests,
     retrieving,
+    setup,
     site,
 )
 
 router = APIRouter()
-for _part in (cases, actions, rejudging, retrieving, requests, by_hand, doctors, site, reference, mcp):
+for _part in (cases, actions, rejudging, retrieving, requests, by_hand, doctors, site, setup, reference, mcp):
     router.include_router(_part.router)

@@ -5,10 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Depends, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from overread.domain.errors import LimitExceeded
 from overread.jobs.indexing import GUIDELINES, Upload
 from overread.jobs.workflows import Jobs
-from overread.priors.policy import Policy
 from overread.service.setup import council, facilities, guidelines, models, policy, roles
 from overread.service.tokens import MAX_NAME, Token
 from overread.settings.access import Role
@@ -89,15 +87,6 @@ class Indexing(BaseModel):
     done: int = 0
     total: int = 0
     problem: Problem | None = None
-
-
-class TypedPolicy(Policy):
-    seen: str | None = None
-
-    def policy(self) -> Policy:
-        if len(self.model_dump_json()) > MAX_PROSE:
-            raise LimitExceeded("the policy", MAX_PROSE, "characters")
-        return Policy(**self.model_dump(exclude={"seen"}))
 
 
 class TypedProvider(_Change):
@@ -213,7 +202,7 @@ def remove_guideline(who: Admin, service: TheService, jobs: _TheJobs, guideline:
 
 
 @router.post("/policy")
-def set_policy(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedPolicy) -> Saved:
+def set_policy(who: Admin, service: TheService, jobs: _TheJobs, typed: policy.TypedPolicy) -> Saved:
     """Put a policy in force."""
     policy.set_policy(service, who.author, typed.policy(), typed.seen)
     return _saved(who, service, jobs)

@@ -11,8 +11,10 @@ from overread.web.pages import (
     evidence,
     figures,
     forms,
+    mapping,
     public,
     requests,
+    setup,
     summaries,
     worklist,
 )
@@ -31,5 +33,7 @@ for module in (
     by_hand,
     figures,
     assistant,
+    mapping,
+    setup,
 ):
     router.include_router(module.router)

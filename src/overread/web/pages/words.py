@@ -13,7 +13,15 @@ from overread.domain.values import Language, Wording
 from overread.language.causes import in_czech
 from overread.language.phrases import plural
 
-CATALOGUES = ("view", "view_case", "view_documents", "view_work", "view_assistant")
+CATALOGUES = (
+    "view",
+    "view_case",
+    "view_documents",
+    "view_work",
+    "view_assistant",
+    "view_setup",
+    "view_mapping",
+)
 _REPORT_REFERENCE = re.compile(r" \([A-Z][A-Za-z]+/[\w.-]{1,64}\)")
 
 

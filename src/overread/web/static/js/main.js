@@ -4,11 +4,13 @@ import { act, clearToast, isActing, settled } from "./actions.js";
 import "./assistant.js";
 import "./keys.js";
 import { check, filter, stopTyping } from "./live.js";
+import "./mapping.js";
 import { arrived, byId, focusStart, go, here, refresh, report, resolve, worklistPath } from "./page.js";
 import { closePanel, openPanel } from "./panel.js";
 import "./requests.js";
 import "./retrieval.js";
 import { call, embedded, post, remember, said, signedIn, startPath } from "./session.js";
+import "./setup.js";
 
 const FILE_KEPT_MS = 10 * 60 * 1000;
 const DOUBLE_CLICK_MS = 700;

@@ -19,8 +19,9 @@ export function remember(path, { push = false } = {}) {
   else history.replaceState(null, "", path);
 }
 
+export const proof = embedded ? { Authorization: `Bearer ${token}` } : { "X-Overread": "1", ...(person && { "X-Overread-Person": person }) };
+
 export function call(path, { headers, ...options } = {}) {
-  const proof = embedded ? { Authorization: `Bearer ${token}` } : { "X-Overread": "1", ...(person && { "X-Overread-Person": person }) };
   const credentials = embedded ? "omit" : "same-origin";
   return fetch(path, { ...options, credentials, headers: { ...proof, ...headers } });
 }
