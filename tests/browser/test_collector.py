@@ -265,7 +265,7 @@ def test_the_worklist_follows_the_service_and_leaves_the_focus_alone(site, sign_
 def test_a_failed_case_and_a_refused_message_are_seen_and_the_case_is_retried(site, sign_in):
     case = new_case(site)
     site.service.worklist.advance(case.id, lambda now: now.stalled("failed", "internal error (OSError)"))
-    site.hl7(orm().replace("ORM^O01", "QRY^A19"))
+    site.hl7(orm("unsound").partition("\rORC")[0])
     page = sign_in("/?show=stalled")
     row = page.locator(".case-row", has_text=case.name)
     expect(row).to_contain_text("Failed")
@@ -273,7 +273,7 @@ def test_a_failed_case_and_a_refused_message_are_seen_and_the_case_is_retried(si
     expect(row).to_have_count(0)
     assert stored(site, case).row.state == "flagged"
     page.get_by_role("link", name="See why").click()
-    expect(page.locator(".event", has_text="QRY")).to_contain_text("Refused")
+    expect(page.locator(".event", has_text="ORM")).to_contain_text("Refused")
 
     site.service.worklist.advance(case.id, lambda now: now.stalled("failed", "internal error (OSError)"))
     page.goto(site.url + case.path)

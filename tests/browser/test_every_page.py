@@ -92,7 +92,7 @@ def test_each_panel(site, cases, sign_in, locale):
             expect(page.locator("#panel .panel-top")).to_contain_text(case.name)
             examine(page, kind)
             page.keyboard.press("Escape")
-    assert len(seen) == 13
+    assert len(seen) == 15
 
 
 def test_a_report_full_of_markup_stays_text(cases, sign_in):
@@ -118,6 +118,6 @@ def test_the_timeline_tells_its_marks_apart_by_shape(cases, sign_in):
 def test_a_printed_summary_has_the_patients_and_no_controls(cases, sign_in):
     page = sign_in(f"/boards/{cases['board'].id}")
     page.emulate_media(media="print")
-    expect(page.get_by_role("row").last).to_be_visible()
+    expect(page.get_by_role("article").last).to_be_visible()
     expect(page.locator("footer")).to_be_visible()
     assert page.locator("button:visible, nav:visible").count() == 0

@@ -81,15 +81,13 @@ def test_a_fallback_verdict_is_never_shown_as_the_judges(site, model, sign_in):
     expect(page.locator("#panel")).not_to_contain_text("stated explanation")
 
 
-def test_an_exam_that_the_model_overlooked_is_quoted_and_can_be_acknowledged(site, model, sign_in):
+def test_an_exam_that_the_model_overlooked_is_quoted_and_can_be_dismissed(site, model, sign_in):
     model.script[:] = [{"mentions": []}]
     page = sign_in(new_case(site, report("d1", CHEST_IN_LIPOV)).path)
     card = page.locator(".item.urgent")
-    expect(card).to_contain_text("The model may have overlooked a needed exam")
+    expect(card).to_contain_text("Is this an earlier exam?")
     expect(card.locator("blockquote")).to_contain_text("v Lipově")
-    card.press("s")
-    page.locator("#panel textarea").fill("It was only planned.")
-    page.keyboard.press("Control+Enter")
+    card.press("n")
     expect(page.locator(".standing strong")).to_have_text("Cleared")
 
 

@@ -1,7 +1,6 @@
 """An administrator's day in the set-up, and the workbench's mapping."""
 
 import json
-import os
 import tomllib
 
 import pytest
@@ -87,7 +86,9 @@ def test_a_guideline_is_uploaded_with_progress_and_a_bad_file_says_why(site, sig
     form = page.locator("#new-guideline")
 
     def upload(content):
-        form.locator("[name=file]").set_input_files({"name": "plíce.txt", "mimeType": "text/plain", "buffer": content})
+        form.locator("[name=file]").set_input_files(
+            {"name": "plíce.txt", "mimeType": "text/plain", "buffer": content}
+        )
         form.locator(".primary").press("Enter")
 
     fill(form, title=MARKUP)
@@ -111,7 +112,6 @@ def test_the_policy_is_previewed_and_then_changes_what_the_preview_said(site, si
     expect(page.locator("#effects .pill")).to_have_text(["Flagged", "Cleared"])
     assert case.name not in page.content() and case.id not in page.content()
     assert stored(site, case).row.state == "flagged"
-    if folder := os.environ.get("SHOTS"): page.screenshot(path=f"{folder}/preview.png", full_page=True)
 
     both = Accounts(site.service).sessions.start(Session(author=ALENA, roles=frozenset({"admin", "reader"})))
     policy = {"name": "short", "text": "Keep one.", "newest_per_region": 1}
@@ -159,7 +159,15 @@ def test_an_export_is_mapped_as_one_types(sign_in):
 
     page.locator("#map-document").fill("note.section")
     expect(mapped).to_contain_text("Record 2: document: the expression finds nothing")
-    page.locator("#export").fill(json.dumps({"encounters": [{"ref": MARKUP, "turns": [{"speaker": "A", "text": "B"}], "note": {"section": MARKUP}}]}))
+    page.locator("#export").fill(
+        json.dumps(
+            {
+                "encounters": [
+                    {"ref": MARKUP, "turns": [{"speaker": "A", "text": "B"}], "note": {"section": MARKUP}}
+                ]
+            }
+        )
+    )
     expect(mapped.locator("h2").first).to_contain_text(MARKUP)
 
 
@@ -173,7 +181,7 @@ def test_each_page_is_accessible_and_fits(site, visitor, locale, viewport):
         if path is None:
             page.locator("[data-fill]").click()
             page.locator("#mapping-file").wait_for()
-        page.evaluate("document.querySelectorAll('li:first-child details, .card > details').forEach((one) => one.open = true)")
-        if folder := os.environ.get("SHOTS"): page.screenshot(path=f"{folder}/{locale}-{str(path).strip('/')}.png", full_page=True)
+        folded = page.locator("li:first-child details, .card > details")
+        folded.evaluate_all("all => all.forEach((one) => one.open = true)")
         assert (accessibility_findings(page), overflows(page)) == ([], False), path
         assert page.locator("body script, body img").count() == 0

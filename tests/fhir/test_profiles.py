@@ -20,8 +20,10 @@ from overread.service.summaries import summarise
 from tests.support import conformance, needs
 from tests.support.hospital import (
     ALENA,
+    CHEST_IN_LIPOV,
     act,
     cancer,
+    claim,
     missing_ct,
     open_case,
     order,
@@ -30,6 +32,7 @@ from tests.support.hospital import (
     service_in,
     study,
 )
+from tests.support.model_server import ModelServer
 
 WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task", "Composition")
 DOCTOR = Author(name="Příliš <žluťoučký>\x00", reference="Practitioner/d7")
@@ -112,9 +115,17 @@ def written(tmp_path_factory):
         closed.bind(("127.0.0.1", 0))
         away = {"model": "openai-compatible:x", "model_url": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"}
         with service_in(tmp_path_factory.mktemp("away"), **away) as service:
+            service.store.load([claim("i1", "MR hrudníku", "2025-06-02", "Ambulance u Bukova")])
             case = missing_ct(service)
             service.actions.rejudge(act(case, "Again."), case.active.priors.priors[0].candidate.id)
-            return resources + held(service)
+            resources += held(service)
+    mention = {"sentence": CHEST_IN_LIPOV, "modality": "CT", "date": "2025-09-12", "status": "done"}
+    with (
+        ModelServer({"mentions": [mention]}) as model,
+        service_in(tmp_path_factory.mktemp("model"), **model.settings()) as service,
+    ):
+        missing_ct(service)
+        return resources + held(service)
 
 
 def nodes(node):

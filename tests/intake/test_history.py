@@ -78,11 +78,11 @@ def test_dasta_as_an_attachment():
     def read(text):
         return attachment_text(text.encode("windows-1250"), "application/xml")
 
-    text, cause = read(DASTA)
+    text, cause, _ = read(DASTA)
     assert (CHEST_IN_LIPOV in text, "MR mozku 6. 5. 2025, Nemocnice Bukov" in text) == (True, True)
     assert (cause, read(DASTA.replace("04.22.01", "05.00")).cause) == (Cause.MISSING, Cause.DASTA_VERSION)
     two = DASTA.replace("</ds:is>", '<p:ip id_pac="7001011234"/></ds:is>')
-    assert (read(two), read(DASTA[:-30]).cause) == (("", Cause.ANOTHER_PATIENT), Cause.DAMAGED)
+    assert (read(two)[:2], read(DASTA[:-30]).cause) == (("", Cause.ANOTHER_PATIENT), Cause.DAMAGED)
 
 
 def test_a_load_goes_on_where_it_stopped(feed, folder):

@@ -15,6 +15,7 @@ from overread.service.sessions import Session
 from overread.service.setup import council, facilities, guidelines, models, policy, roles
 from tests.support.hospital import ALENA, FACILITIES, missing_ct, service_in
 from tests.support.model_server import ModelServer
+from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 
 KEY, SECRET = "sk-only-typed-once", "a secret that both machines were given"
 KIND, SPEC = "openai-compatible", "openai-compatible:scripted"
@@ -38,7 +39,7 @@ def add_guideline(service, name="lungs.txt", text="Kontrolní CT hrudníku každ
     return guidelines.index_guideline(service, ALENA, received, no_progress)
 
 
-def test_another_machine_follows_every_part_without_a_restart(tmp_path, postgres_url, model):
+def test_another_machine_follows_every_part_without_a_restart(tmp_path, postgres_url, model):  # noqa: F811
     with ExitStack() as opened:
         one, other, stranger = (
             opened.enter_context(

@@ -112,7 +112,7 @@ def test_an_unforeseen_failure_shows_nothing_of_itself(site, reader, monkeypatch
         {"smart_frame_ancestors": ["*"]},
         {"oidc_audience": "overread"},
         {"oidc_issuer": "https://login.example"},
-        {"oidc_roles": {"admins": "admin"}},
+        {"oidc_roles": {"admins": "root"}},
     ],
 )
 def test_settings_that_would_open_a_door_are_refused(settings):

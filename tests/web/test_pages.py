@@ -38,7 +38,8 @@ def site(tmp_path_factory):
 
 
 def get(site, path, role="collector", **query):
-    reply = site.http(role).get(path, params=query or None, headers={"Accept": "text/html"})
+    headers = {"Accept": "text/html"}
+    reply = site.http(role).get(path, params=query or None, headers=headers, follow_redirects=True)
     return reply.raise_for_status().text
 
 

@@ -14,6 +14,7 @@ from dbos import DBOS, WorkflowStatus
 from dbos import error as dbos_error
 
 from overread.db.tables import events
+from overread.domain.errors import Unavailable
 from overread.jobs.case_jobs import CaseJob
 from overread.jobs.engine import Engine
 from overread.jobs.handling import Handling
@@ -132,7 +133,8 @@ class Jobs:
             if again := self.engine.step(queue.name, queue.do, item):
                 # A sleep would hold a thread and the lane, for days where a patient never comes.
                 seconds, attempt = again
-                self.engine.enqueue(_TIMERS, queue.name, item, attempt, delay_seconds=seconds)
+                with suppress(Unavailable):  # the next start, or the check for held-up work, tries again
+                    self.engine.enqueue(_TIMERS, queue.name, item, attempt, delay_seconds=seconds)
         self._dispatcher.wake()
 
     def _retry(self, name: str, item: str, attempt: int) -> None:

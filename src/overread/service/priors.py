@@ -26,6 +26,7 @@ from overread.service.dismissals import copied_dismissals
 from overread.service.evidence import RULES, versions_of
 from overread.service.requests import ImageRequests
 from overread.service.worklist import CaseRow, Filter
+from overread.settings import Settings
 from overread.store.charts import read_chart
 from overread.store.portable import is_from_feed
 
@@ -36,9 +37,15 @@ AWAITS_REPORT = "a new report has been announced, and is not in the store yet"
 
 class PriorsCases:
     def __init__(
-        self, case_records: CaseRecords, reviewer: PriorsReviewer, requests: ImageRequests, archives: Archives
+        self,
+        settings: Settings,
+        case_records: CaseRecords,
+        reviewer: PriorsReviewer,
+        requests: ImageRequests,
+        archives: Archives,
     ) -> None:
         self.reviewer = reviewer
+        self._settings = settings
         self._case_records = case_records
         self._requests = requests
         self._archives = archives
@@ -123,7 +130,7 @@ class PriorsCases:
         A new model would cost a call for every open case at once, so each gets it at its next review.
         The view warns of that cost, so a model chosen there counts.
         """
-        reviewer, settings = self.reviewer, self.reviewer.settings
+        reviewer, settings = self.reviewer, self._settings
         try:
             policy = self._chosen_policy or load_policy(settings.policy)
         except BadInput as error:

@@ -58,7 +58,7 @@ class Service:
             reviewer = PriorsReviewer.of(settings, self.library, self.models.default())
             self.archives = Archives(settings)
             self.retrievals = Retrievals(self.archives, self.case_records)
-            self.priors = PriorsCases(self.case_records, reviewer, self.requests, self.archives)
+            self.priors = PriorsCases(settings, self.case_records, reviewer, self.requests, self.archives)
             self.actions = Actions(
                 settings,
                 self.case_records,

@@ -79,8 +79,8 @@ Caller = Annotated[Principal, Depends(_caller)]
 
 
 def _hook(service_id: str, who: Caller) -> str:
-    if who.roles == {"system"}:
-        raise HTTPException(403, "cards hold patient data, and the role system only sends events; use reader")
+    if who.roles <= {"system", "admin"}:
+        raise HTTPException(403, "cards hold patient data, which this role does not see; use reader")
     if service_id not in HOOKS:
         raise NotFound(f"there is no such service; there are: {', '.join(HOOKS)}")
     return service_id

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -18,7 +18,7 @@ from overread.web.pages.rendering import render
 router = APIRouter()
 
 
-def _show(request: Request, service: TheService, template: str, **values: object) -> Response:
+def _show(request: Request, service: TheService, template: str, **values: Any) -> Response:
     return render(
         request,
         f"requests/{template}",
