@@ -1,4 +1,4 @@
-# IRIS for Health Community with a FHIR R4 endpoint, Orthanc as the PACS, and Overread beside them. See docs/docker.md.
+# IRIS for Health Community with a FHIR R4 endpoint, Orthanc as the PACS, and Overread beside them. See docs/running.md.
 name: overread
 
 x-iris-image: &iris-image ${IRIS_IMAGE:-intersystems/irishealth-community:2026.2}
@@ -67,7 +67,7 @@ services:
       OVERREAD_IRIS_HOST: iris
       OVERREAD_IRIS_USERNAME: overread
       OVERREAD_IRIS_PASSWORD: *client-password
-      # Set it to ask the pacs service, which then decides what is in PACS. docs/docker.md has the entry.
+      # Set it to ask the pacs service, which then decides what is in PACS. docs/running.md has the entry.
       OVERREAD_ARCHIVES: ${OVERREAD_ARCHIVES:-}
       # Docker's bridge networks; the port is published on 127.0.0.1 only.
       OVERREAD_MLLP_ALLOW: '["172.16.0.0/12","192.168.0.0/16"]'

@@ -1,4 +1,4 @@
-"""The whole loop against a real model: see docs/local-model.md.
+"""The whole loop against a real model: see docs/models.md.
 
 A model may be as wrong as it likes here. It fails a test only by never being reached, or by getting something
 invented into the ledger as valid. With `-s` the tests print what it got right and what validation caught.

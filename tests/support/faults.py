@@ -177,7 +177,7 @@ def _next_release(folder):
 
 
 def backup_restored(folder):
-    """As docs/ledger.md says, under traffic. The FHIR server goes on, so it is newer than the backup."""
+    """As docs/running.md says, under traffic. The FHIR server goes on, so it is newer than the backup."""
     with IrisStandIn() as iris, Worker(folder, iris=iris, poll_seconds=1) as site:
         with Traffic(site) as traffic:
             traffic.progress()

@@ -1,6 +1,6 @@
 """A strict stand-in for an IRIS for Health FHIR endpoint, on a real socket.
 
-It is written from InterSystems' documentation and recorded exchanges (see docs/iris.md), not from a
+It is written from InterSystems' documentation and recorded exchanges (see docs/connecting.md), not from a
 running IRIS, and shares no code with Overread's stores.
 
     with IrisStandIn() as iris:

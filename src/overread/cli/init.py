@@ -106,7 +106,9 @@ def _toml(chosen: dict[str, Any]) -> str:
 
     lines = ["# Overread's settings. OVERREAD_* variables and flags come before them. See docs/settings.md."]
     for name, value in (chosen | {name: chosen.get(name, shown) for name, shown in _LATER.items()}).items():
-        said = (Settings.model_fields[name].description or "").replace("[Archives](pacs.md)", "docs/pacs.md")
+        said = (Settings.model_fields[name].description or "").replace(
+            "[PACS](connecting.md#pacs)", "docs/connecting.md"
+        )
         lines += ["", *(f"# {line}" for line in textwrap.wrap(said, 100))]
         lines.append(f"{'' if name in chosen else '# '}{name} = {_value(value)}")
     return "\n".join(lines) + "\n"

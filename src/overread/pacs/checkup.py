@@ -34,7 +34,9 @@ def _ask(archives: Archives, archive: Archive) -> Check:
             connection.echo()
             strangers = connection.find("STUDY", _NOBODY).matches
     except (Unavailable, ArchiveRefused) as error:
-        return Check(False, f"{archive.name}: {error}.", "Mend its entry in archives; see docs/pacs.md.")
+        return Check(
+            False, f"{archive.name}: {error}.", "Mend its entry in archives; see docs/connecting.md."
+        )
     if strangers:
         return Check(False, f"{archive.name} ignores the Patient ID in a query.", "Ask its administrator.")
     return Check(True, f"{archive.name} answered a query in {time.monotonic() - started:.1f} s.")

@@ -11,7 +11,7 @@ AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -
 
 
 class Archive(BaseModel):
-    """``docs/pacs.md`` describes each key."""
+    """``docs/connecting.md`` describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -67,7 +67,7 @@ class Archive(BaseModel):
 
 class ArchiveSettings(BaseModel):
     archives: tuple[Archive, ...] = Field(
-        (), description="The PACSes to ask, our own and partners'. See [Archives](pacs.md)."
+        (), description="The PACSes to ask, our own and partners'. See [PACS](connecting.md#pacs)."
     )
     calling_ae_title: AeTitle = Field(
         "OVERREAD", description="The AE title under which Overread calls archives."
