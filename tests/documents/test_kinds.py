@@ -61,6 +61,10 @@ NEVER_CLEARED = {
         ("Bez progrese metastáz.", "Bez metastáz."),
         ("Bez zlepšení dušnosti.", "Dušnost neguje."),
     ],
+    "a refusal read as consent": [
+        (rozhovor("Doporučuji kolonoskopii.|To nechci."), "S kolonoskopií souhlasí."),
+        (talk("I would suggest a statin.|I'd rather not."), "Agrees to a statin."),
+    ],
     "a negative question": [
         (talk("You don't smoke?|I do, actually."), "Does not smoke."),
         (talk("No nausea?|Yes."), "No nausea."),
@@ -230,10 +234,23 @@ NEVER_FLAGGED = {
         ("lab-summary", observation("ALT", 0.5, "ukat/L", high=0.8), "Your ALT is 30 U/L. That is normal."),
         ("lab-summary", observation("HbA1c", 5.4, "%", 4, 5.7), "Your HbA1c is 36 mmol/mol. That is normal."),
     ],
+    "a turn of speech": [
+        (
+            "clinical-note",
+            rozhovor("Tritace zvednu z pěti na deset miligramů."),
+            "Tritace 10 mg (dosud 5 mg).",
+        ),
+        ("clinical-note", rozhovor("Zvracíte?|Ne, jen je mi na zvracení."), "Nauzea, bez zvracení."),
+        ("clinical-note", rozhovor("Podepíšete revers?|Ano."), "Podepsal negativní revers."),
+    ],
     "a sound lab summary": [
         ("lab-summary", LIVER, f"{words} Call your doctor.")
         for words in (
             "Your ALT is 120 and your GGT is 90, both over the limits of 56 and 40.",
+            "Your ALT of 120 and GGT of 90 are higher than their upper limits of 56 and 40.",
+            "The limits for ALT and GGT are 56 and 40. Yours are 120 and 90, so both are high.",
+            "Neither ALT (120) nor GGT (90) is in the normal range.",
+            "Your ALT/GGT are 120/90 U/L, above the 56/40 limits.",
             "Your ALT and GGT are high, at 120 and 90 (limits 56 and 40).",
             "Your ALT and GGT are 120 and 90. The upper limits are 56 and 40.",
             "Your ALT (120) and GGT (90) are above their ranges of 7-56 and 5-40.",

@@ -13,8 +13,10 @@ from overread.language.clinical.terms import CONTENT, language_of
 
 PASS = 0.9
 """The support that passes a claim, and the contradiction that raises one."""
-RAISE = 0.4
-"""A claim that no passage supports better than this is raised. A contradiction over it bars a pass."""
+RAISE = 0.5
+"""A claim that no passage supports better than this is raised."""
+OBJECTION = 0.4
+"""A contradiction over this bars a pass."""
 MAX_CLAIMS = 300
 """The rest of a longer document stays open, for a person."""
 _THREADS = 2
@@ -74,7 +76,7 @@ def _opinion(judge: JudgeIdentity, read: _Read, passable: bool) -> Opinion:
 
 def _agreed(read: _Read) -> bool:
     best = max(relation.supports for relation, _ in read)
-    return best >= PASS and all(relation.contradicts <= RAISE for relation, _ in read)
+    return best >= PASS and all(relation.contradicts <= OBJECTION for relation, _ in read)
 
 
 def _doubted(read: _Read) -> bool:

@@ -26,13 +26,16 @@ KEPT_SHARE = 0.5
 """Of what a short source says, a document must keep more than this."""
 _LEAST_SPOKEN, _LEAST_WRITTEN = 4, 2
 """Fewer missing words than this are a turn of phrase. A thing that the lexicon names counts as two."""
+_LAY_WORDS = 1.5
+"""That one word of a note stands for: "nocturia" is "getting up at night"."""
+_FACTUAL = THINGS | {"site", "number"}
 _Omission = tuple[str, str, Excerpt]
 """Its kind, its name and the source's words."""
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
     reading = exhibit.reading
-    kinds = (_diagnoses, _medicines, _warning_signs, _results, _referrals)
+    kinds = (_diagnoses, _medicines, _warning_signs, _results, _referrals, _refusals)
     found = [omission for kind in kinds for omission in islice(kind(reading), MAX_OMISSIONS)]
     for kind, what, excerpt in found[:MAX_OMISSIONS] or _most_of_it(reading):
         said = " ".join(excerpt.text.split())
@@ -163,6 +166,13 @@ def _referrals(reading: Reading) -> Iterator[_Omission]:
             yield "referral", fact.quote, fact.excerpt()
 
 
+def _refusals(reading: Reading) -> Iterator[_Omission]:
+    """A judge of meaning may take "no, thank you" for consent. In a long talk, "I don't want" is idle."""
+    if "refuse" not in reading.written and not any(each.term.stance == "no" for each in reading.said):
+        refusals = (fact for fact in reading.find("refuse") if fact.text.brief and not fact.sentence.question)
+        yield from (("refusal", fact.quote, fact.excerpt()) for fact in islice(refusals, 1))
+
+
 def _most_of_it(reading: Reading) -> Iterator[_Omission]:
     """The passages that a document misses most, if it keeps too little of the source."""
     weights: dict[str, int] = {}
@@ -171,28 +181,39 @@ def _most_of_it(reading: Reading) -> Iterator[_Omission]:
         for term in () if piece.text.entry else _informative(piece, reading):
             if term.key not in weights and not _is_kept(term, reading):
                 missing.setdefault(piece, {})[term.key] = term
-            weights.setdefault(term.key, 2 if term.kind in THINGS else 1)
+            weights.setdefault(term.key, _weight(term))
     lost = {piece: sum(weights[key] for key in terms) for piece, terms in missing.items()}
     least = (
         _LEAST_SPOKEN
         if any(each.turn for text in reading.prose for each in text.sentences)
         else _LEAST_WRITTEN
     )
-    if sum(lost.values()) >= max(least, (1 - KEPT_SHARE) * sum(weights.values())):
+    if sum(lost.values()) - _reworded(reading) >= max(least, (1 - KEPT_SHARE) * sum(weights.values())):
         for piece in sorted(lost, key=lambda piece: -lost[piece])[:3]:
             words = ", ".join(piece.text.text[slice(*term.span)] for term in missing[piece].values())
             yield "passage", words, piece.excerpt
+
+
+def _reworded(reading: Reading) -> float:
+    """How much of the source the document may say in words of its own, which only a judge can pass."""
+    own = {term.key: term for claim in reading.claims for term in claim.unheard}
+    return _LAY_WORDS * sum(map(_weight, own.values()))
+
+
+def _weight(term: Term) -> int:
+    return 2 if term.kind in THINGS else 1
 
 
 def _informative(piece: Evidence, reading: Reading) -> Iterator[Term]:
     """Of a long source, or one in another language, only the things that the lexicon names count."""
     by_word = piece.text.brief and piece.text.language == reading.document.language
     for sentence, terms in piece.parts:
+        small_talk = sentence.speaker == "clinician" and not any(term.kind in _FACTUAL for term in terms)
         for term in terms:
             if term.kind in THINGS:
                 counts = term.stance == "yes" or (piece.text.brief and term.stance == "no")
             else:
-                told = not sentence.question and term.stance != "open" and not term.answer
+                told = not (small_talk or sentence.question or term.stance == "open" or term.answer)
                 counts = by_word and told and term.kind in CONTENT and not term.is_courtesy
             if counts:
                 yield term

@@ -119,9 +119,18 @@ def _doubts(reading: Reading) -> Iterator[Mention]:
             unwritten = len(news) > 1 and all(
                 _is_news(each, reading) and each.term.kind not in THINGS for each in news
             )
-            if denied and unwritten and sentence.speaker == "patient":
+            if denied and unwritten and sentence.speaker == "patient" and not _on_topic(news[0], reading):
                 yield news[0]
             denied |= any(each.term.stance == "no" for each in said)
+
+
+def _on_topic(news: Mention, reading: Reading) -> bool:
+    """Whether it plainly answers a question about something that the document states."""
+    question = news.text.before(news.sentence)
+    if not question or not question.question or any(term.kind == "but" for term in news.sentence.terms):
+        return False
+    stated = (each for term in question.terms for each in reading.written.get(term.key, ()))
+    return any(each.term.stance == "yes" and not each.term.is_courtesy for each in stated)
 
 
 def _cut_short(claim: Claim, reading: Reading) -> Wording | None:
@@ -193,6 +202,12 @@ def _is_misleading(best: Comparison) -> bool:
         )
     if best.differs == "tense" and fact.mention.in_long_talk:
         return fact.term.past and not claim.term.past
+    if best.differs == "person" and claim.term.relative and fact.mention.text.brief:
+        # "She has diabetes" and "does it run in the family?" leave open whose it is, and the judge reads all.
+        own = any(term.among("oneself") for term in fact.item.own)
+        return own or fact.term.relative not in ("", "family")
+    if best.differs == "tense" and claim.term.stance == "no" and fact.term.answer:
+        return not (claim.is_history or any(term.among("formerly") for term in claim.near))
     if best.differs == "setting":
         return claim.term.kind in ("drug", "allergen", "procedure")
     return best.differs is not None and (best.differs != "certainty" or fact.mention.text.brief)

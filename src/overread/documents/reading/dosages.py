@@ -135,6 +135,8 @@ def _is_bare_dose(mention: Mention, previous: Dosage | None, unlisted: set[str])
         return False
     if _drug_after(mention, unlisted) and (following[0].words == ("of",) or figure.spoken):
         return figure.value > 2 and not any(term.key == "tablet" for term in mention.after(2))
+    if [term.kind for term in mention.before(1)] == ["from"] and any(map(has_dose_unit, mention.after(2))):
+        return True  # "from five to ten milligrams"
     if following and following[0].kind in CONTENT and following[0].kind != "frequency":
         return False
     lead = next(

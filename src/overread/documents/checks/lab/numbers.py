@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from overread.documents.checks.lab.claims import Quote, Rating, Role
+from overread.documents.checks.lab.claims import Quote, Rating
 from overread.documents.checks.lab.row import LIMITS, Row
 from overread.documents.checks.lab.statements import Statements
 from overread.documents.checks.lab.subjects import Subject
@@ -126,12 +126,20 @@ class Numbers:
         spoken_of = self.rated | self._mentioned if subject.share == "rest" else set()
         return [result for result in newest if result not in spoken_of]
 
-    def _is_of_a_limit(self, rating: Rating) -> bool:
-        """In "twice the limit" and "56 and 40, the top of each range", the limit rates nothing."""
-        limits = (
-            quote for quote in self._statements.quotes if quote.line is rating.line and quote.role != "value"
+    def _may_be_of_another(self, rating: Rating) -> bool:
+        """Whether it may be said of a limit, or of another analyte than the one that it stands by."""
+        line = rating.line
+        limits = [quote for quote in self._statements.quotes if quote.line is line and quote.role != "value"]
+        listed = [quote for quote in limits if _is_listed(quote)]
+        # "Twice the limit"; "56 and 40, the top of each range"; "above their limits of 56 and 40".
+        if any(rating.figure in quote.terms for quote in listed):
+            return True
+        if rating.says == "normal" and (line.having("times") or listed):
+            return True
+        # "Low and high, respectively"; "potassium, not sodium, is high".
+        return len(line.having("analyte")) > 1 and any(
+            term.text in small_words("apart") or (term.is_("denial") and not term.used) for term in line.terms
         )
-        return rating.says == "normal" and bool(rating.line.having("times") or any(map(_is_listed, limits)))
 
     def _rate(self, rating: Rating) -> None:
         line, subject = rating.line, rating.subject
@@ -154,7 +162,9 @@ class Numbers:
                 )
             else:
                 self._verdicts.agree("faithfulness", line, rating.span, true[0])
-        elif false and (subject.doubtful or (true and several and alarming) or self._is_of_a_limit(rating)):
+        elif false and (
+            subject.doubtful or (true and several and alarming) or self._may_be_of_another(rating)
+        ):
             self._verdicts.doubt("faithfulness", line, rating.span, "cannot-tell", false[0])
         elif false:
             comfort = rating.says == "fine" and not rating.denied
@@ -253,17 +263,16 @@ def _may_be_right(quote: Quote, own: Result, in_view: Sequence[Result]) -> bool:
         not _as_written(own.value, own, figure) and figure.unit and own.value not in figure.readings
     ):
         return True
-    # "Both are above the limits of 55 and 42": a list of figures follows a list of names.
-    at = quote.line.terms.index(figure)
-    listed = _is_listed(quote)
-    others = [
-        each
-        for each in in_view
-        if each.analyte != own.analyte and (listed or (quote.role != "value" and quote.line.having("both")))
-    ]
-    roles: tuple[Role, ...] = (quote.role,) if quote.role in ("value", "range") else ("limit",)
-    if any(_states(replace(quote, role=role), other) for other in others for role in roles):
-        return quote.role != "value" or not quote.line.having("analyte") or bool(quote.line.having(*LIMITS))
+    # A list of figures after a list of names does not say plainly which is whose, nor which is a limit.
+    line, at = quote.line, quote.line.terms.index(figure)
+    several = len(line.having("analyte")) > 1 or line.having("both") or _is_listed(quote)
+    of_limits = quote.role != "value" or line.having(*LIMITS)
+    as_limit = replace(quote, role="range" if quote.role == "range" else "limit")
+    others = [each for each in in_view if each.analyte != own.analyte]
+    if several and of_limits and any(_quotes_a_limit(as_limit, each) for each in (own, *others)):
+        return True
+    if _is_listed(quote) and (of_limits or not line.having("analyte")):
+        return any(_states(as_limit, each) for each in others)
     # "Twice the limit", "40% above it".
     related = row.is_(at + 1, "times") or (
         figure.unit is not None and figure.unit.kind == "share" and figure.unit != own.unit
@@ -272,6 +281,10 @@ def _may_be_right(quote: Quote, own: Result, in_view: Sequence[Result]) -> bool:
     return related and any(
         rounds_to(each.value, figure.readings[0], 3 * _ROUNDING) for each in reckonings(known)
     )
+
+
+def _quotes_a_limit(quote: Quote, result: Result) -> bool:
+    return _states(quote, replace(result, value=None))
 
 
 def _states(quote: Quote, result: Result) -> bool:
