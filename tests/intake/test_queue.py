@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from overread.domain.errors import StoreRefused, Unavailable
+from overread.jobs.event_rows import Origin
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import Origin
 from overread.jobs.reviewing import FALLBACK_PAUSES
 from overread.jobs.workflows import Jobs
 from overread.service.worklist import Filter

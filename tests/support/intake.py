@@ -56,7 +56,7 @@ class Feed:
         timers, self._timers = self._timers, []
         for retry, item, attempt in timers:
             retry(item, attempt)
-        self.inbox.retry_unfinished()
+        self.inbox.turns.retry_unfinished()
         self.work()
 
     def rows(self):

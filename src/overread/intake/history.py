@@ -22,8 +22,9 @@ from overread.extract.json_values import Entry
 from overread.intake.history_files import Item, files_in, items_of
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Message, read_header
 from overread.intake.messages import patients_in_passing, reader_for
+from overread.jobs.event_rows import Origin
 from overread.jobs.events import About, BirthDateEvent, ChartEvent, Event, MergeEvent, OrderEvent
-from overread.jobs.inbox import Inbox, Origin
+from overread.jobs.inbox import Inbox
 from overread.jobs.on_feed import OTHER_BIRTH_DATE
 from overread.service.runtime import Service
 from overread.service.worklist import Filter

@@ -6,8 +6,9 @@ from typing import Any
 
 from overread.domain.errors import BadInput, LimitExceeded, NotFound
 from overread.extract.json_values import parse_json
+from overread.jobs.event_rows import Origin
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import EventSummary, Inbox, Origin
+from overread.jobs.inbox import EventSummary, Inbox
 from overread.jobs.on_chart import CHART_TYPES
 from overread.jobs.on_resource import TRIGGER_TYPES
 from overread.service.queries import Queries

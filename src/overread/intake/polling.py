@@ -15,8 +15,9 @@ import sqlalchemy as sa
 from overread.db.tables import poll_cursors as _cursors
 from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefused
 from overread.domain.values import Value, digest
+from overread.jobs.event_rows import Origin
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import Inbox, Origin
+from overread.jobs.inbox import Inbox
 from overread.jobs.on_chart import CHART_TYPES, OnChart
 from overread.jobs.on_order import starts_review
 from overread.jobs.on_resource import TRIGGER_TYPES, is_long_past

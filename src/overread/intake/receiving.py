@@ -9,7 +9,8 @@ from overread.intake.about import about, about_refused
 from overread.intake.acks import Ack, acknowledge
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Fault, Header, Message, NotStored, Refusal, read_header
 from overread.intake.messages import patients_in_passing, reader_for
-from overread.jobs.inbox import MAX_KEPT_BYTES, EventSummary, Inbox, Origin, Route
+from overread.jobs.event_rows import Origin, Route
+from overread.jobs.inbox import MAX_KEPT_BYTES, EventSummary, Inbox
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,14 @@ import time
 
 from overread.domain.errors import NotFound, OverreadError, StoreRefused, Unavailable
 from overread.jobs.events import BirthDateEvent, ChartEvent, MergeEvent, OrderEvent, ReportEvent
-from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.inbox import Inbox
 from overread.jobs.on_chart import OnChart
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.on_order import OnOrder
 from overread.jobs.on_resource import OnResource
 from overread.jobs.placeholders import show
 from overread.jobs.repeating import cause_of
+from overread.jobs.turns import Due, Outcome
 from overread.service.erasing import erase_expired
 from overread.service.progress import Again
 
@@ -33,14 +34,15 @@ class Handling:
 
     def handle(self, event: str) -> Again | None:
         """It can be repeated safely. ``Unavailable`` if the outcome could not be stored."""
-        if (due := self._inbox.take(int(event))) is None:
+        if (due := self._inbox.turns.take(int(event))) is None:
             return None
         age = time.time() - due.received
         try:
             outcome = self._apply(due)
         except Exception as error:
             outcome = self._after(error, due, age)
-        for ended in self._inbox.settle(due, outcome):  # a report that was missing for want of its patient
+        # A report may have been missing for want of its patient.
+        for ended in self._inbox.turns.settle(due, outcome):
             self._feed.review(self._inbox.service.case_records.evidence.withdraw(ended))
         if outcome.state == "failed":
             logger.error("event %d failed: %s", due.id, outcome.cause)

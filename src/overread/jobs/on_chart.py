@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.feed import spellings
 from overread.jobs.events import ReportEvent
-from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.inbox import Inbox
+from overread.jobs.turns import Due, Outcome
 from overread.service.priors import AWAITS_REPORT
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields

@@ -6,7 +6,8 @@ from datetime import datetime
 from overread.domain.chart import Patient
 from overread.domain.feed import FeedDiagnosis, FeedReport, Person
 from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent, OrderEvent
-from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.inbox import Inbox
+from overread.jobs.turns import Due, Outcome
 from overread.service.worklist import Filter
 from overread.store.feed.numbers import Match
 from overread.store.patients import AmbiguousPatient

@@ -10,10 +10,11 @@ from dataclasses import replace
 from overread.domain.chart import Patient, Trigger
 from overread.domain.feed import Person
 from overread.jobs.events import OrderEvent
-from overread.jobs.inbox import Due, Inbox, Outcome
+from overread.jobs.inbox import Inbox
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.order_history import as_if_in_time, is_same_order, overtakers
 from overread.jobs.placeholders import placeholder_for, same_order, show
+from overread.jobs.turns import Due, Outcome
 from overread.language.exams import modality_code
 from overread.service.priors import updated_trigger
 from overread.service.worklist import CaseRow, Filter
@@ -50,7 +51,7 @@ class OnOrder:
             cases = ", ".join(row.id for row in known_as)
             return Outcome("failed", f"the filler number fits several cases: {cases}")
         named = _with(event, order=known_as[0].order) if known_as else event
-        before = self._inbox.said_before(due, named)
+        before = self._inbox.turns.said_before(due, named)
         later = overtakers(named, before)
         meant = as_if_in_time(named, later)
         self._take_placer_number(meant)

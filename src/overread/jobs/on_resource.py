@@ -10,10 +10,11 @@ from overread.domain.chart import Patient, Trigger
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.values import digest
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import STALE_ORDER, Due, Inbox, Outcome
+from overread.jobs.inbox import STALE_ORDER, Inbox
 from overread.jobs.on_chart import OnChart
 from overread.jobs.on_order import starts_review, unless_replaced
 from overread.jobs.placeholders import show
+from overread.jobs.turns import Due, Outcome
 from overread.service.case_records import CaseRecords
 from overread.service.priors import updated_trigger
 from overread.service.worklist import CaseRow, Filter

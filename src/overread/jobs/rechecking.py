@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator
 from datetime import date
 
 from overread.domain.errors import StoreRefused
+from overread.jobs.event_rows import Origin
 from overread.jobs.events import ResourceEvent
-from overread.jobs.inbox import Inbox, Origin
+from overread.jobs.inbox import Inbox
 from overread.service.evidence import RULES, versions_of
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields

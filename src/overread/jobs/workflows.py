@@ -61,7 +61,7 @@ class Jobs:
         self.inbox, self.engine = Inbox(service), Engine(service)
         self.handling, self.reviewing = Handling(self.inbox), Reviewing(self.inbox)
         inbox, engine, reviewing, settings = self.inbox, self.engine, self.reviewing, service.settings
-        self._service = service
+        turns, self._service = inbox.turns, service
         self._notified = 0.0
         self._dispatcher = Repeating("dispatcher", self._dispatch)
         self._following = Repeating("set-up", self._follow_setup)  # a schedule runs in one process only
@@ -72,7 +72,7 @@ class Jobs:
 
         calls = 2 * settings.model_concurrency if settings.model or settings.council else 0
         self.queues = [
-            Queue("events", inbox.due_lanes, inbox.due_events, self.handling.handle, inbox.retry, 2, 30),
+            Queue("events", turns.due_lanes, turns.due_events, self.handling.handle, turns.retry, 2, 30),
             reviews("reviews", ["exam", "mdt"], settings.workers or calls or 2, 6),
             # Apart, because a local model works on one document for many seconds.
             reviews("documents", ["document"], settings.workers or calls or 1),
@@ -98,7 +98,7 @@ class Jobs:
         engine.schedule("evidence", "* * * * *", self.rechecking.resources)
         # A full disk or a dead worker can lose a timer. These are the longest pauses in any case.
         engine.schedule("held-up", "*/30 * * * * *", self._retry_held_up)
-        engine.schedule("waiting", "*/5 * * * *", inbox.retry_unfinished)
+        engine.schedule("waiting", "*/5 * * * *", inbox.turns.retry_unfinished)
         engine.schedule("store-level", "*/20 * * * * *", service.backup_recovery.keep_level)
         engine.schedule(
             "older-cases", "*/10 * * * * *", partial(service.case_records.count_older, engine.stopping.is_set)
@@ -111,7 +111,7 @@ class Jobs:
 
     def start(self) -> None:
         # A setting may have been mended meanwhile, and a restored backup has no timers.
-        self.inbox.retry_unfinished()
+        self.inbox.turns.retry_unfinished()
         self.reviewing.retry_fallbacks(also_tried=True)
         self._service.case_records.due_tasks.hasten()
         self.engine.start()
@@ -144,7 +144,7 @@ class Jobs:
             DBOS.sleep(OUTBOX_SECONDS)
 
     def _retry_held_up(self) -> None:
-        self.inbox.retry_unfinished(events.c.state == "pending")
+        self.inbox.turns.retry_unfinished(events.c.state == "pending")
         self.reviewing.retry_fallbacks()
 
     def _follow_setup(self) -> float:

@@ -12,6 +12,7 @@ from overread.ledger.extensions import fhir_string
 from overread.store.port import Resource
 
 LOOK = "look"
+DICOM_CODES = "http://dicom.nema.org/resources/ontology/DCM"
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 
@@ -62,10 +63,7 @@ def audit_event(action: str, who: Author, when: datetime, case: str, patient: st
             "profile": [vocabulary.DEFINITIONS + "audit-event"],
             "tag": [{"system": vocabulary.AUDIT_KEYS, "code": uuid.uuid4().hex}],
         },
-        "type": {
-            "system": "http://dicom.nema.org/resources/ontology/DCM",
-            "code": "110110",
-        },  # Patient Record
+        "type": {"system": DICOM_CODES, "code": "110110"},  # Patient Record
         "subtype": [{"system": vocabulary.AUDIT_ACTIONS, "code": action}],
         "action": "R" if action == LOOK else "C",
         "recorded": when.isoformat(timespec="milliseconds"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from overread.domain.actions import Author
-from overread.ledger.audit import LOOK, audit_event
+from overread.ledger.audit import DICOM_CODES, LOOK, audit_event
 from overread.ledger.extensions import fhir_string
 from overread.ledger.outbox import Parcel
 from overread.service.runtime import Service
@@ -54,8 +54,8 @@ def case_event(
 
 def setup_event(service: Service, who: Author, details: Mapping[str, str]) -> Resource:
     """Something that an administrator did."""
-    rest = {"system": f"{_HL7}/audit-event-type", "code": "rest"}
-    return case_event(service, SET_UP, who, "", None, details) | {"type": rest, "action": "U"}
+    alert = {"system": DICOM_CODES, "code": "110113"}  # Security Alert, which covers configuration
+    return case_event(service, SET_UP, who, "", None, details) | {"type": alert, "action": "U"}
 
 
 def list_event(service: Service, who: Author, asked: str, rows: Sequence[CaseRow]) -> Resource:

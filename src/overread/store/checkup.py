@@ -20,7 +20,7 @@ _READ = (
     "ServiceRequest", "Appointment", "List", "Basic", "Provenance", "AuditEvent", "Task",
     "Composition", "Procedure", "Observation",
 )  # fmt: skip
-_WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task")
+_WRITTEN = ("Basic", "Provenance", "AuditEvent", "Task", "Composition")
 _FORBIDDEN = (401, 403, 404, 405)
 _TRANSPORT = {"fhir_url", "fhir_ca_file", "fhir_timeout"}
 
