@@ -175,7 +175,7 @@ def test_a_cancellation_does_not_pass_an_order_whose_outcome_could_not_be_stored
     feed.receive(orm())
     feed.receive(orm(control="CA"))
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(feed.inbox, "settle", full)
+        patch.setattr(feed.inbox.turns, "settle", full)
         feed.jobs.handling.handle("1")
     feed.jobs.handling.handle("2")
     feed.work()

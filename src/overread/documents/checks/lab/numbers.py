@@ -251,7 +251,7 @@ def _is_listed(quote: Quote) -> bool:
     row = Row(quote.line.terms)
     ends = ((quote.line.terms.index(quote.terms[0]), -1), (quote.line.terms.index(quote.terms[-1]), 1))
     return any(
-        row.is_(at + 2 * way, "figure") and (row.is_(at + way, "joint") or row.text(at + way) == ",")
+        row.is_(at + 2 * way, "figure") and (row.is_(at + way, "joint") or row.text(at + way) in (",", "/"))
         for at, way in ends
     )
 
@@ -266,7 +266,7 @@ def _may_be_right(quote: Quote, own: Result, in_view: Sequence[Result]) -> bool:
     # A list of figures after a list of names does not say plainly which is whose, nor which is a limit.
     line, at = quote.line, quote.line.terms.index(figure)
     several = len(line.having("analyte")) > 1 or line.having("both") or _is_listed(quote)
-    of_limits = quote.role != "value" or line.having(*LIMITS)
+    of_limits = quote.role != "value" or (_is_listed(quote) and line.having(*LIMITS))
     as_limit = replace(quote, role="range" if quote.role == "range" else "limit")
     others = [each for each in in_view if each.analyte != own.analyte]
     if several and of_limits and any(_quotes_a_limit(as_limit, each) for each in (own, *others)):
