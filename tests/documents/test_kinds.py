@@ -160,6 +160,7 @@ def test_it_does_not_clear_even_if_a_judge_passes_every_claim(source, note):
         (talk("No nausea?|No."), "No nausea."),
         (rozhovor("Nemáte kašel?|Nemám."), "Kašel neguje."),
         (rozhovor("Nemáte kašel?|Mám."), "Má kašel."),
+        (rozhovor("Máte kašel?|Mám."), "Subj.: Má kašel."),
         (taken(asNeededBoolean=True), "Tramadol 50 mg as needed."),
     ],
 )

@@ -102,7 +102,7 @@ def _parse(value: JsonValue) -> _Reply:
     return reply
 
 
-class CheckedJudge:
+class Council:
     """One document before the council. Judges see it masked; their quotes are mapped back."""
 
     def __init__(
@@ -140,7 +140,7 @@ class CheckedJudge:
             masked for masked in map(self._mask.apply, dict.fromkeys(quotes)) if masked and masked in shown
         ]
 
-    def hear(
+    def vote(
         self, judges: Sequence[Judge], tools: Mapping[str, Tool], language: Language, note: str | None
     ) -> list[tuple[Vote, Trace]]:
         prompt = self.prompt(note)

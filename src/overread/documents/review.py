@@ -12,7 +12,7 @@ from overread.documents.catalogue import Catalogue
 from overread.documents.check import CheckReport, Exhibit
 from overread.documents.composed import Composed
 from overread.documents.connectors import Connectors
-from overread.documents.council import CheckedJudge, Judge, seat_judges
+from overread.documents.council import Council, Judge, seat_judges
 from overread.documents.council_tools import council_tools
 from overread.documents.judging import ENTAILMENT, LOCAL_JUDGE, UNSUPPORTED, Account, ClaimJudge, as_words
 from overread.documents.local_judge import LocalJudge
@@ -49,11 +49,11 @@ class _Opened:
     def blank(self) -> bool:
         return not any(char.isalnum() for char in self.document.text)
 
-    def hearing(self, account: Account) -> CheckedJudge:
+    def council(self, account: Account) -> Council:
         source = self.exhibit.source
         prose = [self.document.text, *(passage.text for passage in source.passages)]
         mask = Mask(source.patient(self.case.patient), prose=prose)
-        return CheckedJudge(self.pack, self.document, source, mask, account.with_evidence())
+        return Council(self.pack, self.document, source, mask, account.with_evidence())
 
 
 class DocumentReviewer:
@@ -104,7 +104,7 @@ class DocumentReviewer:
         if judges and not opened.blank:
             names = (name for judge in judges for name in judge.role.tools)
             tools = council_tools(names, opened.exhibit, self._library, self.catalogue, self._connectors)
-            heard = opened.hearing(account).hear(judges, tools, self._settings.language, note)
+            heard = opened.council(account).vote(judges, tools, self._settings.language, note)
         return self._conclude(opened, account, heard, note)
 
     def check_only(self, case: DocumentCase, *, pack: Pack | None = None) -> DocumentReview:
@@ -121,15 +121,15 @@ class DocumentReviewer:
         """Validate the stored answers and run the checks again, with no model call."""
         opened, account = self._checked(case, pack)
         account.recall(stored)
-        hearing = opened.hearing(account)
+        council = opened.council(account)
         traces = (trace for trace in stored.traces if trace.task != ENTAILMENT)
-        heard = [hearing.again(vote, trace) for vote, trace in zip(stored.votes, traces, strict=True)]
+        heard = [council.again(vote, trace) for vote, trace in zip(stored.votes, traces, strict=True)]
         return self._conclude(opened, account, heard, stored.note)
 
     def prompts(self, case: DocumentCase, *, pack: Pack | None = None) -> list[str]:
         """What each judge would be sent, to estimate a run's cost before it starts."""
         opened, account = self._checked(case, pack)
-        prompt, language = opened.hearing(account).prompt(None), self._settings.language
+        prompt, language = opened.council(account).prompt(None), self._settings.language
         return [
             system_prompt(opened.pack, j.name, j.role, language) + prompt for j in self.judges(opened.pack)
         ]

@@ -39,8 +39,8 @@ LISTABLE = CONDITIONS | {"comma", "and", "or", "site", "qualifier"}
 
 _LIMITING = ("if", "past", "no", "absent", "narrowing", "relative")
 _LABEL = re.compile(
-    r"^[ \t•*#>-]*+(?P<label>[^\W\d][^\n:.,?]{0,40}?)\**+(?::\**+|[ \t\r]*+$)"
-    r"|(?<=[.?!] )(?P<inline>[^\W\d]\w{0,24}):",
+    r"^[ \t•*#>-]*+(?P<label>[^\W\d][^\n:.,?]{0,40}?)\**+(?:\.?:\**+|[ \t\r]*+$)"
+    r"|(?<=[.?!] )(?P<inline>[^\W\d]\w{0,24})\.?:",
     re.MULTILINE,
 )
 _SCHEDULE = re.compile(r"(?<![\w.,/-])(?:(?:\d(?:,5)?|1/2|½) ?[-–] ?){2,3}(?:1/2|\d(?:,5)?|½)(?![\w/-])")
