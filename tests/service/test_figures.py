@@ -7,8 +7,8 @@ import pytest
 from overread.db import tables
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.ledger.records import Draft, Pointer
+from overread.service.facility_requests import RequestsByFacility
 from overread.service.figures import read_figures
-from overread.service.request_desk import RequestDesk
 from tests.support.hospital import (
     CHEST_IN_LIPOV,
     act,
@@ -83,7 +83,7 @@ def test_any_period_adds_up(service, days, step):
 
 @pytest.mark.parametrize("upgraded", [False, True])
 def test_a_rebuild_or_an_upgrade_makes_the_same_from_the_ledger(service, upgraded):
-    before = read_figures(service), RequestDesk(service).groups()
+    before = read_figures(service), RequestsByFacility(service).groups()
     with service.database.write() as connection:
         connection.execute(tables.figures.delete())
         connection.execute(tables.open_requests.delete())
@@ -91,4 +91,4 @@ def test_a_rebuild_or_an_upgrade_makes_the_same_from_the_ledger(service, upgrade
             connection.exec_driver_sql("INSERT INTO uncounted_cases SELECT id FROM cases")
     assert read_figures(service).uncounted == (7 if upgraded else 0)
     service.case_records.count_older(lambda: False) if upgraded else service.case_records.rebuild()
-    assert (read_figures(service), RequestDesk(service).groups()) == before
+    assert (read_figures(service), RequestsByFacility(service).groups()) == before

@@ -9,10 +9,10 @@ from overread.domain.actions import RequestEnd
 from overread.domain.chart import Identifier, Patient
 from overread.domain.errors import BadInput, Conflict
 from overread.service.contacts import Reach
+from overread.service.facility_requests import RequestsByFacility, late_before
 from overread.service.letters import birth_number
 from overread.service.mail import MailFailed, send_mail
 from overread.service.open_requests import INSURERS
-from overread.service.request_desk import RequestDesk, late_before
 from overread.settings import Settings
 from tests.support.hospital import (
     ALENA,
@@ -57,13 +57,13 @@ def second_case(service):
 
 
 def prepared(service, facility="T_LIPOV", now=None):
-    desk = RequestDesk(service, now)
-    return desk.message(desk.group(facility, ALENA))
+    by_facility = RequestsByFacility(service, now)
+    return by_facility.message(by_facility.group(facility, ALENA))
 
 
 def approve(service, message, facility="T_LIPOV", now=None, **how):
     parts = [part.id for part in message.parts]
-    return RequestDesk(service, now).approve(ALENA, facility, parts, message.opening, **how)
+    return RequestsByFacility(service, now).approve(ALENA, facility, parts, message.opening, **how)
 
 
 def tasks(service):
@@ -134,19 +134,21 @@ def test_a_late_request_comes_back_to_the_top_as_a_reminder_and_goes_when_the_st
     bukov = report("d3", CHEST_IN_LIPOV.replace("Lipově", "Bukově"), subject="p3")
     open_case(service, order(id="t3", subject="p3", day="2026-03-20"), patient("p3"), bukov)
     later = datetime.now(PRAGUE) + timedelta(days=9)
-    orders = [[group.facility for group in RequestDesk(service, now).groups()] for now in (None, later)]
+    orders = [
+        [group.facility for group in RequestsByFacility(service, now).groups()] for now in (None, later)
+    ]
     assert orders == [["T_BUKOV", "T_LIPOV"], ["T_LIPOV", "T_BUKOV"]]
     assert "a reminder" in prepared(service, now=later).parts[0].text
     service.store.load([study("s2", "CT hrudníku", "2025-09-12")])
     service.review(case.id)
-    assert [group.facility for group in RequestDesk(service).groups()] == ["T_BUKOV"]
+    assert [group.facility for group in RequestsByFacility(service).groups()] == ["T_BUKOV"]
 
 
 def test_a_corrected_contact_outlives_a_new_directory(service):
     listed = service.contacts.get("T_LIPOV")
     assert (listed.reach.channel, listed.confirmed) == ("email", None)
     corrected = Reach(channel="phone", email=ADDRESS, phone="+420 000 000 777")
-    RequestDesk(service).confirm_contact(ALENA, "T_LIPOV", corrected, listed.reach.version)
+    RequestsByFacility(service).confirm_contact(ALENA, "T_LIPOV", corrected, listed.reach.version)
     with pytest.raises(Conflict):
         service.contacts.confirm("T_LIPOV", listed.reach, listed.reach.version, BORIS)
     service.settings.facilities.write_text(FACILITIES + "T_NEW,Nová,Nov,,\n", encoding="utf-8")
@@ -188,7 +190,10 @@ def test_a_missing_report_joins_the_facilitys_message_and_its_task_ends_when_it_
 
 def test_the_insurers_statement_is_asked_for_one_patient_at_a_time(service):
     case = service.actions.request_statement(act(missing_ct(service)), "Prosíme o výpis.")
-    assert (RequestDesk(service).groups()[-1].facility, prepared(service, INSURERS)) == (INSURERS, None)
+    assert (RequestsByFacility(service).groups()[-1].facility, prepared(service, INSURERS)) == (
+        INSURERS,
+        None,
+    )
     case = service.actions.end_request(act(case), RequestEnd(item="statement", outcome="unobtainable"))
     assert tasks(service) == [("request-statement", "failed")]
     case = service.actions.take_back(act(case), [case.head])

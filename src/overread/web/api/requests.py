@@ -13,8 +13,8 @@ from overread.domain.values import Language
 from overread.language.phrases import Phrases
 from overread.service.actions import MAX_NOTE
 from overread.service.contacts import Contact, Reach
+from overread.service.facility_requests import MAX_ITEMS, Group, RequestsByFacility, Stage
 from overread.service.mail import MailFailed
-from overread.service.request_desk import MAX_ITEMS, Group, RequestDesk, Stage
 from overread.web.access import TheService, Unconfined, UnconfinedCollector
 from overread.web.api.acting import Action, TheActing
 from overread.web.api.routing import TheLanguage, api_router
@@ -110,7 +110,9 @@ class EndRequest(Action):
 @router.get("/requests")
 def list_requests(_who: Unconfined, service: TheService, language: TheLanguage) -> AllRequests:
     """What is wanted, by facility. Those with a late request come first."""
-    return AllRequests(facilities=[_requests(group, language) for group in RequestDesk(service).groups()])
+    return AllRequests(
+        facilities=[_requests(group, language) for group in RequestsByFacility(service).groups()]
+    )
 
 
 @router.get("/requests/message")
@@ -121,9 +123,9 @@ def prepare_message(
     facility: Annotated[str, Query(max_length=400)],
 ) -> PreparedMessage:
     """One message for all that this facility has not been asked for, or is late with."""
-    desk = RequestDesk(service)
-    group = desk.group(facility, who.author)
-    if (message := desk.message(group)) is None:
+    by_facility = RequestsByFacility(service)
+    group = by_facility.group(facility, who.author)
+    if (message := by_facility.message(group)) is None:
         return PreparedMessage(**dict(_requests(group, language)))
     parts = [MessagePart(id=part.id, text=part.text) for part in message.parts]
     return PreparedMessage(**dict(_requests(group, language)) | vars(message) | {"parts": parts})
@@ -132,9 +134,9 @@ def prepare_message(
 @router.post("/requests/message")
 def approve_message(who: UnconfinedCollector, service: TheService, body: Approval) -> Approved:
     """Record it on each case, with a `Task` for each item. If mailing it fails, nothing is recorded."""
-    desk = RequestDesk(service)
+    by_facility = RequestsByFacility(service)
     try:
-        cases = desk.approve(who.author, body.facility, body.parts, body.opening, send_to=body.send_to)
+        cases = by_facility.approve(who.author, body.facility, body.parts, body.opening, send_to=body.send_to)
     except Conflict as error:
         raise _worded(409, "conflict", error, "message_changed", "parts") from None
     except MailFailed as error:
@@ -147,7 +149,9 @@ def confirm_contact(who: UnconfinedCollector, service: TheService, body: Confirm
     """Confirm how a facility is reached, or correct it. That outlives new uploads of the directory."""
     reach = Reach.model_validate(dict(body))
     try:
-        return _contact(RequestDesk(service).confirm_contact(who.author, body.facility, reach, body.version))
+        return _contact(
+            RequestsByFacility(service).confirm_contact(who.author, body.facility, reach, body.version)
+        )
     except Conflict as error:
         raise _worded(409, "conflict", error, "contact_changed", "version") from None
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Request, Response
 
 from overread.domain.actions import Channel
+from overread.service.facility_requests import RequestsByFacility
 from overread.service.open_requests import INSURERS, NO_FACILITY
-from overread.service.request_desk import RequestDesk
 from overread.service.requests import is_reported
 from overread.web.access import TheQueries, TheService, Unconfined, require
 from overread.web.pages.case_view import TheCaseView
@@ -38,14 +38,14 @@ def _mailto(addresses: str | None, subject: str) -> str:
 @router.get("/requests")
 def open_requests(request: Request, _who: Unconfined, service: TheService, queries: TheQueries) -> Response:
     revision = queries.revision()
-    return _show(request, service, "all", revision=revision, groups=RequestDesk(service).groups())
+    return _show(request, service, "all", revision=revision, groups=RequestsByFacility(service).groups())
 
 
 @router.get("/requests/facility")
 def one_facility(request: Request, who: Unconfined, service: TheService, ae: str = "") -> Response:
-    desk = RequestDesk(service)
-    group = desk.group(ae, who.author)
-    message = desk.message(group) if "collector" in who.roles else None
+    by_facility = RequestsByFacility(service)
+    group = by_facility.group(ae, who.author)
+    message = by_facility.message(group) if "collector" in who.roles else None
     addresses = group.contact.reach.addresses if group.contact else []
     return _show(
         request,

@@ -98,7 +98,7 @@ def _calendar(country: str) -> "HolidayBase":
     return country_holidays(country)
 
 
-class RequestDesk:
+class RequestsByFacility:
     """It spans patients, so it is not for a caller who is confined to one."""
 
     def __init__(self, service: Service, now: datetime | None = None) -> None:
