@@ -1,7 +1,7 @@
 """Overread's own database: SQLite in the data folder, or PostgreSQL when several machines share the work."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,31 @@ class Database:
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An ``INSERT`` that knows ``ON CONFLICT``."""
         return postgresql.insert(table) if self.shared else sqlite.insert(table)
+
+    def upsert(
+        self, table: sa.Table, where: sa.ColumnElement[bool] | None = None
+    ) -> sqlite.Insert | postgresql.Insert:
+        """An ``INSERT`` of a whole row that replaces the one with its key, if ``where`` holds of that."""
+        insert = self.insert(table)
+        rest = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+        return insert.on_conflict_do_update(index_elements=table.primary_key, set_=rest, where=where)
+
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
+        with self.read() as connection:
+            return connection.execute(query).all()
+
+    def scalars(self, query: sa.Select[Any]) -> list[Any]:
+        with self.read() as connection:
+            return list(connection.scalars(query))
+
+    def scalar(self, query: sa.Select[Any]) -> Any:
+        with self.read() as connection:
+            return connection.scalar(query)
+
+    def execute(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> None:
+        """One statement, as a transaction of its own."""
+        with self.write() as connection:
+            connection.execute(statement, values)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:

@@ -141,8 +141,7 @@ class Inbox:
             query = query.where(_events.c.state.in_(states))
         if before is not None:
             query = query.where(_events.c.number < _bounded(before))
-        with self._database.read() as connection:
-            return [_summary(row) for row in connection.execute(query)]
+        return [_summary(row) for row in self._database.rows(query)]
 
     def problems(self, *, limit: int = 100, before: int | None = None) -> list[EventSummary]:
         """For a person to see: refused messages, and failed events such as an ambiguous patient."""
@@ -167,16 +166,14 @@ class Inbox:
         return (origin_of(row), bytes(row.message)) if row.state == "refused" else None
 
     def close(self, event_id: int, why: str) -> EventSummary:
-        with self._database.write() as connection:
-            connection.execute(_events.update().where(_events.c.number == event_id), CLOSED | {"cause": why})
+        self._database.execute(_events.update().where(_events.c.number == event_id), CLOSED | {"cause": why})
         return self.event(event_id)
 
     def depth(self) -> dict[str, int]:
         """Events that are not done, by state; the reviews that are asked for; and the outbox."""
         states = ("pending", "waiting", "failed", "refused")
         query = sa.select(_events.c.state, sa.func.count()).where(_events.c.state.in_(states))
-        with self._database.read() as connection:
-            counts = {row[0]: row[1] for row in connection.execute(query.group_by(_events.c.state))}
+        counts = {row[0]: row[1] for row in self._database.rows(query.group_by(_events.c.state))}
         return {state: counts.get(state, 0) for state in states} | {
             "reviews": self.service.worklist.count_due(),
             "outbox": self.service.ledger.outbox.count(),
@@ -202,17 +199,15 @@ class Inbox:
         if row.subject and not row.cases and isinstance(event_reader().validate_json(row.body), OrderEvent):
             # It names no case, so nothing could mark it as replaced when a newer one was applied.
             newer = (_events.c.state == "done") & (_events.c.subject == row.subject) & (_events.c.cases != "")
-            with self._database.read() as connection:
-                if connection.scalar(sa.select(sa.exists().where(newer, _events.c.number > row.number))):
-                    raise Conflict("a newer message about this order has been applied: send this one anew")
+            if self._database.scalar(sa.select(sa.exists().where(newer, _events.c.number > row.number))):
+                raise Conflict("a newer message about this order has been applied: send this one anew")
         self._revive(_events.c.number == row.number)
         return self.event(event_id)
 
     def arrived(self, names: Iterable[str]) -> None:
         """These identifiers or references are in the store now, so what awaits them goes next."""
         query = sa.select(_events.c.number, _events.c.awaits).where(_events.c.state.in_(UNFINISHED))
-        with self._database.read() as connection:
-            waiting = connection.execute(query).all()
+        waiting = self._database.rows(query)
         tokens = set(map(token, names)) if waiting else set()
         woken = [row.number for row in waiting if not tokens.isdisjoint((row.awaits or "").split())]
         for start in range(0, len(woken), _AT_ONCE):
@@ -244,8 +239,7 @@ class Inbox:
         unfinished = sa.and_(
             _events.c.state.in_((*UNFINISHED, "dismissed")), _events.c.body.is_not(None), which
         )
-        with self._database.write() as connection:
-            connection.execute(_events.update().where(unfinished), {"state": "waiting", "priority": _REVIVED})
+        self._database.execute(_events.update().where(unfinished), {"state": "waiting", "priority": _REVIVED})
         self.on_accepted()
 
     def _get(self, event_id: int) -> sa.Row[Any]:

@@ -73,8 +73,7 @@ class OnResource:
 
     def prune(self) -> None:
         old = time.time() - self._service.settings.keep_events_days * 86_400
-        with self._service.database.write() as connection:
-            connection.execute(_applied.delete().where(_applied.c.applied < old))
+        self._service.database.execute(_applied.delete().where(_applied.c.applied < old))
 
     def _gone(self, reference: str) -> list[str]:
         """End the cases that a deleted resource had opened, and review those that had read it."""
@@ -87,8 +86,7 @@ class OnResource:
                 self._book.request_review(row.id)
             self._book.evidence.amend(row.id, {}, forget=[reference])
         if rows:
-            with self._service.database.write() as connection:
-                connection.execute(_applied.delete().where(_applied.c.reference == reference))
+            self._service.database.execute(_applied.delete().where(_applied.c.reference == reference))
         return [row.id for row in rows]
 
     def _document(self, resource: Resource, event: ResourceEvent) -> Outcome:
@@ -114,10 +112,7 @@ class OnResource:
         settings, database = self._service.settings, self._service.database
         content = digest(fields.content(resource))
         before = list(self._book.worklist.all(Filter(reference=event.reference)))
-        with database.read() as connection:
-            last = connection.scalar(
-                sa.select(_applied.c.content).where(_applied.c.reference == event.reference)
-            )
+        last = database.scalar(sa.select(_applied.c.content).where(_applied.c.reference == event.reference))
         if last == content and not event.requested and all(row.patient for row in before):
             return Outcome(cause="it has not changed", cases=[row.id for row in before])
         orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)
@@ -156,10 +151,8 @@ class OnResource:
             return Outcome("waiting" if waits else "failed", next(iter(stuck.values())).cause, cases, stuck)
         if not cases:
             return Outcome(cause="it starts no review")
-        values = {"content": content, "applied": time.time()}
-        with database.write() as connection:
-            upsert = database.insert(_applied).values(reference=event.reference, **values)
-            connection.execute(upsert.on_conflict_do_update(index_elements=["reference"], set_=values))
+        applied = {"reference": event.reference, "content": content, "applied": time.time()}
+        database.execute(database.upsert(_applied), applied)
         return Outcome(cases=cases)
 
     def _order(self, patient: Patient, order: Order, event: ResourceEvent) -> CaseRow | None:

@@ -27,14 +27,13 @@ class Problem(NamedTuple):
 
 class Problems:
     def __init__(self, inbox: Inbox) -> None:
-        self._inbox, self._service = inbox, inbox.service
+        self._inbox, self._service, self._database = inbox, inbox.service, inbox.service.database
 
     def newest(self, *, limit: int, before: int | None = None) -> list[Problem]:
         events = self._inbox.problems(limit=limit, before=before)
         query = sa.select(_events.c.number, _events.c.about, _events.c.key)
-        with self._service.database.read() as connection:
-            rows = connection.execute(query.where(_events.c.number.in_([one.id for one in events])))
-            found = {row.number: row for row in rows}
+        rows = self._database.rows(query.where(_events.c.number.in_([one.id for one in events])))
+        found = {row.number: row for row in rows}
         problems = []
         for event, row in ((event, found[event.id]) for event in events if event.id in found):
             about = About.model_validate_json(row.about) if row.about else None
@@ -57,8 +56,7 @@ class Problems:
         query = sa.select(_events.c.about).where(
             _events.c.state.in_(("pending", "waiting")), _events.c.about.is_not(None)
         )
-        with self._service.database.read() as connection:
-            return list(map(About.model_validate_json, connection.scalars(query.limit(limit))))
+        return list(map(About.model_validate_json, self._database.scalars(query.limit(limit))))
 
     def dismiss(self, event_id: int, who: Author) -> EventSummary:
         """It leaves the list. A case that it concerns stays as it is."""
@@ -67,22 +65,19 @@ class Problems:
             raise Conflict("only a refused message or a failed event can be dismissed")
         self._inbox.audit("dismiss-message", who, event_id)
         this = (_events.c.number == event_id) & (_events.c.state == event.state)
-        with self._service.database.write() as connection:
-            connection.execute(_events.update().where(this), {"state": "dismissed", "message": None})
+        self._database.execute(_events.update().where(this), {"state": "dismissed", "message": None})
         return self._inbox.event(event_id)
 
     def confirm(self, event_id: int, who: Author) -> EventSummary:
         """The person of this message is the patient who has their number, though born on another day."""
         self._inbox.event(event_id)
         this = _events.c.number == event_id
-        with self._service.database.read() as connection:
-            row = connection.execute(sa.select(_events.c.key, _events.c.body).where(this)).one()
+        (row,) = self._database.rows(sa.select(_events.c.key, _events.c.body).where(this))
         if not (_is_of_birth_date(row.key) and row.body):
             raise Conflict("this event asks for no confirmation")
         self._inbox.audit("confirm-patient", who, event_id)
         confirmed = BirthDateEvent.model_validate_json(row.body).model_copy(update={"confirmed": True})
-        with self._service.database.write() as connection:
-            connection.execute(_events.update().where(this), {"body": confirmed.model_dump_json()})
+        self._database.execute(_events.update().where(this), {"body": confirmed.model_dump_json()})
         return self._inbox.retry_event(event_id)
 
 

@@ -24,15 +24,13 @@ class Silence:
         now = time.time()
         if now - self._noted < _NOTED_SECONDS:
             return
-        insert = self._database.insert(_hours).values(hour=int(now // _HOUR), last=now)
         with self._database.write(urgent=True) as connection:
-            connection.execute(insert.on_conflict_do_update(index_elements=["hour"], set_={"last": now}))
+            connection.execute(self._database.upsert(_hours), {"hour": int(now // _HOUR), "last": now})
             connection.execute(_hours.delete().where(_hours.c.hour < now // _HOUR - _KEPT_WEEKS * _WEEK))
         self._noted = now
 
     def last(self) -> float | None:
-        with self._database.read() as connection:
-            last: float | None = connection.scalar(sa.select(sa.func.max(_hours.c.last)))
+        last: float | None = self._database.scalar(sa.select(sa.func.max(_hours.c.last)))
         return last
 
     def since(self) -> datetime | None:
@@ -49,8 +47,7 @@ class Silence:
         missed = range(int(last // _HOUR) + 1, int(now // _HOUR))
         if not _MISSED_HOURS <= len(missed) < _LONGEST_HOURS:
             return len(missed) >= _LONGEST_HOURS
-        with self._database.read() as connection:
-            heard = set(connection.scalars(sa.select(_hours.c.hour)))
+        heard = set(self._database.scalars(sa.select(_hours.c.hour)))
         first = min(heard)
         if missed[0] - _WEEK < first:
             return len(missed) >= _LONGEST_AT_FIRST

@@ -61,16 +61,12 @@ class Turns:
     def due_lanes(self, limit: int) -> list[tuple[str, int]]:
         """Those with an event due, and its priority. Of equals the newest is first, to pass an import."""
         query = sa.select(_events.c.lane, _events.c.priority).where(_is_due())
-        with self._database.read() as connection:
-            found = connection.execute(
-                query.order_by(_events.c.priority, _events.c.number.desc()).limit(limit)
-            )
-            return most_urgent(found)
+        query = query.order_by(_events.c.priority, _events.c.number.desc()).limit(limit)
+        return most_urgent(self._database.rows(query))
 
     def due_events(self, lane: str) -> list[str]:
         query = sa.select(_events.c.number).where(_is_due(), _events.c.lane == lane)
-        with self._database.read() as connection:
-            return list(map(str, connection.scalars(query.order_by(_events.c.number).limit(50))))
+        return list(map(str, self._database.scalars(query.order_by(_events.c.number).limit(50))))
 
     def take(self, event_id: int) -> Due | None:
         """None unless it is next: an earlier event whose outcome was not stored will be applied again."""
@@ -97,17 +93,15 @@ class Turns:
             _events.c.number != due.id,
             _events.c.body.is_not(None),
         )
-        with self._database.read() as connection:
-            bodies = connection.scalars(query.order_by(_events.c.number))
-            return list(map(OrderEvent.model_validate_json, bodies))
+        bodies = self._database.scalars(query.order_by(_events.c.number))
+        return list(map(OrderEvent.model_validate_json, bodies))
 
     def retry(self, event: str, attempts: int) -> None:
         self.retry_unfinished(_events.c.number == int(event), _events.c.attempts == attempts)
 
     def retry_unfinished(self, *which: sa.ColumnElement[bool]) -> None:
         paused = _events.update().where(_events.c.state.in_(UNDER_WAY), _events.c.priority.is_(None), *which)
-        with self._database.write() as connection:
-            connection.execute(paused, {"priority": _RETRIED})
+        self._database.execute(paused, {"priority": _RETRIED})
         self._on_due()
 
     def settle(self, due: Due, outcome: Outcome) -> list[int]:

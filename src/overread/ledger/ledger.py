@@ -137,9 +137,7 @@ class Ledger:
     def audit(self, action: str, who: Author, case: str, patient: str | None) -> None:
         """Note a look at a case, or something done to it that writes no record."""
         parcel = Parcel(events=[audit_event(action, who, datetime.now(self._zone), case, patient)])
-        with self._database.write() as connection:
-            number = self.outbox.post(connection, case, parcel)
-        self.outbox.send(number, parcel)
+        self.outbox.send(self.outbox.commit(case, parcel), parcel)
 
     def ahead_of_us(self, since: datetime | None) -> set[str]:
         """The cases in which the store has got a record, since then, that claims to be past our head."""
@@ -158,11 +156,8 @@ class Ledger:
         """
         delivered = ~sa.exists().where(_outbox.c.case_id == _heads.c.case_id)
         last = sa.select(_heads.c.record, _heads.c.case_id).where(delivered).order_by(_heads.c.written.desc())
-        with self._database.read() as connection:
-            rows = [
-                *connection.execute(last.limit(_LAST_HEADS)),
-                *connection.execute(last.where(_heads.c.written <= (checked or 0)).limit(_LAST_HEADS)),
-            ]
+        then = last.where(_heads.c.written <= (checked or 0))
+        rows = [row for query in (last, then) for row in self._database.rows(query.limit(_LAST_HEADS))]
         cases = {row.record: row.case_id for row in rows}
         for resource in self._with_identifiers(vocabulary.RECORD_IDS, list(cases)):
             cases.pop(identifier_of(resource, vocabulary.RECORD_IDS), None)
@@ -180,17 +175,11 @@ class Ledger:
                 self._move_head(connection, chain, chain.head, chain.entries[-1].record.created)
 
     def heads(self) -> dict[str, Head]:
-        with self._database.read() as connection:
-            return {
-                row.case_id: Head(row.sequence, row.record) for row in connection.execute(sa.select(_heads))
-            }
+        return {row.case_id: Head(row.sequence, row.record) for row in self._database.rows(_heads.select())}
 
     def public_keys(self) -> list[Ed25519PublicKey]:
-        with self._database.read() as connection:
-            shared = [
-                parse_public_key(row.pem.encode(), row.id)
-                for row in connection.execute(sa.select(_public_keys))
-            ]
+        rows = self._database.rows(_public_keys.select())
+        shared = [parse_public_key(row.pem.encode(), row.id) for row in rows]
         return shared + (read_public_keys(self._keys) if self._keys.is_dir() else [])
 
     def _with_identifiers(self, system: str, values: Sequence[str]) -> Iterator[Resource]:
@@ -200,8 +189,7 @@ class Ledger:
 
     def _publish(self, key: Ed25519PublicKey) -> None:
         insert = self._database.insert(_public_keys).values(id=key_id(key), pem=public_pem(key).decode())
-        with self._database.write() as connection:
-            connection.execute(insert.on_conflict_do_nothing())
+        self._database.execute(insert.on_conflict_do_nothing())
 
     def _move_head(self, connection: sa.Connection, chain: Chain, head: Head, written: datetime) -> None:
         move: sa.Insert | sa.Update

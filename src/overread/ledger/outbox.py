@@ -52,25 +52,28 @@ class Outbox:
         row = {"case_id": case, "posted": time.time(), "parcel": json.dumps(vars(parcel))}
         return int(connection.execute(_parcels.insert().returning(_parcels.c.number), row).scalar_one())
 
+    def commit(self, case: str, parcel: Parcel) -> int:
+        """``post``, in a transaction of its own."""
+        with self._database.write() as connection:
+            return self.post(connection, case, parcel)
+
     def waiting_records(self, connection: sa.Connection, case: str) -> list[Resource]:
         rows = connection.scalars(sa.select(_parcels.c.parcel).where(_parcels.c.case_id == case))
         return [record for row in rows for record in json.loads(row)["records"]]
 
     def count(self, *, refused: bool = False) -> int:
         query = sa.select(sa.func.count(_parcels.c.cause if refused else _parcels.c.number))
-        with self._database.read() as connection:
-            return connection.execute(query).scalar_one()
+        return int(self._database.scalar(query))
 
     def refused(self, limit: int) -> list[Refused]:
         """Oldest first."""
         query = sa.select(_parcels.c.case_id, _parcels.c.posted, _parcels.c.cause).where(
             _parcels.c.cause.is_not(None)
         )
-        with self._database.read() as connection:
-            rows = connection.execute(query.order_by(_parcels.c.number).limit(limit))
-            return [Refused(case, datetime.fromtimestamp(posted, UTC), cause) for case, posted, cause in rows]
+        rows = self._database.rows(query.order_by(_parcels.c.number).limit(limit))
+        return [Refused(case, datetime.fromtimestamp(posted, UTC), cause) for case, posted, cause in rows]
 
-    def send(self, number: int, parcel: Parcel) -> bool:
+    def send(self, number: int, parcel: Parcel) -> None:
         """Try to deliver one parcel. If that fails it stays, and ``deliver`` tries again."""
         try:
             self._deliver(number, parcel)
@@ -78,9 +81,6 @@ class Outbox:
             self._put_off(number, error)
         except Unavailable as error:
             logger.warning("parcel %d waits in the outbox: %s", number, error)
-        else:
-            return True
-        return False
 
     def deliver(self, *, older_than: float = 0.0) -> int:
         """Deliver what is due, and give how many went. Raises ``Unavailable`` while the store is away.
@@ -91,15 +91,13 @@ class Outbox:
         query = sa.select(_parcels.c.number).where(_parcels.c.posted <= now - older_than)
         if not self._restarted:  # a restart may have brought the right password, so it tries everything
             query = query.where(sa.func.coalesce(_parcels.c.due, 0) <= now)
-        with self._database.read() as connection:
-            numbers = connection.scalars(query.order_by(_parcels.c.refusals, _parcels.c.number)).all()
+        numbers = self._database.scalars(query.order_by(_parcels.c.refusals, _parcels.c.number))
         delivered = sum(map(self._try_again, numbers))
         self._restarted = False
         return delivered
 
     def _try_again(self, number: int) -> bool:
-        with self._database.read() as connection:
-            parcel = connection.scalar(sa.select(_parcels.c.parcel).where(_parcels.c.number == number))
+        parcel = self._database.scalar(sa.select(_parcels.c.parcel).where(_parcels.c.number == number))
         if parcel is None:
             return False
         try:
@@ -133,8 +131,7 @@ class Outbox:
             rest.append(NewResource(provenance, {"target": references[-1]}))
         if rest:
             self._store.create(rest)
-        with self._database.write() as connection:
-            connection.execute(_parcels.delete().where(_parcels.c.number == number))
+        self._database.execute(_parcels.delete().where(_parcels.c.number == number))
 
 
 def _once(resource: Resource) -> NewResource:

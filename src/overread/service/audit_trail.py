@@ -69,8 +69,7 @@ def list_event(service: Service, who: Author, asked: str, rows: Sequence[CaseRow
 def record(service: Service, events: Sequence[Resource]) -> Callable[[], None]:
     """Make the events durable. Calling what comes back gets them to the store ahead of the queue."""
     parcel = Parcel(events=list(events))
-    with service.database.write() as connection:
-        number = service.ledger.outbox.post(connection, "", parcel)
+    number = service.ledger.outbox.commit("", parcel)
 
     def send() -> None:
         if _senders.acquire(blocking=False):

@@ -68,15 +68,11 @@ class BackupRecovery:
             self._known_lost |= lost
 
     def _last_level(self) -> float | None:
-        with self._database.read() as connection:
-            at: float | None = connection.scalar(sa.select(_level.c.at))
+        at: float | None = self._database.scalar(sa.select(_level.c.at))
         return at
 
     def _note(self) -> None:
-        at = {"at": time.time()}
-        upsert = self._database.insert(_level).values(id=1, **at)
-        with self._database.write() as connection:
-            connection.execute(upsert.on_conflict_do_update(index_elements=["id"], set_=at))
+        self._database.execute(self._database.upsert(_level), {"id": 1, "at": time.time()})
 
 
 def is_damaged(row: CaseRow) -> bool:

@@ -277,13 +277,8 @@ class CaseRecords:
 
     def count_older(self, stopping: Callable[[], bool]) -> None:
         """Read the cases from before an upgrade into the requests and the figures, the newest first."""
-        waiting = sa.select(_uncounted.c.case_id).join(
-            _cases, _cases.c.id == _uncounted.c.case_id, isouter=True
-        )
-        with self._database.read() as connection:
-            cases = connection.scalars(
-                waiting.order_by(_cases.c.last_day.desc()).limit(_COUNTED_AT_ONCE)
-            ).all()
+        waiting = sa.select(_uncounted.c.case_id).outerjoin(_cases, _cases.c.id == _uncounted.c.case_id)
+        cases = self._database.scalars(waiting.order_by(_cases.c.last_day.desc()).limit(_COUNTED_AT_ONCE))
         for name in takewhile(lambda _: not stopping(), cases):
             case = self.load(name) if self.worklist.find(name) else None
             with self._database.write() as connection:

@@ -5,6 +5,7 @@ Corrections are kept apart from the directory, so a new upload leaves them stand
 
 import re
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -60,16 +61,14 @@ class Contacts:
         self._settings, self._database = settings, database
 
     def all(self) -> dict[str, Contact]:
-        with self._database.read() as connection:
-            kept = {row.ae_title: row.body for row in connection.execute(sa.select(_contacts))}
+        kept = {row.ae_title: row.body for row in self._database.rows(sa.select(_contacts))}
         facilities = load_directory(self._settings).facilities
         return {one.ae_title: self._contact(one, kept.get(one.ae_title)) for one in facilities}
 
     def get(self, ae_title: str | None) -> Contact | None:
         if (facility := load_directory(self._settings).get(ae_title or "")) is None:
             return None
-        with self._database.read() as connection:
-            return self._contact(facility, _stored(connection, facility))
+        return self._contact(facility, self._database.scalar(_stored(facility)))
 
     def confirm(self, ae_title: str, reach: Reach, seen: str, who: Author) -> Contact:
         """Save ``reach``, changed or not, as right today. ``seen`` is the ``version`` that was shown."""
@@ -89,11 +88,10 @@ class Contacts:
             confirmed=datetime.now(UTC),
             confirmed_by=who.name,
         ).model_dump_json()
-        upsert = self._database.insert(_contacts).values(ae_title=ae_title, body=kept)
         with self._database.write() as connection:
-            if self._contact(facility, _stored(connection, facility)).reach.version != seen:
+            if self._contact(facility, connection.scalar(_stored(facility))).reach.version != seen:
                 raise Conflict("the contact has changed since you last saw it")
-            connection.execute(upsert.on_conflict_do_update(index_elements=["ae_title"], set_={"body": kept}))
+            connection.execute(self._database.upsert(_contacts), {"ae_title": ae_title, "body": kept})
         return self._contact(facility, kept)
 
     def _contact(self, facility: Facility, stored: str | None) -> Contact:
@@ -123,8 +121,5 @@ class Contacts:
         return any(archive.facility == facility.ae_title for archive in self._settings.archives)
 
 
-def _stored(connection: sa.Connection, facility: Facility) -> str | None:
-    body: str | None = connection.scalar(
-        sa.select(_contacts.c.body).where(_contacts.c.ae_title == facility.ae_title)
-    )
-    return body
+def _stored(facility: Facility) -> sa.Select[Any]:
+    return sa.select(_contacts.c.body).where(_contacts.c.ae_title == facility.ae_title)

@@ -21,9 +21,8 @@ class DueTasks:
         self._database = database
 
     def note(self, connection: sa.Connection, case: str) -> None:
-        due = {"due": time.time() + _WRITER_SECONDS}
-        upsert = self._database.insert(_due).values(case_id=case, **due)
-        connection.execute(upsert.on_conflict_do_update(index_elements=["case_id"], set_=due))
+        due = time.time() + _WRITER_SECONDS
+        connection.execute(self._database.upsert(_due), {"case_id": case, "due": due})
 
     def settle(self, connection: sa.Connection, case: str, *, closed: bool) -> None:
         """A note that is not due yet stays as it is: it may be a slower writer's."""
@@ -32,10 +31,8 @@ class DueTasks:
 
     def hasten(self) -> None:
         """After a start, which may follow a crash."""
-        with self._database.write() as connection:
-            connection.execute(_due.update().values(due=time.time()))
+        self._database.execute(_due.update().values(due=time.time()))
 
     def cases(self) -> list[str]:
-        with self._database.read() as connection:
-            query = sa.select(_due.c.case_id).where(_due.c.due <= time.time()).order_by(_due.c.due.desc())
-            return list(connection.scalars(query.limit(100)))
+        query = sa.select(_due.c.case_id).where(_due.c.due <= time.time()).order_by(_due.c.due.desc())
+        return self._database.scalars(query.limit(100))

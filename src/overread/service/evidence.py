@@ -34,9 +34,8 @@ class Evidence:
 
     def of(self, cases: Collection[str]) -> dict[str, dict[str, str | None]]:
         found: dict[str, dict[str, str | None]] = defaultdict(dict)
-        with self._database.read() as connection:
-            for row in connection.execute(_evidence.select().where(_evidence.c.case_id.in_(cases))):
-                found[row.case_id][row.reference] = row.version
+        for row in self._database.rows(_evidence.select().where(_evidence.c.case_id.in_(cases))):
+            found[row.case_id][row.reference] = row.version
         return found
 
     def cases_on(self, references: Iterable[str]) -> set[str]:
@@ -61,38 +60,27 @@ class Evidence:
     def amend(self, case: str, versions: Versions, *, forget: Collection[str] = ()) -> None:
         if not versions and not forget:
             return
-        insert = self._database.insert(_evidence).values(case_id=case)
-        upsert = insert.on_conflict_do_update(
-            index_elements=["case_id", "reference"], set_={"version": insert.excluded.version}
-        )
+        rows = [{"case_id": case, "reference": name, "version": at} for name, at in versions.items()]
         one = _evidence.delete().where(
             _evidence.c.case_id == case, _evidence.c.reference == sa.bindparam("name")
         )
         with self._database.write() as connection:
             if forget:
                 connection.execute(one, [{"name": name} for name in forget])
-            if versions:
-                connection.execute(
-                    upsert, [{"reference": name, "version": at} for name, at in versions.items()]
-                )
+            if rows:
+                connection.execute(self._database.upsert(_evidence), rows)
 
     def prune(self, open_since: date) -> None:
         cases = tables.cases
         still_open = sa.select(cases.c.id).where(cases.c.last_day >= open_since.isoformat())
-        with self._database.write() as connection:
-            connection.execute(_evidence.delete().where(_evidence.c.case_id.not_in(still_open)))
+        self._database.execute(_evidence.delete().where(_evidence.c.case_id.not_in(still_open)))
 
     def announce(self, event: int, patients: Sequence[str], name: str, *, overdue: bool) -> bool:
         """A report belongs in the chart of one of these, and is not there. False if that was known."""
         rows = [{"event": event, "patient": one, "name": name, "overdue": overdue} for one in patients]
         if not rows:
             return False
-        insert = self._database.insert(_announced).values(rows)
-        upsert = insert.on_conflict_do_update(
-            index_elements=["event", "patient"],
-            set_={"overdue": overdue},
-            where=_announced.c.overdue != overdue,
-        )
+        upsert = self._database.upsert(_announced, _announced.c.overdue != overdue).values(rows)
         with self._database.write() as connection:
             return connection.scalar(upsert.returning(_announced.c.event)) is not None
 
@@ -105,5 +93,4 @@ class Evidence:
     def announced(self, patients: Collection[str]) -> dict[str, bool]:
         """The reports that these records lack, and whether each is overdue."""
         query = _announced.select().where(_announced.c.patient.in_(patients)).order_by(_announced.c.overdue)
-        with self._database.read() as connection:
-            return {row.name: row.overdue for row in connection.execute(query.order_by(_announced.c.event))}
+        return {row.name: row.overdue for row in self._database.rows(query.order_by(_announced.c.event))}

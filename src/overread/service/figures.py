@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -92,32 +92,32 @@ def read_figures(service: Service, start: date | None = None, end: date | None =
     obtaining: dict[str, list[float]] = defaultdict(list)
     column, within = _figures.c, _figures.c.day.between(start.isoformat(), end.isoformat())
 
-    with service.database.read() as connection:
+    database = service.database
 
-        def summed(measure: str, *by: str) -> Sequence[sa.Row]:  # type: ignore[type-arg]
-            keys = [column[name] for name in by]
-            query = sa.select(*keys, sa.cast(sa.func.sum(column.value), sa.BigInteger)).group_by(*keys)
-            return connection.execute(query.where(column.measure == measure, within)).all()
+    def summed(measure: str, *by: str) -> Sequence[Any]:
+        keys = [column[name] for name in by]
+        query = sa.select(*keys, sa.cast(sa.func.sum(column.value), sa.BigInteger)).group_by(*keys)
+        return database.rows(query.where(column.measure == measure, within))
 
-        for measure in ("cases", "missing", "repeats"):
-            for day, detail, count in summed(measure, "day", "detail"):
-                for counts in (total, series[max(start, _start_of(date.fromisoformat(day), step))]):
-                    getattr(counts, measure)[detail] += count
-        for facility, outcome, count in summed("missing", "subject", "detail"):
-            missing[facility][outcome] = count
-        for name, count in summed("verdicts", "subject"):
-            judges[name] = JudgeFigures(name=name, verdicts=count)
-        for measure in ("overruled", "disputed"):
-            for name, why, count in summed(measure, "subject", "detail"):
-                getattr(judges.setdefault(name, JudgeFigures(name=name)), measure)[why] = count
-        for name, unit, count in summed(MODEL_USE, "subject", "detail"):
-            used[name][unit] = count
-        durations = sa.select(column.value, column.subject).where(within)
-        for seconds, facility in connection.execute(durations.where(column.measure == "to-obtain")).all():
-            obtaining[facility].append(seconds)
-        to_clear = _hours(connection.scalars(durations.where(column.measure == "to-clear")).all())
-        at_once = summed("cleared-at-once")[0][0] or 0
-        uncounted = connection.execute(sa.select(sa.func.count()).select_from(_uncounted)).scalar_one()
+    for measure in ("cases", "missing", "repeats"):
+        for day, detail, count in summed(measure, "day", "detail"):
+            for counts in (total, series[max(start, _start_of(date.fromisoformat(day), step))]):
+                getattr(counts, measure)[detail] += count
+    for facility, outcome, count in summed("missing", "subject", "detail"):
+        missing[facility][outcome] = count
+    for name, count in summed("verdicts", "subject"):
+        judges[name] = JudgeFigures(name=name, verdicts=count)
+    for measure in ("overruled", "disputed"):
+        for name, why, count in summed(measure, "subject", "detail"):
+            getattr(judges.setdefault(name, JudgeFigures(name=name)), measure)[why] = count
+    for name, unit, count in summed(MODEL_USE, "subject", "detail"):
+        used[name][unit] = count
+    durations = sa.select(column.value, column.subject).where(within)
+    for seconds, facility in database.rows(durations.where(column.measure == "to-obtain")):
+        obtaining[facility].append(seconds)
+    to_clear = _hours(database.scalars(durations.where(column.measure == "to-clear")))
+    at_once = summed("cleared-at-once")[0][0] or 0
+    uncounted = database.scalar(sa.select(sa.func.count()).select_from(_uncounted))
 
     names = {one.ae_title: one.name for one in load_directory(service.settings).facilities}
     return Figures(

@@ -112,16 +112,14 @@ class OpenRequests:
         query = query.where(_cases.c.state != "cancelled", _cases.c.last_day >= open_since.isoformat())
         if facility is not None:
             query = query.where(_open.c.facility == facility.replace("\0", ""))
-        with self._database.read() as connection:
-            return list(map(Listed._make, connection.execute(query).all()))
+        return list(map(Listed._make, self._database.rows(query)))
 
     def read(self, items: Sequence[Listed]) -> list[tuple[CaseRow, Wanted]]:
         """In the same order, but for any that have ended meanwhile."""
         query = sa.select(_open.c.case_id, _open.c.item, _cases.c.row, _open.c.body)
         query = query.join_from(_open, _cases, _cases.c.id == _open.c.case_id)
-        with self._database.read() as connection:
-            rows = connection.execute(query.where(_open.c.case_id.in_({one.case for one in items})))
-            found = {(case, item): (row, body) for case, item, row, body in rows}
+        rows = self._database.rows(query.where(_open.c.case_id.in_({one.case for one in items})))
+        found = {(case, item): (row, body) for case, item, row, body in rows}
         stored = filter(None, (found.get((one.case, one.item)) for one in items))
         return [(CaseRow.model_validate_json(row), Wanted.model_validate_json(body)) for row, body in stored]
 

@@ -22,10 +22,8 @@ class People:
     def note(self, person: Author) -> None:
         if not (person.issuer or person.reference) or person in self._noted:
             return
-        row = self._database.insert(_people).values(id=person.id, name=person.name, seen=time.time())
-        with self._database.write() as connection:
-            again = {"seen": row.excluded.seen}
-            connection.execute(row.on_conflict_do_update(index_elements=["id", "name"], set_=again))
+        row = {"id": person.id, "name": person.name, "seen": time.time()}
+        self._database.execute(self._database.upsert(_people), row)
         self._noted.add(person)
 
     def ids(self, word: str) -> list[str]:
@@ -36,27 +34,21 @@ class People:
             .distinct()
             .where(sa.or_(_people.c.id == word, _people.c.name == word, *endings))
         )
-        with self._database.read() as connection:
-            found = sorted(connection.scalars(query))
+        found = sorted(self._database.scalars(query))
         return [word] if word in found else found
 
     def at_ehr(self, reference: str) -> Author:
         """The person whom an EHR names by a reference alone, under the name of their last launch."""
         query = sa.select(_people.c.name).where(_people.c.id == reference).order_by(_people.c.seen.desc())
-        with self._database.read() as connection:
-            person = Author(name=connection.scalar(query.limit(1)) or reference, reference=reference)
+        person = Author(name=self._database.scalar(query.limit(1)) or reference, reference=reference)
         self.note(person)
         return person
 
     def language(self, person: Author) -> Language | None:
         query = sa.select(_languages.c.language).where(_languages.c.person == digest(person.id))
-        with self._database.read() as connection:
-            chosen: Language | None = connection.scalar(query)
+        chosen: Language | None = self._database.scalar(query)
         return chosen
 
     def choose_language(self, person: Author, language: Language) -> None:
-        row = self._database.insert(_languages).values(person=digest(person.id), language=language)
-        with self._database.write() as connection:
-            connection.execute(
-                row.on_conflict_do_update(index_elements=["person"], set_={"language": language})
-            )
+        row = {"person": digest(person.id), "language": language}
+        self._database.execute(self._database.upsert(_languages), row)

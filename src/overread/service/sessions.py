@@ -48,16 +48,14 @@ class Sessions:
         return self._keep(_sessions, PREFIX + secrets.token_urlsafe(32), session, self._lifetime)
 
     def check(self, secret: str) -> Session | None:
-        with self._database.read() as connection:
-            body = connection.scalar(sa.select(_sessions.c.body).where(_current(_sessions, secret)))
+        body = self._database.scalar(sa.select(_sessions.c.body).where(_current(_sessions, secret)))
         session = None if body is None else Session.model_validate_json(body)
         return (
             session if session and (session.token is None or self._tokens.is_valid(session.token)) else None
         )
 
     def end(self, secret: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(_sessions.delete().where(_current(_sessions, secret)))
+        self._database.execute(_sessions.delete().where(_current(_sessions, secret)))
 
     def end_from_provider(self, role: Role) -> None:
         """End the sessions that have this role from the OIDC provider's groups."""

@@ -67,8 +67,7 @@ class Tokens:
         secret, now = PREFIX + secrets.token_urlsafe(32), time.time()
         expires = None if lifetime is None else now + lifetime.total_seconds()
         row = {"id": secrets.token_hex(6), "hash": hashed(secret), "name": name, "role": role}
-        with self._database.write() as connection:
-            connection.execute(_tokens.insert(), row | {"created": now, "expires": expires})
+        self._database.execute(_tokens.insert(), row | {"created": now, "expires": expires})
         return secret
 
     def find(self, secret: str) -> Token | None:
@@ -90,8 +89,7 @@ class Tokens:
         return count
 
     def list(self) -> list[Token]:
-        with self._database.read() as connection:
-            return [_token(row) for row in connection.execute(sa.select(_tokens).order_by(_tokens.c.created))]
+        return [_token(row) for row in self._database.rows(sa.select(_tokens).order_by(_tokens.c.created))]
 
     def _find(self, query: sa.Select[Any], key: str) -> Token | None:
         with self._database.read() as connection:

@@ -146,8 +146,7 @@ class Worklist:
         self._add = database.insert(_cases).on_conflict_do_nothing()
 
     def find(self, case: str) -> CaseRow | None:
-        with self._database.read() as connection:
-            row = connection.scalar(sa.select(_cases.c.row).where(_cases.c.id == _storable(case)))
+        row = self._database.scalar(sa.select(_cases.c.row).where(_cases.c.id == _storable(case)))
         return None if row is None else CaseRow.model_validate_json(row)
 
     def get(self, case: str) -> CaseRow:
@@ -170,8 +169,7 @@ class Worklist:
         query = sa.select(_cases.c.row).where(*_conditions(where))
         if after:
             query = query.where(sa.tuple_(_cases.c.due, _cases.c.id) > _position(after))
-        with self._database.read() as connection:
-            found = connection.scalars(query.order_by(_cases.c.due, _cases.c.id).limit(limit + 1)).all()
+        found = self._database.scalars(query.order_by(_cases.c.due, _cases.c.id).limit(limit + 1))
         rows = [CaseRow.model_validate_json(row) for row in found[:limit]]
         return Page(rows, cursor_after(rows[-1]) if len(found) > limit else None)
 
@@ -186,17 +184,14 @@ class Worklist:
         """Those with a review due, and its priority. Of equals the newest is first, to pass an import."""
         query = sa.select(_cases.c.patient, _cases.c.priority).where(_is_due, _cases.c.kind.in_(kinds))
         query = query.order_by(_cases.c.priority, _cases.c.due, _cases.c.updated.desc()).limit(limit)
-        with self._database.read() as connection:
-            return most_urgent(connection.execute(query))
+        return most_urgent(self._database.rows(query))
 
     def due_cases(self, kinds: Sequence[str], patient: str) -> list[str]:
         query = sa.select(_cases.c.id).where(_is_due, _cases.c.kind.in_(kinds), _cases.c.patient == patient)
-        with self._database.read() as connection:
-            return list(connection.scalars(query.order_by(_cases.c.priority, _cases.c.updated).limit(10)))
+        return self._database.scalars(query.order_by(_cases.c.priority, _cases.c.updated).limit(10))
 
     def count_due(self) -> int:
-        with self._database.read() as connection:
-            return connection.execute(sa.select(sa.func.count()).where(_is_due)).scalar_one()
+        return int(self._database.scalar(sa.select(sa.func.count()).where(_is_due)))
 
     def with_order(self, connection: sa.Connection, number: str) -> list[CaseRow]:
         """The cases of any patient that have this order number."""
@@ -206,14 +201,12 @@ class Worklist:
     def counts(self, where: Filter) -> dict[str, int]:
         """How many cases are in each state."""
         query = sa.select(_cases.c.state, sa.func.count()).where(*_conditions(where)).group_by(_cases.c.state)
-        with self._database.read() as connection:
-            return {state: count for state, count in connection.execute(query)}  # noqa: C416 - rows, not a mapping
+        return {row[0]: row[1] for row in self._database.rows(query)}
 
     def revision(self) -> str:
         """Differs whenever any row has changed."""
         newest = sa.select(sa.func.max(_cases.c.updated)).scalar_subquery()
-        with self._database.read() as connection:
-            updated, count = connection.execute(sa.select(newest, sa.func.count()).select_from(_cases)).one()
+        updated, count = self._database.rows(sa.select(newest, sa.func.count()).select_from(_cases))[0]
         return f"{updated or 0:.6f}-{count}"
 
     def add(self, connection: sa.Connection, row: CaseRow) -> None:

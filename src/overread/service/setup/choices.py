@@ -14,7 +14,6 @@ from overread.domain.chart import Facility
 from overread.domain.errors import Conflict
 from overread.domain.values import Value
 from overread.priors.policy import Policy
-from overread.settings import Settings
 from overread.settings.access import Role
 from overread.settings.documents import Seat
 
@@ -64,11 +63,6 @@ class Council(Value):
 _Body = TypeVar("_Body", bound=Value)
 
 
-def is_fixed(part: Part, settings: Settings) -> bool:
-    """Whether the settings file, the environment or a flag has given it."""
-    return settings.facilities is not None if part == "facilities" else part in settings.model_fields_set
-
-
 class Choices:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -76,13 +70,11 @@ class Choices:
     def stamps(self) -> dict[str, Stamp]:
         """Of the parts that have ever been changed."""
         stamps = sa.select(_setup.c.part, _setup.c.version, _setup.c.author, _setup.c.changed)
-        with self._database.read() as connection:
-            rows = connection.execute(stamps).all()
+        rows = self._database.rows(stamps)
         return {row.part: Stamp(version=row.version, author=row.author, changed=row.changed) for row in rows}
 
     def read(self, part: Part, shape: type[_Body]) -> _Body:
-        with self._database.read() as connection:
-            body = connection.scalar(sa.select(_setup.c.body).where(_setup.c.part == part))
+        body = self._database.scalar(sa.select(_setup.c.body).where(_setup.c.part == part))
         return shape.model_validate_json(body or "{}")
 
     def write(
@@ -90,13 +82,12 @@ class Choices:
     ) -> None:
         """``seen`` is the version that was shown, empty before the first change. None replaces any."""
         row = {
+            "part": part,
             "version": secrets.token_hex(8),
             "author": who.name,
             "changed": time.time(),
             "body": body.model_dump_json(),
         }
         unmoved = None if seen is None else _setup.c.version == seen
-        insert = self._database.insert(_setup).values(part=part, **row)
-        upsert = insert.on_conflict_do_update(index_elements=["part"], set_=row, where=unmoved)
-        if connection.scalar(upsert.returning(_setup.c.part)) is None:
+        if connection.scalar(self._database.upsert(_setup, unmoved).returning(_setup.c.part), row) is None:
             raise Conflict("somebody else has changed this part of the set-up since you last saw it")

@@ -21,43 +21,35 @@ class GuidelineFiles:
     def receive(self, file_name: str, title: str, content: bytes) -> str:
         """Keep it until it has been indexed, and give its id. No other machine takes it up before that."""
         id = _source(file_name, title, content).id
-        row = {"state": "uploaded", "file_name": file_name, "title": title, "content": content}
-        insert = self._database.insert(_files).values(id=id, **row)
-        with self._database.write() as connection:
-            connection.execute(
-                insert.on_conflict_do_update(index_elements=["id"], set_=row, where=_files.c.state != "added")
-            )
+        row = {"id": id, "state": "uploaded", "file_name": file_name, "title": title, "content": content}
+        self._database.execute(self._database.upsert(_files, _files.c.state != "added"), row)
         return id
 
     def waiting(self) -> list[str]:
         """The names of the files that are being indexed."""
-        with self._database.read() as connection:
-            return list(connection.scalars(sa.select(_files.c.file_name).where(_files.c.state == "uploaded")))
+        return self._database.scalars(sa.select(_files.c.file_name).where(_files.c.state == "uploaded"))
 
     def source(self, id: str) -> Source:
-        with self._database.read() as connection:
-            row = connection.execute(sa.select(_files).where(_files.c.id == id)).first()
-        if row is None or row.state == "removed":
-            raise NotFound("the uploaded file is no longer kept; upload it again")
-        return _source(row.file_name, row.title, row.content)
+        for row in self._database.rows(
+            sa.select(_files).where(_files.c.id == id, _files.c.state != "removed")
+        ):
+            return _source(row.file_name, row.title, row.content)
+        raise NotFound("the uploaded file is no longer kept; upload it again")
 
     def discard(self, id: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(_files.delete().where(_files.c.id == id, _files.c.state == "uploaded"))
+        self._database.execute(_files.delete().where(_files.c.id == id, _files.c.state == "uploaded"))
 
     def mark_added(self, connection: sa.Connection, id: str) -> None:
         connection.execute(_files.update().where(_files.c.id == id).values(state="added"))
 
     def mark_removed(self, connection: sa.Connection, id: str) -> None:
         """Also one that the command line added, which has no row yet."""
-        row = {"state": "removed", "file_name": "", "title": "", "content": b""}
-        insert = self._database.insert(_files).values(id=id, **row)
-        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))
+        row = {"id": id, "state": "removed", "file_name": "", "title": "", "content": b""}
+        connection.execute(self._database.upsert(_files), row)
 
     def index_all(self) -> None:
         """Bring this machine's index level."""
-        with self._database.read() as connection:
-            states = {row.id: row.state for row in connection.execute(sa.select(_files.c.id, _files.c.state))}
+        states = {row.id: row.state for row in self._database.rows(sa.select(_files.c.id, _files.c.state))}
         indexed = {guideline.id for guideline in self._guidelines.list()}
         # Removals first: content that is still there under an old name would not be added under its new one.
         gone = [id for id in indexed if states.get(id) == "removed"]

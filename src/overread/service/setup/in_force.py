@@ -23,7 +23,6 @@ from overread.service.setup.choices import (
     Provider,
     Providers,
     Stamp,
-    is_fixed,
 )
 from overread.service.setup.guideline_files import GuidelineFiles
 from overread.service.setup.sealing import Sealing
@@ -54,7 +53,9 @@ class InForce:
         self._lock = threading.Lock()
 
     def is_fixed(self, part: Part) -> bool:
-        return is_fixed(part, self.given)
+        """Whether the settings file, the environment or a flag has given it."""
+        given = self.given
+        return given.facilities is not None if part == "facilities" else part in given.model_fields_set
 
     def fixed_models(self) -> dict[str, str | None]:
         """The URL of each model that the settings name. The view can neither redirect nor remove these."""
