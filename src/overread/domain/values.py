@@ -31,6 +31,11 @@ class Wording(Value):
         return self.cs if language == "cs" else self.en
 
 
+def one_line(text: str) -> str:
+    """So that a name, typed or from a chart, cannot start a line of its own in a letter or a list."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+
+
 def first_mistake(error: ValidationError, whole: str) -> str:
     """The field and its fault. Pydantic's own text repeats the value, which may be a patient's."""
     first = error.errors()[0]

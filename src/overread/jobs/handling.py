@@ -10,7 +10,6 @@ from overread.jobs.on_chart import OnChart
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.on_order import OnOrder
 from overread.jobs.on_resource import OnResource
-from overread.jobs.placeholders import show
 from overread.jobs.repeating import cause_of
 from overread.jobs.turns import Due, Outcome
 from overread.service.erasing import erase_expired
@@ -85,7 +84,7 @@ class Handling:
         lacking = isinstance(error, NotFound) and age < _NOT_FOUND_SECONDS
         cause, cases = cause_of(error), due.cases
         if isinstance(due.event, OrderEvent) and (row := self._orders.placeholder(due, due.event)):
-            show(self._inbox.service.case_records, row, "waiting" if passing or lacking else "failed", cause)
+            self._inbox.service.worklist.stall(row, "waiting" if passing or lacking else "failed", cause)
             cases = (row.id,)
         # Cases may be waiting for the report, and only this event can free them.
         if passing or lacking or (isinstance(due.event, ReportEvent) and due.waited):

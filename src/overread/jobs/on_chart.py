@@ -57,18 +57,17 @@ class OnChart:
             names = [fields.reference_to(resource), *(self._subjects(resource) if any_open else ())]
             arrivals.update(names)
             # The store is not asked who these are: it may hang on one patient, and this holds up the poll.
-            resting = map(self._book.worklist.find, self._book.evidence.cases_on(names)) if any_open else ()
-            for row in filter(None, (*resting, *(self.open_cases(names) if any_open else ()))):
-                if self._book.is_open(row) and (row.kind == "document" or _may_name_priors(resource)):
+            for row in self._book.affected_by(names) if any_open else ():
+                if row.kind == "document" or _may_name_priors(resource):
                     rows[row.id] = row
-        cases = self._review(list(rows.values()))
+        cases = self._book.request_reviews(rows.values())
         self._inbox.arrived(arrivals)
         return cases
 
     def report(self, due: Due, event: ReportEvent) -> Outcome:
         """The patient's cases wait for the report, and then need a person until it comes."""
         patient, evidence = self._service.identities.find(event.person), self._book.evidence
-        rows = self.open_cases(patient.references) if patient else []
+        rows = self._book.open_cases(patient.references) if patient else []
         if patient is None or not rows:
             evidence.withdraw(due.id)
             return Outcome(cause=_NO_OPEN_CASE)
@@ -93,11 +92,11 @@ class OnChart:
             came = bool(new) if event.seen is not None else self._came_lately(new, rows, due)
         if came:
             evidence.withdraw(due.id)
-            return Outcome(cases=self._review(rows))
+            return Outcome(cases=self._book.request_reviews(rows))
         told = datetime.fromtimestamp(due.received, self._service.settings.timezone)
         name = next(iter(event.numbers), f"{told:%Y-%m-%d %H:%M}")
         if evidence.announce(due.id, [patient.asked_for], name, overdue=late) or not due.waited:
-            self._review(rows)
+            self._book.request_reviews(rows)
         cause = "the announced report never came" if late else AWAITS_REPORT
         event = event.model_copy(update={"seen": tuple(reports)})
         return Outcome("waiting", cause, [row.id for row in rows], patient.references, event)
@@ -113,13 +112,6 @@ class OnChart:
                 yield from filter(None, [patient_named(self._service.store, resource, subject)])
             except (NotFound, BadInput):
                 continue  # nobody whom we know, so nobody with a case
-
-    def open_cases(self, references: Sequence[str]) -> list[CaseRow]:
-        rows = self._book.worklist.all(Filter(patients=references, open_on=self._book.open_since()))
-        return [row for row in rows if row.state != "cancelled"]
-
-    def _review(self, rows: Sequence[CaseRow]) -> list[str]:
-        return [self._book.request_review(row.id).id for row in rows]
 
     def _came_lately(self, reports: Sequence[Resource], rows: Sequence[CaseRow], due: Due) -> bool:
         """Whether one came shortly before the message, and after the cases were first reviewed."""

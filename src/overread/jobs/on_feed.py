@@ -1,6 +1,6 @@
 """Applying what the feed says about a patient: who they are, their reports and diagnoses, and merges."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from overread.domain.chart import Patient
@@ -8,7 +8,6 @@ from overread.domain.feed import FeedDiagnosis, FeedReport, Person
 from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent, OrderEvent
 from overread.jobs.inbox import Inbox
 from overread.jobs.turns import Due, Outcome
-from overread.service.worklist import Filter
 from overread.store.feed.numbers import Match
 from overread.store.patients import AmbiguousPatient
 
@@ -71,7 +70,7 @@ class OnFeed:
             return Outcome("failed", OTHER_BIRTH_DATE)
         if rivals:
             self._identities.confirm(event.person)
-        return Outcome(cases=self._review_people([event.person]))
+        return Outcome(cases=self.review(self._references([event.person])))
 
     def merge(self, event: MergeEvent) -> Outcome:
         if event.undone:
@@ -80,18 +79,10 @@ class OnFeed:
             return Outcome(cases=self.review(before))
         self._identities.merge(event.merged, event.survivor, event.sent)
         self._inbox.arrived(event.merged.values + event.survivor.values)
-        return Outcome(cases=self._review_people([event.merged, event.survivor]))
+        return Outcome(cases=self.review(self._references([event.merged, event.survivor])))
 
-    def review(self, patients: Iterable[str]) -> list[str]:
-        references = list(patients)
-        where = Filter(patients=references, open_on=self._book.open_since())
-        rows = (
-            [row for row in self._book.worklist.all(where) if row.state != "cancelled"] if references else []
-        )
-        return [self._book.request_review(row.id).id for row in rows]
-
-    def _review_people(self, people: Sequence[Person]) -> list[str]:
-        return self.review(self._references(people))
+    def review(self, patients: Sequence[str]) -> list[str]:
+        return self._book.request_reviews(self._book.open_cases(patients)) if patients else []
 
     def _references(self, people: Sequence[Person]) -> list[str]:
         return [

@@ -13,7 +13,7 @@ from overread.jobs.events import OrderEvent
 from overread.jobs.inbox import Inbox
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.order_history import as_if_in_time, is_same_order, overtakers
-from overread.jobs.placeholders import placeholder_for, same_order, show
+from overread.jobs.placeholders import placeholder_for, same_order
 from overread.jobs.turns import Due, Outcome
 from overread.language.exams import modality_code
 from overread.service.priors import updated_trigger
@@ -108,10 +108,7 @@ class OnOrder:
         return self._feed.learn(due, person, event.sent, diagnoses=event.diagnoses)[0]
 
     def _shown(self, event: OrderEvent) -> CaseRow:
-        row = placeholder_for(event, self._book)
-        with self._service.database.write() as connection:
-            self._book.worklist.add(connection, row)
-        return row
+        return self._book.worklist.add_placeholder(placeholder_for(event, self._book))
 
     def placeholder(self, due: Due, event: OrderEvent) -> CaseRow | None:
         if event.person is None:
@@ -227,13 +224,13 @@ class OnOrder:
             return Outcome(cases=[row.id])
         if ambiguity or closed:
             cause = ambiguity or "the patient never reached the store"
-            show(self._book, row, "failed", cause)
+            self._book.worklist.stall(row, "failed", cause)
             return Outcome("failed", cause, [row.id], person.values)
         cause = "the patient is not in the store"
         mapped = self._service.settings.hl7_authorities
         if not any(number.universal or number.namespace in mapped for number in person.numbers):
             cause += ", or the setting hl7_authorities lacks the assigning authority of PID-3"
-        show(self._book, row, "waiting", cause)
+        self._book.worklist.stall(row, "waiting", cause)
         return Outcome("waiting", cause, [row.id], person.values)
 
 

@@ -13,7 +13,6 @@ from overread.jobs.events import ResourceEvent
 from overread.jobs.inbox import STALE_ORDER, Inbox
 from overread.jobs.on_chart import OnChart
 from overread.jobs.on_order import starts_review, unless_replaced
-from overread.jobs.placeholders import show
 from overread.jobs.turns import Due, Outcome
 from overread.service.case_records import CaseRecords
 from overread.service.priors import updated_trigger
@@ -77,7 +76,7 @@ class OnResource:
 
     def _gone(self, reference: str) -> list[str]:
         """End the cases that a deleted resource had opened, and review those that had read it."""
-        rows = [*filter(None, map(self._book.worklist.find, self._book.evidence.cases_on([reference])))]
+        rows = self._book.resting_on([reference])
         for row in filter(self._book.is_open, rows):
             # A store that has lost the case's records too was restored, and nobody withdrew the order.
             if row.reference == reference and not self._book.load(row.id).chain.damage:
@@ -101,12 +100,12 @@ class OnResource:
 
     def _active_triggers(self, reference: str) -> list[str]:
         """Open the cases of a patient's orders and bookings, and give those that are the patient's own."""
-        records = read_patient(self._service.store, reference).references
+        patients = read_patient(self._service.store, reference).references
         for kind in ("ServiceRequest", "Appointment"):
-            query = {"patient": ",".join(records), "status": TRIGGER_TYPES[kind]}
+            query = {"patient": ",".join(patients), "status": TRIGGER_TYPES[kind]}
             for resource in self._service.store.search(kind, query):
                 self._trigger(resource, ResourceEvent(reference=fields.reference_to(resource)))
-        return [row.id for row in self._chart.open_cases(records)]
+        return [row.id for row in self._book.open_cases(patients)]
 
     def _trigger(self, resource: Resource, event: ResourceEvent) -> Outcome:
         settings, database = self._service.settings, self._service.database
@@ -140,11 +139,9 @@ class OnResource:
             order.problem for order in orders if not order.trigger.cancelled
         )
         for row in before:
-            dropped = whole and row.id not in cases and row.state != "cancelled"
             # A placeholder is also given up when its order is over.
-            if (dropped or (row.patient is None and row.id not in cases)) and self._book.worklist.find(
-                row.id
-            ):
+            dropped = row.patient is None or (whole and row.state != "cancelled")
+            if dropped and row.id not in cases and self._book.worklist.find(row.id):
                 self._cancel(row)
         if stuck:
             waits = any(row.state == "waiting" for row in stuck.values())
@@ -169,10 +166,8 @@ class OnResource:
                 if known.state == "cancelled" and known.reference is None:
                     # HL7 has cancelled it, and the store is only now catching up with the order.
                     return self._book.worklist.change(known.id, **self._book.trigger_fields(merged))
-                if known.state != "cancelled" and (merged, patient.asked_for) == (
-                    known.trigger,
-                    known.subject,
-                ):
+                unchanged = merged == known.trigger and patient.asked_for == known.subject
+                if unchanged and known.state != "cancelled":
                     return known
         if placeholder and trigger.cancelled and known is None:
             return self._cancel(placeholder)
@@ -192,20 +187,15 @@ class OnResource:
             return row and self._cancel(row)
         if row is None and not (event.requested or starts_review(order.trigger, self._service.settings)):
             return None
-        row = self._shown(row, _placeholder_id(order), order.trigger)
-        waits = isinstance(error, NotFound) and self._book.is_open(row)
-        show(self._book, row, "waiting" if waits else "failed", str(error))
-        return self._book.worklist.get(row.id)
-
-    def _shown(self, row: CaseRow | None, case: str, trigger: Trigger) -> CaseRow:
-        said = self._book.trigger_fields(trigger)
+        said = self._book.trigger_fields(order.trigger)
         if row is None:
-            row = CaseRow(id=case, opened=self._book.real_today(), **said)
-            with self._service.database.write() as connection:
-                self._book.worklist.add(connection, row)
-        elif row.trigger != trigger or row.state == "cancelled":
-            row = self._book.worklist.change(case, progress=row.progress.requested(anew=True), **said)
-        return row
+            row = CaseRow(id=_placeholder_id(order), opened=self._book.real_today(), **said)
+            self._book.worklist.add_placeholder(row)
+        elif row.trigger != order.trigger or row.state == "cancelled":
+            row = self._book.worklist.change(row.id, progress=row.progress.requested(anew=True), **said)
+        waits = isinstance(error, NotFound) and self._book.is_open(row)
+        self._book.worklist.stall(row, "waiting" if waits else "failed", str(error))
+        return self._book.worklist.get(row.id)
 
     def _cancel(self, row: CaseRow) -> CaseRow:
         case = self._book.cancel(row.id)

@@ -1,7 +1,6 @@
 """The row that shows an order on the worklist until its patient has been found in the store."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from overread.domain.feed import spellings
 from overread.domain.values import digest
@@ -35,9 +34,3 @@ def same_order(rows: Iterable[CaseRow], event: OrderEvent) -> list[CaseRow]:
             or any(spellings(one)[0] in event.person.values for one in row.patient_numbers)
         )
     ]
-
-
-def show(case_records: CaseRecords, row: CaseRow, state: Literal["waiting", "failed"], cause: str) -> None:
-    """Say on the worklist why a placeholder has not become a case."""
-    if row.state != "cancelled" and (row.state, row.cause) != (state, cause):
-        case_records.worklist.advance(row.id, lambda progress: progress.stalled(state, cause))

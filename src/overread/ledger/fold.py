@@ -15,7 +15,7 @@ from overread.ledger.fold_document import ActiveDocument, fold_document
 from overread.ledger.fold_priors import ActivePriors, fold_priors
 from overread.ledger.fold_requests import StandingRequest, record_requests
 from overread.ledger.records import Cancellation, Draft, Pointer, ReviewedDocument
-from overread.ledger.steps import Step, acknowledged, acknowledgements, taken_back
+from overread.ledger.steps import Step, acknowledged, acknowledgements, steps_of, taken_back
 
 _phrases = Phrases("ledger")
 
@@ -42,8 +42,7 @@ class Active:
 
 def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
     """``drafts`` shows the case as it will be once they are appended."""
-    steps = [Step(entry.id, entry.record.body, entry.record.author) for entry in chain.entries]
-    steps += [Step("", draft.body, draft.author) for draft in drafts]
+    steps = steps_of(chain.entries) + [Step("", draft.body, draft.author) for draft in drafts]
     gone = frozenset(taken_back(steps))
     steps = [step for step in steps if step.record not in gone]
     damage = _damage_items(chain.damage, steps)

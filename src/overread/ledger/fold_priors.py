@@ -70,11 +70,6 @@ class ActivePriors:
     """The settlements of priors that stand, by their records, each with the prior that it is now about."""
     passages: dict[str, ResolvedPassage] = field(default_factory=dict)
 
-    @property
-    def requests(self) -> set[str]:
-        """The priors that were asked for at the facility where they are now known to be."""
-        return {prior.candidate.id for prior in self.priors if prior.requested}
-
     def settlements_of(self, candidate: str) -> dict[str, Settlement]:
         return {record: body for record, (name, body) in self.settlements.items() if name == candidate}
 

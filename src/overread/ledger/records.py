@@ -136,3 +136,11 @@ class Draft:
     key: str | None = None
     note: str = ""
     traces: tuple[Trace, ...] = ()
+
+
+def override(
+    body: Body, who: Author, note: str = "", traces: tuple[Trace, ...] = (), *, fallback: bool = False
+) -> Draft:
+    """The record of a Collector's action."""
+    tags: tuple[Tag, ...] = ("llm-override", "llm-fallback") if fallback else ("llm-override",)
+    return Draft(body, who, tags, note=note, traces=traces)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from overread.domain.actions import Author, Settlement, Withdrawal
+from overread.ledger.basic import Entry
 from overread.ledger.records import Body
 
 
@@ -12,6 +13,10 @@ class Step(NamedTuple):
     """The record's id; empty for a draft."""
     body: Body
     author: Author
+
+
+def steps_of(entries: Sequence[Entry]) -> list[Step]:
+    return [Step(entry.id, entry.record.body, entry.record.author) for entry in entries]
 
 
 def taken_back(steps: Sequence[Step]) -> set[str]:

@@ -28,7 +28,7 @@ from overread.domain.errors import BadInput, Conflict, LimitExceeded, NotFound, 
 from overread.domain.priors import AddedPrior
 from overread.domain.trace import Trace
 from overread.ledger.fold import fold
-from overread.ledger.records import Body, DocumentRestoration, Draft, ReviewedDocument, Tag
+from overread.ledger.records import Body, DocumentRestoration, Draft, ReviewedDocument, override
 from overread.priors.directory import load_directory
 from overread.service import additions, settling
 from overread.service.case_records import Case, CaseRecords, queued
@@ -102,11 +102,9 @@ class Actions:
         verdict, trace = self._priors.reviewer.rejudge(
             case.active.priors.review, chart, prior, act.note, watch
         )
-        tags: tuple[Tag, ...] = ("llm-override", "llm-fallback") if verdict.fallback else ("llm-override",)
         body = Rejudgement(prior=candidate, verdict=verdict, judge=trace.judge)
-        return self._append(
-            case, [Draft(body, act.who, tags, note=act.note, traces=(trace,))], read=chart.versions
-        )
+        draft = override(body, act.who, act.note, (trace,), fallback=verdict.fallback)
+        return self._append(case, [draft], read=chart.versions)
 
     def restore(self, act: Act, prior: str, record: str) -> Case:
         """Make the verdict that ``record`` gave this prior the active one. A decision still wins over it."""
@@ -276,11 +274,8 @@ class Actions:
         ids = [entry.id for entry in case.chain.entries]
         if act.seen in ids:
             since = case.chain.entries[ids.index(act.seen) + 1 :]
-            act = (
-                act
-                if any(one.record.author.kind == "person" for one in since)
-                else replace(act, seen=case.head)
-            )
+            if not any(one.record.author.kind == "person" for one in since):
+                act = replace(act, seen=case.head)
         self._open(act, case)
         entries = {entry.id: entry for entry in map(case.entry, records)}
         if not entries:
@@ -318,7 +313,7 @@ class Actions:
             raise Refusal("no_facility", "facility")
 
     def _write(self, case: Case, act: Act, *bodies: Body) -> Case:
-        return self._append(case, [Draft(body, act.who, ("llm-override",), note=act.note) for body in bodies])
+        return self._append(case, [override(body, act.who, act.note) for body in bodies])
 
     def _append(self, case: Case, drafts: Sequence[Draft], *, read: Sequence[str] = ()) -> Case:
         amended = fold(case.chain, drafts).amendments != case.active.amendments
@@ -335,8 +330,9 @@ class Actions:
         patients: Sequence[str] = [case.row.patient or ""]
         with suppress(OverreadError):  # the action is saved, whether or not merged records can be read now
             patients = read_patient(self._case_records.ledger.store, patients[0]).references
-        for row in filter(self._case_records.is_open, other_cases(self._case_records, case, patients)):
-            self._case_records.request_review(row.id)
+        self._case_records.request_reviews(
+            filter(self._case_records.is_open, other_cases(self._case_records, case, patients))
+        )
 
 
 def last_action(case: Case) -> list[str]:

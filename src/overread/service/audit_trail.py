@@ -58,12 +58,13 @@ def setup_event(service: Service, who: Author, details: Mapping[str, str]) -> Re
     return case_event(service, SET_UP, who, "", None, details) | {"type": alert, "action": "U"}
 
 
-def list_event(service: Service, who: Author, asked: str, rows: Sequence[CaseRow]) -> Resource:
-    """A look at the rows that a search of the worklist gave."""
+def record_list(service: Service, who: Author, asked: str, rows: Sequence[CaseRow]) -> None:
+    """Put on record a look at the rows that a search of the worklist gave."""
     now = datetime.now(service.settings.timezone)
     looks = [audit_event(LOOK, who, now, row.id, row.patient)["entity"] for row in rows]
     named = {str(entity["what"]): entity for entities in looks for entity in entities}
-    return audit_event(LOOK, who, now, "", None) | {"entity": [*named.values(), _query(asked)]}
+    event = audit_event(LOOK, who, now, "", None) | {"entity": [*named.values(), _query(asked)]}
+    record_briefly(service, [event])
 
 
 def record(service: Service, events: Sequence[Resource]) -> Callable[[], None]:

@@ -17,7 +17,7 @@ from overread.ledger.chain import Chain
 from overread.ledger.fold import Active
 from overread.ledger.fold_priors import ActivePriors, past_verdicts
 from overread.ledger.records import Record, ReviewedDocument
-from overread.ledger.steps import Step
+from overread.ledger.steps import steps_of
 from overread.priors.candidates import follow
 from overread.priors.state import ActivePrior
 
@@ -144,7 +144,7 @@ def _before(when: datetime, trigger: Trigger, zone: ZoneInfo) -> bool:
 def _overruled(entries: Sequence[Entry], priors: ActivePriors, prior: ActivePrior) -> Iterator[Fact]:
     """Against the verdict that the Collector had before them. Settling an uncertain one overrules nobody."""
     decided = [one.id for one in entries].index(priors.label_records[prior.candidate.id])
-    steps = [Step(one.id, one.record.body, one.record.author) for one in entries[:decided]]
+    steps = steps_of(entries[:decided])
     past = list(past_verdicts(steps, prior.candidate, priors.review.candidates))
     seen = next((one for one in reversed(past) if one.kind != "priors-review"), past[-1] if past else None)
     decision = entries[decided].record.body

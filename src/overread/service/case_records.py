@@ -1,7 +1,6 @@
 """A case as the ledger has it, and the one way to add to it, which keeps its worklist row in step."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
@@ -14,7 +13,7 @@ from overread.db.database import Database
 from overread.db.tables import cases as _cases
 from overread.db.tables import uncounted_cases as _uncounted
 from overread.domain.actions import ImageRequest, RecordRequest
-from overread.domain.chart import Trigger
+from overread.domain.chart import Patient, Trigger
 from overread.domain.errors import Conflict, NotFound, Unavailable
 from overread.domain.trace import Trace
 from overread.ledger.basic import UNTRUSTED, Entry
@@ -23,20 +22,20 @@ from overread.ledger.fold import Active, fold
 from overread.ledger.fold_priors import PastVerdict, past_verdicts
 from overread.ledger.ledger import Ledger, claimed_cases
 from overread.ledger.records import Cancellation, Draft
-from overread.ledger.steps import Step
+from overread.ledger.steps import steps_of
 from overread.priors.state import ActivePrior, name_prior
 from overread.service.case_figures import note_figures
 from overread.service.due_tasks import DueTasks
 from overread.service.evidence import Evidence
 from overread.service.open_requests import OpenRequests
 from overread.service.progress import Progress
-from overread.service.worklist import CaseRow, MissingPrior, Worklist
+from overread.service.worklist import CaseRow, Filter, MissingPrior, Worklist
 from overread.settings.site import SiteSettings
 from overread.store.patients import read_patient
 
 # How often a write of the system's own is made again after a Collector's got in first.
 _ATTEMPTS = 8
-_AWAIT_SECONDS = 2
+
 _COUNTED_AT_ONCE = 500
 
 RowChange = Callable[[CaseRow], CaseRow]
@@ -72,9 +71,8 @@ class Case:
 
     def past_verdicts(self, candidate: str) -> list[PastVerdict]:
         """Every verdict that a prior has had, oldest first."""
-        steps = [Step(entry.id, entry.record.body, entry.record.author) for entry in self.chain.entries]
         among = self.active.priors.review.candidates if self.active.priors else ()
-        return list(past_verdicts(steps, self.prior(candidate).candidate, among))
+        return list(past_verdicts(steps_of(self.chain.entries), self.prior(candidate).candidate, among))
 
 
 @dataclass(frozen=True)
@@ -119,6 +117,19 @@ class CaseRecords:
 
     def is_open(self, row: CaseRow) -> bool:
         return row.state != "cancelled" and row.last_day >= self.open_since()
+
+    def open_cases(self, patients: Sequence[str]) -> list[CaseRow]:
+        rows = self.worklist.all(Filter(patients=patients, open_on=self.open_since()))
+        return [row for row in rows if row.state != "cancelled"]
+
+    def resting_on(self, references: Sequence[str]) -> list[CaseRow]:
+        """The cases, open or not, whose last review read or looked for one of these."""
+        return list(filter(None, map(self.worklist.find, self.evidence.cases_on(references))))
+
+    def affected_by(self, references: Sequence[str]) -> list[CaseRow]:
+        """The open cases that rest on one of these, or whose patient it is."""
+        rows = (*filter(self.is_open, self.resting_on(references)), *self.open_cases(references))
+        return list({row.id: row for row in rows}.values())
 
     def load(self, case: str) -> Case:
         """Read and verify a case's records. Damage found here reaches the worklist too."""
@@ -193,11 +204,19 @@ class CaseRecords:
                 case = self.load(case.id)
         raise Unavailable("the case keeps changing under its review")
 
-    def admit(self, connection: sa.Connection, row: CaseRow, change: RowChange, *, backlog: bool) -> CaseRow:
+    def admit(
+        self,
+        connection: sa.Connection,
+        row: CaseRow,
+        patient: Patient,
+        fields: dict[str, Any],
+        *,
+        backlog: bool,
+    ) -> CaseRow:
         """Put a case on the worklist, or change the one that is there, and ask for its review."""
         self.worklist.add(connection, row)
         before = self.worklist.lock(connection, row.id)
-        row = change(before)
+        row = before.of_patient(patient).model_copy(update=fields)
         anew = row.state == "cancelled" or row.title != before.title
         row = row.advanced(lambda progress: progress.requested(backlog=backlog, anew=anew))
         self.worklist.save(connection, row)
@@ -209,12 +228,8 @@ class CaseRecords:
         self.on_queued()
         return row
 
-    def await_reviews(self, cases: Sequence[str]) -> None:
-        """Give the reviews that are due a moment, so that whoever asked is usually told their result."""
-        deadline = time.monotonic() + _AWAIT_SECONDS
-        for case in cases:
-            while (row := self.worklist.find(case)) and row.progress.due and time.monotonic() < deadline:
-                time.sleep(0.02)
+    def request_reviews(self, rows: Iterable[CaseRow]) -> list[str]:
+        return [self.request_review(row.id).id for row in rows]
 
     def cancel(self, case: str) -> Case:
         def cancelled(row: CaseRow) -> CaseRow:
@@ -389,20 +404,19 @@ def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
             id=prior.candidate.id,
             name=name_prior(prior.candidate),
             facility=prior.candidate.facility,
-            requested=prior.candidate.id in priors.requests,
+            requested=prior.requested,
         )
         for prior in (priors.priors if priors else ())
-        if priors and prior.missing
+        if prior.missing
     ]
+    review = priors.review if priors else document and document.reviewed.review
     return row.model_copy(
         update={
             "standing": active.standing,
             "missing": tuple(missing),
             "assignee": active.assignee and active.assignee.name,
             "assignee_id": active.assignee and active.assignee.id,
-            "fallback": priors.review.fallback
-            if priors
-            else bool(document and document.reviewed.review.fallback),
+            "fallback": bool(review and review.fallback),
             "head": chain.head and chain.head.record,
         }
     )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from overread.domain.actions import Settlement, Withdrawal
 from overread.domain.priors import Passage
-from overread.ledger.records import Draft, Record
+from overread.ledger.records import OVERREAD, Draft, Record, override
 from overread.service.case_records import Case, CaseRecords
 from overread.service.worklist import CaseRow, Filter
 
@@ -44,12 +44,12 @@ def copied_dismissals(
     others = (records.load(row.id) for row in other_cases(records, case, patients))
     originals = {name: found for other in others for name, found in own_dismissals(other).items()}
     stale = tuple(record for name, record in standing.items() if name not in originals)
-    drafts = [Draft(Withdrawal(records=stale), tags=("llm-override",))] if stale else []
+    drafts = [override(Withdrawal(records=stale), OVERREAD)] if stale else []
     for passage in unexplained:
         if passage.id in originals and passage.id not in resolved and originals[passage.id][0] not in refused:
             record, original = originals[passage.id]
             copy = Settlement(
                 item="unexplained", subject=passage.id, outcome="dismissed", passage=passage, copy_of=record
             )
-            drafts.append(Draft(copy, tags=("llm-override",), note=original.note))
+            drafts.append(override(copy, OVERREAD, original.note))
     return drafts

@@ -1,7 +1,7 @@
 """Document cases: one for each ``DocumentReference`` that is marked as AI-written."""
 
 from collections.abc import Container
-from typing import Any, Literal
+from typing import Any
 
 from overread.documents.review import DocumentReviewer
 from overread.domain.actions import Author
@@ -9,7 +9,7 @@ from overread.domain.chart import Patient, Report
 from overread.domain.documents import DocumentCase, DocumentReview
 from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefused
 from overread.domain.values import digest
-from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag
+from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag, override
 from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.document_sources import LAB_PACK, NOTE_PACK, DocumentSources
 from overread.service.evidence import RULES, versions_of
@@ -74,9 +74,7 @@ class DocumentCases:
         )
         named = self._named(resource)
         with book.worklist.opening(patient.reference) as connection:
-            row = book.admit(
-                connection, row, lambda row: row.of_patient(patient).model_copy(update=named), backlog=backlog
-            )
+            row = book.admit(connection, row, patient, named, backlog=backlog)
         book.on_queued()
         return row
 
@@ -92,21 +90,13 @@ class DocumentCases:
         if not live:
             case = digest("placeholder", reference, len(rows))[:16]
             name = fields.string(resource, "subject.display")
-            live = [
-                CaseRow(
-                    id=case,
-                    kind="document",
-                    opened=book.real_today(),
-                    patient_name=name,
-                    **self._named(resource),
-                )
-            ]
-            with book.worklist.opening(reference) as connection:
-                book.worklist.add(connection, live[0])
-        state: Literal["waiting", "failed"] = "waiting" if isinstance(error, NotFound) else "failed"
+            row = CaseRow(
+                id=case, kind="document", opened=book.real_today(), patient_name=name, **self._named(resource)
+            )
+            live = [book.worklist.add_placeholder(row)]
         for row in live:
-            if row.patient is None and (row.state, row.cause) != (state, str(error)):
-                book.worklist.advance(row.id, lambda progress: progress.stalled(state, str(error)))
+            if row.patient is None:
+                book.worklist.stall(row, "waiting" if isinstance(error, NotFound) else "failed", str(error))
         return True
 
     def _rows(self, reference: str) -> list[CaseRow]:
@@ -125,19 +115,17 @@ class DocumentCases:
 
     def review(self, case: Case) -> Reviewed:
         book, asked = self._case_records, case.row.progress.asked
-        resource = self._sources.fetch(reference := case.row.reference or "")
-        patient = self._patient_of(resource, reference)
-        successors = self._sources.successors(patient)
+        reference = case.row.reference or ""
+        resource, patient, successors = self._fetch(reference)
         # If it was moved, or a merge was undone, its patient gets a case. Either way this one ends.
         if case.row.patient not in patient.references or reference in successors or _is_withdrawn(resource):
             self._open(resource, patient, successors, backlog=False)
             return Reviewed(book.load(case.id))
         rules = self.rules()
-        report, subject, versions = self._read(case)
-        records = dict.fromkeys(subject.patient.references if subject.patient else ())
-        for record in filter(None, map(self._store.read, records)):
-            records |= versions_of([fields.versioned(record)])
-        book.evidence.replace(case.id, records | versions_of(versions) | {RULES: rules})
+        report, subject, versions = self._read(case, resource, patient, successors)
+        stored = map(fields.versioned, filter(None, map(self._store.read, patient.references)))
+        rests_on = dict.fromkeys(patient.references) | versions_of([*stored, *versions]) | {RULES: rules}
+        book.evidence.replace(case.id, rests_on)
         key = self.reviewer.key(subject)
         known = next(
             (e.id for e in case.chain.entries if e.record.key == key and "llm-cache" in e.record.tags), None
@@ -145,6 +133,8 @@ class DocumentCases:
         review = None if known else self.reviewer.review(subject)
 
         def write(case: Case) -> Case:
+            if case.row.state == "cancelled":
+                return case
             active = None if case.active.cancelled else case.active.document
             drafts = []
             if review:
@@ -154,11 +144,7 @@ class DocumentCases:
                     drafts = []
             elif known and (active is None or active.latest != known):
                 drafts = [Draft(Pointer(record=known), tags=("llm-cache",))]
-            return (
-                case
-                if case.row.state == "cancelled"
-                else book.conclude(case, drafts, asked=asked, read=versions)
-            )
+            return book.conclude(case, drafts, asked=asked, read=versions)
 
         case = book.insist(case, write)
         if review is None:
@@ -166,12 +152,11 @@ class DocumentCases:
         return Reviewed(case, fallback=review.fallback, judge_away=any(trace.away for trace in review.traces))
 
     def rejudge(self, case: Case, who: Author, note: str) -> tuple[Draft, list[str]]:
-        """The record of a new hearing with the Collector's note, and the versions that it read."""
-        report, subject, versions = self._read(case)
+        """The record of a new review with the Collector's note, and the versions that it read."""
+        report, subject, versions = self._read(case, *self._fetch(case.row.reference or ""))
         review = self.reviewer.review(subject, note=note)
         body = _body(report, subject, review).model_copy(update={"kind": "document-re-judge"})
-        tags: tuple[Tag, ...] = ("llm-override", "llm-fallback") if review.fallback else ("llm-override",)
-        return Draft(body, who, tags, note=note, traces=review.traces), versions
+        return override(body, who, note, review.traces, fallback=review.fallback), versions
 
     def _draft(self, report: Report, subject: DocumentCase, review: DocumentReview, key: str) -> Draft:
         judges = ", ".join(dict.fromkeys(trace.judge.name for trace in review.traces)) or "checks alone"
@@ -190,16 +175,21 @@ class DocumentCases:
             raise BadInput(f"{reference}: its subject is not a Patient of this store")
         return read_patient(self._store, subject)
 
-    def _read(self, case: Case) -> tuple[Report, DocumentCase, list[str]]:
-        reference = case.row.reference or ""
+    def _fetch(self, reference: str) -> tuple[Resource, Patient, dict[str, Resource]]:
         resource = self._sources.fetch(reference)
         patient = self._patient_of(resource, reference)
+        return resource, patient, self._sources.successors(patient)
+
+    def _read(
+        self, case: Case, resource: Resource, patient: Patient, successors: dict[str, Resource]
+    ) -> tuple[Report, DocumentCase, list[str]]:
+        reference = case.row.reference
         if case.row.patient not in patient.references:
             raise StoreRefused(f"{reference} now belongs to another patient")
         report = read_report(resource, self._store, self._settings.timezone)
         if report.unreadable:
             raise BadInput(f"{reference} cannot be read: {report.unreadable}")
-        pack, bundle, read = self._sources.of(resource, patient, self._sources.successors(patient))
+        pack, bundle, read = self._sources.of(resource, patient, successors)
         subject = DocumentCase(id=case.id, pack=pack, source=bundle, document=report.text, patient=patient)
         return report, subject, list(dict.fromkeys(map(fields.versioned, (resource, *read))))
 

@@ -6,7 +6,6 @@ from overread.domain.actions import Author
 from overread.domain.errors import Conflict
 from overread.service.audit_trail import case_event, record
 from overread.service.runtime import Service
-from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
 from overread.store.feed.numbers import Match
 from overread.store.feed.patients import FeedPatient
@@ -26,7 +25,7 @@ def erase(
     everyone = ours + [
         fields.reference_to(one) for some in stored for one, match in some if match is Match.SAME
     ]
-    rows = _open_cases(service, everyone)
+    rows = service.case_records.affected_by(everyone)
     if rows and not cancel_cases:
         raise Conflict(
             f"the patient has open cases ({', '.join(row.id for row in rows)}); add --cancel-cases"
@@ -47,10 +46,3 @@ def erase_expired(service: Service) -> None:
             erase(service, family)
         except Conflict:
             continue
-
-
-def _open_cases(service: Service, patients: Sequence[str]) -> list[CaseRow]:
-    book = service.case_records
-    resting = filter(None, map(book.worklist.find, book.evidence.cases_on(patients)))
-    rows = {row.id: row for row in (*resting, *book.worklist.all(Filter(patients=patients)))}
-    return list(filter(book.is_open, rows.values()))

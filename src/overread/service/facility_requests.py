@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from overread.domain.actions import Author, ImageRequest, RecordRequest
 from overread.domain.errors import Conflict, NotFound
 from overread.domain.values import digest
-from overread.ledger.records import Draft
+from overread.ledger.records import override
 from overread.service import audit_trail
 from overread.service.case_records import Case
 from overread.service.contacts import Contact, Reach
@@ -68,9 +68,8 @@ class Part:
     @property
     def id(self) -> str:
         """Changes with the words, and when any of the items is asked for."""
-        return digest(self.text, [(one.row.id, one.wanted.item, one.wanted.record) for one in self.items])[
-            :16
-        ]
+        items = [(one.row.id, one.wanted.item, one.wanted.record) for one in self.items]
+        return digest(self.text, items)[:16]
 
 
 @dataclass(frozen=True)
@@ -126,25 +125,22 @@ class RequestsByFacility:
         """One facility's, which leaves an ``AuditEvent``."""
         group = self._group(facility)
         if rows := [one.row for one in group.items]:
-            event = audit_trail.list_event(self._service, who, f"requests to {facility}", rows)
-            audit_trail.record_briefly(self._service, [event])
+            audit_trail.record_list(self._service, who, f"requests to {facility}", rows)
         return group
 
     def message(self, group: Group) -> Message | None:
         """None if nothing is due. Patients have insurers of their own, so those get no common message."""
+        if group.facility in (NO_FACILITY, INSURERS):
+            return None
         due: dict[str, list[Item]] = defaultdict(list)
         for item in group.items:
             if item.stage != "waiting" and item.row.patient:
                 due[item.row.patient].append(item)
-        if group.facility in (NO_FACILITY, INSURERS):
-            return None
         letters = Letters(self._service.settings)
         parts = list(filter(None, (self._part(letters, *each) for each in due.items())))
-        return (
-            Message(letters.subject(), letters.say("opening_many"), parts, letters.closing())
-            if parts
-            else None
-        )
+        if not parts:
+            return None
+        return Message(letters.subject(), letters.say("opening_many"), parts, letters.closing())
 
     def approve(
         self, who: Author, facility: str, parts: Collection[str], opening: str, *, send_to: str | None = None
@@ -179,7 +175,7 @@ class RequestsByFacility:
                 text = paragraphs([opening, *(part.text for part in chosen), message.closing])
                 how = {"channel": "email", "sent_to": self._send(group, send_to, message.subject, text)}
             for name, bodies in requests.items():
-                drafts = [Draft(body.model_copy(update=how), who, ("llm-override",)) for body in bodies]
+                drafts = [override(body.model_copy(update=how), who) for body in bodies]
                 cases[name] = self._records.insist(cases[name], partial(self._records.append, drafts=drafts))
         for case in cases.values():
             self._service.requests.reconcile(case)

@@ -47,14 +47,11 @@ class Identities:
         with self._feed.writing() as connection:
             before = self._records.same(connection, person)
             record = self._records.learn(connection, person, sent)
-        if changed := all(
-            (one.reference, one.version) != (record.reference, record.version) for one in before
-        ):
-            is_stored = patient and not is_from_feed(patient.asked_for)
-            patient = read_patient(
-                self._store, patient.asked_for if patient and is_stored else record.reference
-            )
-        return Admitted(patient or read_patient(self._store, record.reference), record, changed)
+        changed = all((one.reference, one.version) != (record.reference, record.version) for one in before)
+        if changed or patient is None:
+            stored = patient.asked_for if patient and not is_from_feed(patient.asked_for) else None
+            patient = read_patient(self._store, stored or record.reference)
+        return Admitted(patient, record, changed)
 
     def rivals(self, person: Person, least: Match = Match.OTHER_BIRTH_DATE) -> list[str]:
         """The patients who have this person's number, and yet are not read as this person."""
@@ -72,14 +69,8 @@ class Identities:
         stored = [
             one for one, match in self._store.stored_patients(person.numbers, []) if match is Match.SAME
         ]
-        if (
-            len(
-                survivors := {
-                    read_patient(self._store.own, fields.reference_to(one)).reference for one in stored
-                }
-            )
-            > 1
-        ):
+        survivors = {read_patient(self._store.own, fields.reference_to(one)).reference for one in stored}
+        if len(survivors) > 1:
             raise AmbiguousPatient.among(survivors)
         with self._feed.writing() as connection:
             found = [self._records.learn(connection, person, None), *self._records.same(connection, anyone)]

@@ -7,7 +7,7 @@ from datetime import datetime
 from overread.domain.chart import Patient
 from overread.domain.dates import PartialDate
 from overread.domain.feed import BIRTH_NUMBERS, spellings
-from overread.domain.values import Language
+from overread.domain.values import Language, one_line
 from overread.language.phrases import Phrases
 from overread.priors.directory import load_directory
 from overread.service.open_requests import Wanted
@@ -46,8 +46,8 @@ class Letters:
 
     def patient(self, patient: Patient) -> str:
         number = birth_number(patient, self._settings.birth_number_system)
-        known = {"name": _line(patient.name), "born": patient.birth_date or "–", "number": number}
-        return _line(self.say("patient_numbered" if number else "patient", **known))
+        known = {"name": one_line(patient.name), "born": patient.birth_date or "–", "number": number}
+        return one_line(self.say("patient_numbered" if number else "patient", **known))
 
     def item(self, wanted: Wanted, row: CaseRow) -> str:
         words = ["-", self.say(f"item_{wanted.what}", exam=wanted.name)]
@@ -56,7 +56,7 @@ class Letters:
         if wanted.asked:
             asked = datetime.fromtimestamp(wanted.asked, self._settings.timezone)
             words.append(self.say("reminder", date=PartialDate(asked)))
-        return _line(" ".join(words))
+        return one_line(" ".join(words))
 
     def closing(self, *, images: bool = True) -> str:
         own = self._settings.own_facility
@@ -71,8 +71,3 @@ class Letters:
 
 def paragraphs(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts))
-
-
-def _line(text: str) -> str:
-    """A name from a chart cannot start a line of its own in a list of patients."""
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())

@@ -97,15 +97,10 @@ class PriorsCases:
                 # A later message may name the survivor of a merge. Only the order's own resource moves it.
                 if trigger.reference or not (known and known.subject):
                     fields["subject"] = patient.asked_for
-                row = book.admit(
-                    connection,
-                    known
-                    or CaseRow(
-                        id=placeholder or self._new_id(patient, trigger), opened=book.real_today(), **fields
-                    ),
-                    lambda row: row.of_patient(patient).model_copy(update=fields),
-                    backlog=backlog,
+                row = known or CaseRow(
+                    id=placeholder or self._new_id(patient, trigger), opened=book.real_today(), **fields
                 )
+                row = book.admit(connection, row, patient, fields, backlog=backlog)
         book.on_queued()
         if known and trigger.cancelled:
             book.worklist.update(known.id, lambda row: row.of_patient(patient))
@@ -212,10 +207,8 @@ class PriorsCases:
         subject = _subject(case) if _subject(case) in patient.references else patient.reference
 
         def moved(row: CaseRow) -> CaseRow:
-            same = (row.subject, row.patient) == (
-                case.row.subject,
-                case.row.patient,
-            )  # else the order has moved
+            # Otherwise the order has moved meanwhile.
+            same = (row.subject, row.patient) == (case.row.subject, case.row.patient)
             return row.of_patient(patient).model_copy(update={"subject": subject}) if same else row
 
         if moved(case.row) != case.row:

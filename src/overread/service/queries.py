@@ -4,6 +4,7 @@ Whatever takes a ``Caller`` keeps to that caller's patients. Whatever takes a ``
 ``read_case`` having let it through, and put the look on record.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from datetime import date
 
@@ -29,6 +30,7 @@ from overread.store.reports import ReportReader
 from overread.store.triggers import read_triggers
 
 _VERSION = "/_history/"
+_AWAIT_SECONDS = 2
 
 
 class Queries:
@@ -65,8 +67,7 @@ class Queries:
             if after is None:
                 break
         if asked := where.text.strip() or where.order or where.reference or " ".join(where.patients or ()):
-            event = audit_trail.list_event(self._service, who.author, asked, rows)
-            audit_trail.record_briefly(self._service, [event])
+            audit_trail.record_list(self._service, who.author, asked, rows)
         return Page(rows, after)
 
     def rows(self, who: Caller, where: Filter) -> Iterator[CaseRow]:
@@ -102,7 +103,10 @@ class Queries:
 
     def await_reviews(self, cases: Sequence[str]) -> None:
         """Give the reviews that are due a moment, so that whoever asked is usually told their result."""
-        self._records.await_reviews(cases)
+        deadline, worklist = time.monotonic() + _AWAIT_SECONDS, self._service.worklist
+        for case in cases:
+            while (row := worklist.find(case)) and row.progress.due and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def note_look(self, who: Caller, case: Case) -> None:
         self._records.ledger.audit(LOOK, who.author, case.id, case.row.patient)

@@ -248,6 +248,16 @@ class Worklist:
     def advance(self, case: str, change: Callable[[Progress], Progress]) -> CaseRow:
         return self.update(case, lambda row: row.advanced(change))
 
+    def add_placeholder(self, row: CaseRow) -> CaseRow:
+        """Show an order or a document whose patient is not known yet."""
+        self._database.execute(self._add, _columns(row))
+        return row
+
+    def stall(self, row: CaseRow, state: Literal["waiting", "failed"], cause: str) -> None:
+        """Say why a placeholder has not become a case."""
+        if row.state != "cancelled" and (row.state, row.cause) != (state, cause):
+            self.advance(row.id, lambda progress: progress.stalled(state, cause))
+
     def drop_placeholder(self, connection: sa.Connection, case: str) -> None:
         """Remove the row of an order that never got a patient of its own, and so has no records."""
         connection.execute(_cases.delete().where(_cases.c.id == case, _cases.c.patient.is_(None)))

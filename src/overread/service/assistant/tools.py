@@ -107,10 +107,7 @@ class Tools:
         return Mask(self.queries.patient_of(case), prose=prose)
 
     def audit(self, asked: str, rows: Sequence[CaseRow] = ()) -> None:
-        event = audit_trail.list_event(
-            self.service, self.who.author, f"{self.through}: {asked}".strip(), rows
-        )
-        audit_trail.record_briefly(self.service, [event])
+        audit_trail.record_list(self.service, self.who.author, f"{self.through}: {asked}".strip(), rows)
 
     @cached_property
     def describer(self) -> Describer:

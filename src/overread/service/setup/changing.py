@@ -49,9 +49,5 @@ def audit(service: Service, who: Author, details: Mapping[str, str]) -> None:
     audit_trail.record_briefly(service, [audit_trail.setup_event(service, who, details)])
 
 
-def one_line(text: str) -> str:
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
-
-
 def prose(text: str) -> str:
     return text.replace("\r\n", "\n").strip()

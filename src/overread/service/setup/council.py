@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from overread.documents.council import seats_on
 from overread.documents.pack import Pack
 from overread.domain.actions import Author
+from overread.domain.values import one_line
 from overread.service.runtime import Service
-from overread.service.setup.changing import Mistake, one_line, prose, require_free, save
+from overread.service.setup.changing import Mistake, prose, require_free, save
 from overread.service.setup.choices import Council
 from overread.service.setup.models import providers
 from overread.settings.documents import Seat

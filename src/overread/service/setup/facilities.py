@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from overread.domain.actions import Author
 from overread.domain.chart import Facility
 from overread.domain.errors import BadInput, LimitExceeded
+from overread.domain.values import one_line
 from overread.priors.directory import (
     MAX_FACILITIES,
     are_provider_numbers,
@@ -15,7 +16,7 @@ from overread.priors.directory import (
     read_directory,
 )
 from overread.service.runtime import Service
-from overread.service.setup.changing import Mistake, one_line, require_free, save
+from overread.service.setup.changing import Mistake, require_free, save
 from overread.service.setup.choices import Facilities
 
 

@@ -4,11 +4,11 @@ from functools import partial
 
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput
-from overread.domain.values import Value
+from overread.domain.values import Value, one_line
 from overread.search.index import Guideline
 from overread.search.sources import Progress
 from overread.service.runtime import Service
-from overread.service.setup.changing import Mistake, one_line, save
+from overread.service.setup.changing import Mistake, save
 
 
 def receive_guideline(service: Service, file_name: str, title: str, content: bytes) -> str:

@@ -6,10 +6,11 @@ from urllib.parse import urlsplit
 
 from overread.domain.actions import Author
 from overread.domain.trace import Trace
+from overread.domain.values import one_line
 from overread.judges.model import Account, Models
 from overread.judges.providers import is_local
 from overread.service.runtime import Service
-from overread.service.setup.changing import Mistake, audit, one_line, require_free, save
+from overread.service.setup.changing import Mistake, audit, require_free, save
 from overread.service.setup.choices import Council, Provider, Providers
 
 Kind = Literal["openai-compatible", "openai", "azure", "anthropic", "google"]

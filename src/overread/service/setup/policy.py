@@ -95,7 +95,7 @@ def preview(service: Service, who: Author, policy: Policy, start: int, *, named:
     else:
         found.total = found.done
     if shown := [effect.row for effect in found.effects if effect.row]:
-        audit_trail.record_briefly(service, [audit_trail.list_event(service, who, "policy preview", shown)])
+        audit_trail.record_list(service, who, "policy preview", shown)
     return found
 
 

@@ -3,9 +3,10 @@
 from datetime import timedelta
 
 from overread.domain.actions import Author
+from overread.domain.values import one_line
 from overread.service.accounts import Accounts
 from overread.service.runtime import Service
-from overread.service.setup.changing import Mistake, audit, one_line, require_free, save
+from overread.service.setup.changing import Mistake, audit, require_free, save
 from overread.service.setup.choices import GroupRoles
 from overread.service.tokens import Token
 from overread.settings.access import Role
