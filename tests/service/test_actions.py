@@ -201,7 +201,7 @@ def test_a_slow_writer_does_not_leave_a_cancelled_order_s_task_open(service, mon
     service.requests.reconcile(after)
     later = time.time() + 60
     monkeypatch.setattr(time, "time", lambda: later)
-    service.requests.catch_up()
+    service.requests.write_due_tasks()
     assert [task["status"] for task in service.store.search("Task", {})] == ["cancelled"]
     assert service.case_records.due_tasks.cases() == []
 

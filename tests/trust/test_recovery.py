@@ -51,7 +51,7 @@ def test_a_task_that_a_slow_writer_set_back_is_put_right(service, monkeypatch):
     assert tasks(service) == ["requested"]
     later = due_tasks.time.time() + 60
     monkeypatch.setattr(due_tasks.time, "time", lambda: later)
-    service.requests.catch_up()
+    service.requests.write_due_tasks()
     assert (tasks(service), service.case_records.due_tasks.cases()) == (["completed"], [])
 
 

@@ -56,8 +56,8 @@ class Handling:
     def prune(self) -> None:
         self._inbox.prune()
         self._resources.prune()
-        book = self._inbox.service.case_records
-        book.evidence.prune(book.open_since())
+        records = self._inbox.service.case_records
+        records.evidence.prune(records.open_since())
         erase_expired(self._inbox.service)
 
     def _apply(self, due: Due) -> Outcome:

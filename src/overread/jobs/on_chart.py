@@ -40,7 +40,7 @@ class OnChart:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
         self._service = inbox.service
-        self._book = inbox.service.case_records
+        self._records = inbox.service.case_records
 
     def changed(self, resources: Sequence[Resource]) -> list[str]:
         """Ask for a review of the open cases that these resources of the store bear on, and give them."""
@@ -52,22 +52,22 @@ class OnChart:
         for person in people:
             self._service.identities.leave_merges_to_store(person)
         rows: dict[str, CaseRow] = {}
-        any_open = self._book.worklist.page(Filter(open_on=self._book.open_since()), limit=1).rows
+        any_open = self._records.worklist.page(Filter(open_on=self._records.open_since()), limit=1).rows
         for resource in resources:
             names = [fields.reference_to(resource), *(self._subjects(resource) if any_open else ())]
             arrivals.update(names)
             # The store is not asked who these are: it may hang on one patient, and this holds up the poll.
-            for row in self._book.affected_by(names) if any_open else ():
+            for row in self._records.affected_by(names) if any_open else ():
                 if row.kind == "document" or _may_name_priors(resource):
                     rows[row.id] = row
-        cases = self._book.request_reviews(rows.values())
+        cases = self._records.request_reviews(rows.values())
         self._inbox.arrived(arrivals)
         return cases
 
     def report(self, due: Due, event: ReportEvent) -> Outcome:
         """The patient's cases wait for the report, and then need a person until it comes."""
-        patient, evidence = self._service.identities.find(event.person), self._book.evidence
-        rows = self._book.open_cases(patient.references) if patient else []
+        patient, evidence = self._service.identities.find(event.person), self._records.evidence
+        rows = self._records.open_cases(patient.references) if patient else []
         if patient is None or not rows:
             evidence.withdraw(due.id)
             return Outcome(cause=_NO_OPEN_CASE)
@@ -92,11 +92,11 @@ class OnChart:
             came = bool(new) if event.seen is not None else self._came_lately(new, rows, due)
         if came:
             evidence.withdraw(due.id)
-            return Outcome(cases=self._book.request_reviews(rows))
+            return Outcome(cases=self._records.request_reviews(rows))
         told = datetime.fromtimestamp(due.received, self._service.settings.timezone)
         name = next(iter(event.numbers), f"{told:%Y-%m-%d %H:%M}")
         if evidence.announce(due.id, [patient.asked_for], name, overdue=late) or not due.waited:
-            self._book.request_reviews(rows)
+            self._records.request_reviews(rows)
         cause = "the announced report never came" if late else AWAITS_REPORT
         event = event.model_copy(update={"seen": tuple(reports)})
         return Outcome("waiting", cause, [row.id for row in rows], patient.references, event)
@@ -119,5 +119,5 @@ class OnChart:
         zone = self._service.settings.timezone
         stamps = (fields.moment(fields.string(report, "meta.lastUpdated"), zone) for report in reports)
         newest = max(filter(None, stamps), default=since)
-        firsts = (entry for row in rows for entry in self._book.ledger.read(row.id).entries[:1])
+        firsts = (entry for row in rows for entry in self._records.ledger.read(row.id).entries[:1])
         return newest > since and any(newest > entry.record.created for entry in firsts)

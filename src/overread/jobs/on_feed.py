@@ -17,7 +17,7 @@ OTHER_BIRTH_DATE = "a patient with this number has another birth date"
 class OnFeed:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._service = inbox, inbox.service
-        self._book, self._identities = inbox.service.case_records, inbox.service.identities
+        self._records, self._identities = inbox.service.case_records, inbox.service.identities
 
     def chart(self, due: Due, event: ChartEvent) -> Outcome:
         try:
@@ -26,7 +26,7 @@ class OnFeed:
             # Whoever's the report is, none of their cases may clear without it.
             for report in event.reports[:1]:
                 name = next(iter(report.numbers), due.origin.label)
-                self._book.evidence.announce(due.id, error.patients, name, overdue=True)
+                self._records.evidence.announce(due.id, error.patients, name, overdue=True)
                 self.review(error.patients)
             return Outcome("failed", str(error), awaits=event.person.values)
         if event.fault:
@@ -82,7 +82,7 @@ class OnFeed:
         return Outcome(cases=self.review(self._references([event.merged, event.survivor])))
 
     def review(self, patients: Sequence[str]) -> list[str]:
-        return self._book.request_reviews(self._book.open_cases(patients)) if patients else []
+        return self._records.request_reviews(self._records.open_cases(patients)) if patients else []
 
     def _references(self, people: Sequence[Person]) -> list[str]:
         return [

@@ -43,7 +43,7 @@ class OnOrder:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._feed = inbox, OnFeed(inbox)
         self._service = inbox.service
-        self._book = inbox.service.case_records
+        self._records = inbox.service.case_records
 
     def handle(self, due: Due, event: OrderEvent) -> Outcome:
         known_as = self._by_filler_number(event)
@@ -60,7 +60,7 @@ class OnOrder:
         return replace(outcome, cause=outcome.cause or OVERTAKEN) if later else outcome
 
     def _handle(self, due: Due, event: OrderEvent, before: list[OrderEvent]) -> Outcome:
-        numbered = list(self._book.worklist.all(Filter(order=event.trigger.order)))
+        numbered = list(self._records.worklist.all(Filter(order=event.trigger.order)))
         if not numbered and not event.opens:
             if event.person:
                 self._feed.learn(due, event.person, event.sent, diagnoses=event.diagnoses)
@@ -91,7 +91,7 @@ class OnOrder:
                 )
                 # The new row first, which then holds all that a try after a crash needs.
                 placeholder = self._fold(placeholder or self._shown(event), event)
-                self._service.requests.reconcile(self._book.cancel(misfiled.id))
+                self._service.requests.reconcile(self._records.cancel(misfiled.id))
             row = self._adopt(patient, placeholder, event) if placeholder else self._apply(patient, event)
             return Outcome(cases=[row.id]) if row else Outcome(cause=NO_CASE)
         if placeholder is None and (rows or not event.opens):
@@ -108,24 +108,24 @@ class OnOrder:
         return self._feed.learn(due, person, event.sent, diagnoses=event.diagnoses)[0]
 
     def _shown(self, event: OrderEvent) -> CaseRow:
-        return self._book.worklist.add_placeholder(placeholder_for(event, self._book))
+        return self._records.worklist.add_placeholder(placeholder_for(event, self._records))
 
     def placeholder(self, due: Due, event: OrderEvent) -> CaseRow | None:
         if event.person is None:
             return None
-        rows = same_order(self._book.worklist.all(Filter(order=event.trigger.order)), event)
-        own = due.cases[0] if due.cases else placeholder_for(event, self._book).id
+        rows = same_order(self._records.worklist.all(Filter(order=event.trigger.order)), event)
+        own = due.cases[0] if due.cases else placeholder_for(event, self._records).id
         return min((row for row in rows if row.patient is None), key=lambda row: row.id != own, default=None)
 
     def _by_filler_number(self, event: OrderEvent) -> list[CaseRow]:
         """The open cases that a message means which has only radiology's own number for the order."""
         if not event.lacks_placer_number:
             return []
-        own = same_order(self._book.worklist.all(Filter(order=event.trigger.order)), event)
+        own = same_order(self._records.worklist.all(Filter(order=event.trigger.order)), event)
         if any(row.patient for row in own):
             return []
-        found = self._book.worklist.all(
-            Filter(accession=event.trigger.order, open_on=self._book.open_since())
+        found = self._records.worklist.all(
+            Filter(accession=event.trigger.order, open_on=self._records.open_since())
         )
         number = event.trigger.order
         return [
@@ -136,7 +136,7 @@ class OnOrder:
 
     def _take_placer_number(self, event: OrderEvent) -> None:
         """A case that was opened by its filler number goes by the placer's, once a message gives both."""
-        worklist = self._book.worklist
+        worklist = self._records.worklist
         for number in () if event.lacks_placer_number else event.numbers[1:]:
             rows = same_order(worklist.all(Filter(order=number)), event)
             for row in rows if len(rows) == 1 else ():
@@ -147,14 +147,14 @@ class OnOrder:
 
     def _drop_stray_placeholder(self, received: OrderEvent, meant: OrderEvent) -> None:
         """The row that was shown on receipt, where the order turns out to have another number or patient."""
-        row = received.person and self._book.worklist.find(placeholder_for(received, self._book).id)
+        row = received.person and self._records.worklist.find(placeholder_for(received, self._records).id)
         if row and not (row.order == meant.trigger.order and same_order([row], meant)):
             self._drop(row)
 
     def _drop(self, placeholder: CaseRow | None) -> None:
         if placeholder:
             with self._service.database.write() as connection:
-                self._book.worklist.drop_placeholder(connection, placeholder.id)
+                self._records.worklist.drop_placeholder(connection, placeholder.id)
 
     def _under_merged_number(
         self, patient: Patient, event: OrderEvent, rows: list[CaseRow]
@@ -171,13 +171,13 @@ class OnOrder:
         if not event.moves or not all(is_same_order(older, event) for older in before):
             return None
         ours = {row.id for row in same_order(numbered, event)}
-        rows = [row for row in numbered if row.kind == "exam" and self._book.is_open(row)]
+        rows = [row for row in numbered if row.kind == "exam" and self._records.is_open(row)]
         others = [row for row in rows if row.id not in ours and row.patient not in patient.references]
         has_own = any(row.patient in patient.references for row in rows)
         return others[0] if len(others) == 1 and not has_own else None
 
     def _by_number_alone(self, rows: list[CaseRow], event: OrderEvent) -> Outcome:
-        rows = [row for row in rows if self._book.is_open(row)] or rows
+        rows = [row for row in rows if self._records.is_open(row)] or rows
         cases = [row.id for row in rows]
         if event.trigger.kind == "exam" and len({row.patient or row.id for row in rows}) > 1:
             return Outcome(
@@ -195,10 +195,12 @@ class OnOrder:
         news = unless_replaced(row.trigger, event.trigger, self._service.settings)
         cancelled = news.cancelled or (row.state == "cancelled" and not event.opens)
         trigger = row.trigger if cancelled else updated_trigger(row.trigger, news)
-        fields = self._book.trigger_fields(trigger)
+        fields = self._records.trigger_fields(trigger)
         if cancelled != (row.state == "cancelled"):
             fields["progress"] = row.progress.cancelled() if cancelled else row.progress.requested(anew=True)
-        return row if row.model_copy(update=fields) == row else self._book.worklist.change(row.id, **fields)
+        return (
+            row if row.model_copy(update=fields) == row else self._records.worklist.change(row.id, **fields)
+        )
 
     def _apply(self, patient: Patient, event: OrderEvent) -> CaseRow | None:
         known = self._service.priors.find(patient, event.trigger)
@@ -213,24 +215,24 @@ class OnOrder:
         known = self._service.priors.find(patient, placeholder.trigger)
         if cancelled and known is None:
             # It was acknowledged, so it stays on the list, now under its patient.
-            row = self._book.worklist.update(placeholder.id, lambda row: row.of_patient(patient))
-            return self._book.cancel(row.id).row
+            row = self._records.worklist.update(placeholder.id, lambda row: row.of_patient(patient))
+            return self._records.cancel(row.id).row
         trigger = _dated(placeholder.trigger, known, event).model_copy(update={"cancelled": cancelled})
         return self._service.priors.open(patient, trigger, placeholder=placeholder.id)
 
     def _wait(self, row: CaseRow, person: Person, ambiguity: str | None) -> Outcome:
-        closed = row.last_day < self._book.open_since()
+        closed = row.last_day < self._records.open_since()
         if row.state == "cancelled" and (ambiguity or closed):
             return Outcome(cases=[row.id])
         if ambiguity or closed:
             cause = ambiguity or "the patient never reached the store"
-            self._book.worklist.stall(row, "failed", cause)
+            self._records.worklist.stall(row, "failed", cause)
             return Outcome("failed", cause, [row.id], person.values)
         cause = "the patient is not in the store"
         mapped = self._service.settings.hl7_authorities
         if not any(number.universal or number.namespace in mapped for number in person.numbers):
             cause += ", or the setting hl7_authorities lacks the assigning authority of PID-3"
-        self._book.worklist.stall(row, "waiting", cause)
+        self._records.worklist.stall(row, "waiting", cause)
         return Outcome("waiting", cause, [row.id], person.values)
 
 

@@ -26,19 +26,19 @@ TRIGGER_TYPES = {"ServiceRequest": "active", "Appointment": "booked", "List": "c
 """Each with its usual status while it is still to come."""
 
 
-def is_long_past(trigger: Trigger, resource: Resource, book: CaseRecords) -> bool:
+def is_long_past(trigger: Trigger, resource: Resource, records: CaseRecords) -> bool:
     """A store holds years of orders that nobody closed. One that is not booked has its day of writing."""
     booked = resource["resourceType"] != "ServiceRequest" or any(
         name.startswith("occurrence") for name in resource
     )
-    since = book.open_since() if booked else book.today() - STALE_ORDER
+    since = records.open_since() if booked else records.today() - STALE_ORDER
     return trigger.date is not None and trigger.date.latest < since
 
 
 class OnResource:
     def __init__(self, inbox: Inbox, chart: OnChart) -> None:
         self._service = inbox.service
-        self._book = inbox.service.case_records
+        self._records = inbox.service.case_records
         self._chart = chart
 
     def handle(self, due: Due, event: ResourceEvent) -> Outcome:
@@ -50,7 +50,7 @@ class OnResource:
         if resource is not None and kind in TRIGGER_TYPES:
             outcome = self._trigger(resource, event)
             for case in outcome.cases:  # one that only a payload has told of cannot be missed
-                self._book.evidence.amend(case, {event.reference: ""})
+                self._records.evidence.amend(case, {event.reference: ""})
             return outcome
         if resource is None and kind in TRIGGER_TYPES:
             resource = event.payload
@@ -76,14 +76,14 @@ class OnResource:
 
     def _gone(self, reference: str) -> list[str]:
         """End the cases that a deleted resource had opened, and review those that had read it."""
-        rows = self._book.resting_on([reference])
-        for row in filter(self._book.is_open, rows):
+        rows = self._records.resting_on([reference])
+        for row in filter(self._records.is_open, rows):
             # A store that has lost the case's records too was restored, and nobody withdrew the order.
-            if row.reference == reference and not self._book.load(row.id).chain.damage:
+            if row.reference == reference and not self._records.load(row.id).chain.damage:
                 self._cancel(row)
             else:
-                self._book.request_review(row.id)
-            self._book.evidence.amend(row.id, {}, forget=[reference])
+                self._records.request_review(row.id)
+            self._records.evidence.amend(row.id, {}, forget=[reference])
         if rows:
             self._service.database.execute(_applied.delete().where(_applied.c.reference == reference))
         return [row.id for row in rows]
@@ -92,7 +92,7 @@ class OnResource:
         try:
             row = self._service.documents.open(resource, backlog=event.backlog)
         except (NotFound, BadInput) as error:
-            cases = [row.id for row in self._book.worklist.all(Filter(reference=event.reference))]
+            cases = [row.id for row in self._records.worklist.all(Filter(reference=event.reference))]
             names = fields.strings(resource, "subject.identifier.value")
             names += filter(None, [self._service.store.local(fields.string(resource, "subject.reference"))])
             return Outcome("waiting" if isinstance(error, NotFound) else "failed", str(error), cases, names)
@@ -105,19 +105,19 @@ class OnResource:
             query = {"patient": ",".join(patients), "status": TRIGGER_TYPES[kind]}
             for resource in self._service.store.search(kind, query):
                 self._trigger(resource, ResourceEvent(reference=fields.reference_to(resource)))
-        return [row.id for row in self._book.open_cases(patients)]
+        return [row.id for row in self._records.open_cases(patients)]
 
     def _trigger(self, resource: Resource, event: ResourceEvent) -> Outcome:
         settings, database = self._service.settings, self._service.database
         content = digest(fields.content(resource))
-        before = list(self._book.worklist.all(Filter(reference=event.reference)))
+        before = list(self._records.worklist.all(Filter(reference=event.reference)))
         last = database.scalar(sa.select(_applied.c.content).where(_applied.c.reference == event.reference))
         if last == content and not event.requested and all(row.patient for row in before):
             return Outcome(cause="it has not changed", cases=[row.id for row in before])
         orders = read_triggers(resource, self._service.store, settings.timezone, settings.mdt_types)
-        past = orders and all(is_long_past(order.trigger, resource, self._book) for order in orders)
+        past = orders and all(is_long_past(order.trigger, resource, self._records) for order in orders)
         numbered = (
-            self._book.worklist.page(Filter(order=one.trigger.order)).rows
+            self._records.worklist.page(Filter(order=one.trigger.order)).rows
             for one in orders
             if one.trigger.order
         )
@@ -141,7 +141,7 @@ class OnResource:
         for row in before:
             # A placeholder is also given up when its order is over.
             dropped = row.patient is None or (whole and row.state != "cancelled")
-            if dropped and row.id not in cases and self._book.worklist.find(row.id):
+            if dropped and row.id not in cases and self._records.worklist.find(row.id):
                 self._cancel(row)
         if stuck:
             waits = any(row.state == "waiting" for row in stuck.values())
@@ -155,7 +155,7 @@ class OnResource:
     def _order(self, patient: Patient, order: Order, event: ResourceEvent) -> CaseRow | None:
         priors, trigger = self._service.priors, order.trigger
         known = priors.find(patient, trigger)
-        placeholder = self._book.worklist.find(_placeholder_id(order))
+        placeholder = self._records.worklist.find(_placeholder_id(order))
         placeholder = None if placeholder and placeholder.patient else placeholder
         if not event.requested and not placeholder:
             if known is None and not starts_review(trigger, self._service.settings):
@@ -165,7 +165,7 @@ class OnResource:
                 merged = updated_trigger(known.trigger, trigger)
                 if known.state == "cancelled" and known.reference is None:
                     # HL7 has cancelled it, and the store is only now catching up with the order.
-                    return self._book.worklist.change(known.id, **self._book.trigger_fields(merged))
+                    return self._records.worklist.change(known.id, **self._records.trigger_fields(merged))
                 unchanged = merged == known.trigger and patient.asked_for == known.subject
                 if unchanged and known.state != "cancelled":
                     return known
@@ -182,23 +182,23 @@ class OnResource:
         )
 
     def _placeholder(self, order: Order, event: ResourceEvent, error: Exception) -> CaseRow | None:
-        row = self._book.worklist.find(_placeholder_id(order))
+        row = self._records.worklist.find(_placeholder_id(order))
         if order.trigger.cancelled:
             return row and self._cancel(row)
         if row is None and not (event.requested or starts_review(order.trigger, self._service.settings)):
             return None
-        said = self._book.trigger_fields(order.trigger)
+        said = self._records.trigger_fields(order.trigger)
         if row is None:
-            row = CaseRow(id=_placeholder_id(order), opened=self._book.real_today(), **said)
-            self._book.worklist.add_placeholder(row)
+            row = CaseRow(id=_placeholder_id(order), opened=self._records.real_today(), **said)
+            self._records.worklist.add_placeholder(row)
         elif row.trigger != order.trigger or row.state == "cancelled":
-            row = self._book.worklist.change(row.id, progress=row.progress.requested(anew=True), **said)
-        waits = isinstance(error, NotFound) and self._book.is_open(row)
-        self._book.worklist.stall(row, "waiting" if waits else "failed", str(error))
-        return self._book.worklist.get(row.id)
+            row = self._records.worklist.change(row.id, progress=row.progress.requested(anew=True), **said)
+        waits = isinstance(error, NotFound) and self._records.is_open(row)
+        self._records.worklist.stall(row, "waiting" if waits else "failed", str(error))
+        return self._records.worklist.get(row.id)
 
     def _cancel(self, row: CaseRow) -> CaseRow:
-        case = self._book.cancel(row.id)
+        case = self._records.cancel(row.id)
         if row.patient:
             self._service.requests.reconcile(case)
         return case.row

@@ -27,24 +27,27 @@ _UNSEARCHED = ("Binary",)
 class Rechecking:
     def __init__(self, inbox: Inbox, stopping: threading.Event) -> None:
         self._inbox, self._service, self._stopping = inbox, inbox.service, stopping
-        self._book, self._evidence = inbox.service.case_records, inbox.service.case_records.evidence
+        self._records, self._evidence = inbox.service.case_records, inbox.service.case_records.evidence
         self._checked: tuple[date, str, str] | None = None
         self._rested = 0.0
 
     def rules(self) -> None:
         """The set-up or the code has changed, or an exam is tomorrow."""
         self._service.setup.follow()
-        priors, documents = self._service.priors, Filter(kinds=["document"], open_on=self._book.open_since())
+        priors, documents = (
+            self._service.priors,
+            Filter(kinds=["document"], open_on=self._records.open_since()),
+        )
         for_priors = priors.rules()
-        for_documents = self._service.documents.rules() if self._book.worklist.counts(documents) else ""
-        if (now := (self._book.today(), for_priors, for_documents)) == self._checked:
+        for_documents = self._service.documents.rules() if self._records.worklist.counts(documents) else ""
+        if (now := (self._records.today(), for_priors, for_documents)) == self._checked:
             return
         for rows in self._open_cases():
             known = self._evidence.of([row.id for row in rows])
             for row in rows:
                 rules = for_documents if row.kind == "document" else priors.dated(for_priors, row)
                 if not (known[row.id].get(RULES) or "").startswith(rules):
-                    self._book.request_review(row.id, backlog=True)
+                    self._records.request_review(row.id, backlog=True)
         self._checked = now
 
     def resources(self) -> None:
@@ -61,7 +64,7 @@ class Rechecking:
 
     def _compare(self, row: CaseRow, read: dict[str, str | None], now: dict[str, str | None]) -> None:
         if RULES not in read and row.progress.stage == "done" and not row.progress.due:
-            self._book.request_review(row.id, backlog=True)  # it was rebuilt from its records
+            self._records.request_review(row.id, backlog=True)  # it was rebuilt from its records
         own = row.reference or ""
         if own in read and now.get(own, "") is None:
             self._inbox.accept(Origin("poll", "store", own), [ResourceEvent(reference=own)])
@@ -73,7 +76,7 @@ class Rechecking:
         changed = {name: now[name] for name, version in read.items() if now.get(name, version) != version}
         if changed and not row.progress.due:
             logger.info("case %s rests on %s, which has changed or gone", row.id, min(changed))
-            self._book.request_review(row.id)
+            self._records.request_review(row.id)
             self._evidence.amend(row.id, changed)  # so that a review which fails is not asked for each time
 
     def _versions(self, references: Collection[str]) -> dict[str, str | None]:
@@ -97,9 +100,9 @@ class Rechecking:
 
     def _open_cases(self) -> Iterator[list[CaseRow]]:
         self._service.backup_recovery.ensure()
-        where, after = Filter(open_on=self._book.open_since()), None
+        where, after = Filter(open_on=self._records.open_since()), None
         while not self._stopping.is_set():
-            rows, after = self._book.worklist.page(where, limit=_CASES_AT_ONCE, after=after)
+            rows, after = self._records.worklist.page(where, limit=_CASES_AT_ONCE, after=after)
             yield [row for row in rows if row.patient and row.state != "cancelled"]
             if after is None:
                 return

@@ -60,9 +60,11 @@ class Retrieving:
 
     def check(self) -> None:
         """Cases take turns, so that the load on the PACS does not grow with their number."""
-        book = self._service.case_records
-        open_cases = Filter(states=["flagged", "escalated"], kinds=["exam", "mdt"], open_on=book.open_since())
-        rows = {row.id: row for row in book.worklist.all(open_cases) if _awaits(row)}
+        records = self._service.case_records
+        open_cases = Filter(
+            states=["flagged", "escalated"], kinds=["exam", "mdt"], open_on=records.open_since()
+        )
+        rows = {row.id: row for row in records.worklist.all(open_cases) if _awaits(row)}
         self._checked = {case: self._checked.get(case, (0, "")) for case in rows}
         turns = ceil(self._service.settings.archive_checks_per_minute * CHECK_SECONDS / 60)
         for case in sorted(rows, key=self._checked.__getitem__)[:turns]:

@@ -19,7 +19,7 @@ FALLBACK_PAUSES = (15, 120, 900)
 class Reviewing:
     def __init__(self, inbox: Inbox) -> None:
         self._service, self._metrics = inbox.service, inbox.metrics
-        self._book, self._worklist = inbox.service.case_records, inbox.service.worklist
+        self._records, self._worklist = inbox.service.case_records, inbox.service.worklist
 
     def review(self, case: str) -> Again | None:
         row = self._worklist.find(case)
@@ -34,7 +34,7 @@ class Reviewing:
             outcome = "waiting" if pause else "failed"
         else:
             outcome = "fallback" if reviewed.fallback else "cached" if reviewed.cached else "judged"
-            if reviewed.fallback and self._book.is_open(reviewed.case.row):
+            if reviewed.fallback and self._records.is_open(reviewed.case.row):
                 self._worklist.advance(
                     case, lambda now: now.fell_back(progress.asked, away=reviewed.judge_away)
                 )
@@ -49,11 +49,11 @@ class Reviewing:
     def retry(self, case: str, asked: int) -> None:
         if self._worklist.find(case):
             self._worklist.advance(case, lambda progress: progress.retried(asked))
-            self._book.on_queued()
+            self._records.on_queued()
 
     def retry_fallbacks(self, *, also_tried: bool = False) -> None:
         """All that an outage holds up, and what fell back on the command line and so has no timer."""
-        rows = [*self._worklist.all(Filter(fallback=True, open_on=self._book.open_since()))]
+        rows = [*self._worklist.all(Filter(fallback=True, open_on=self._records.open_since()))]
         rows += [row for row in self._worklist.all(Filter(states=["waiting"])) if row.progress.outages]
         for row in rows:
             tried = row.state != "waiting" and (row.progress.outages or row.progress.unusable)
@@ -62,7 +62,7 @@ class Reviewing:
 
     def _after_error(self, row: CaseRow, error: Exception) -> float | None:
         away = isinstance(error, Unavailable | OSError)
-        waits = away or (isinstance(error, NotFound) and self._book.is_open(row))
+        waits = away or (isinstance(error, NotFound) and self._records.is_open(row))
         if not isinstance(error, OverreadError):
             logger.exception("the review of case %s met an internal error", row.id)
         cause, asked = cause_of(error), row.progress.asked

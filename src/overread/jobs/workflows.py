@@ -156,7 +156,7 @@ class Jobs:
 
     def _write_tasks(self) -> None:
         self._service.backup_recovery.ensure()
-        self._service.requests.catch_up()
+        self._service.requests.write_due_tasks()
 
     def _dispatch(self) -> float:
         # A sender waits for each acknowledgement, so messages that come back to back go first.

@@ -72,7 +72,7 @@ class Actions:
         retrievals: Retrievals,
     ) -> None:
         self._settings = settings
-        self._case_records = case_records
+        self._records = case_records
         self._priors = priors
         self._documents = documents
         self._requests = requests
@@ -121,7 +121,7 @@ class Actions:
 
     def add_statement(self, act: Act, data: bytes, name: str, *, replaces: str | None = None) -> Case:
         """Add the insurer's statement, or put it in the place of the one that a record first added."""
-        case, today = self._open_priors(act), self._case_records.today()
+        case, today = self._open_priors(act), self._records.today()
         return self._write(case, act, additions.statement(case, data, name, today, replaces))
 
     def omit_lines(self, act: Act, statement: str, lines: Collection[int]) -> Case:
@@ -133,7 +133,7 @@ class Actions:
         self, act: Act, prior: AddedPrior, *, passage: str | None = None, replaces: str | None = None
     ) -> Case:
         """Add a prior, make one of an unexplained ``passage``, or edit the one that a record first added."""
-        case, today = self._open_priors(act), self._case_records.today()
+        case, today = self._open_priors(act), self._records.today()
         _within_limit(prior.description + (prior.place or ""), "the prior's description")
         self._require_facility(prior.facility)
         added = additions.addition(case, prior, today, passage=passage, replaces=replaces)
@@ -270,7 +270,7 @@ class Actions:
         return self._write(case, act, DocumentRestoration(record=record))
 
     def _take_back(self, act: Act, records: Sequence[str]) -> Case:
-        case = self._case_records.load(act.case)
+        case = self._records.load(act.case)
         ids = [entry.id for entry in case.chain.entries]
         if act.seen in ids:
             since = case.chain.entries[ids.index(act.seen) + 1 :]
@@ -291,12 +291,12 @@ class Actions:
         _within_limit(act.note, "the note")
         if why and not act.note.strip():
             raise BadInput(f"this needs {why}")
-        case = case or self._case_records.load(act.case)
+        case = case or self._records.load(act.case)
         if act.seen != case.head:
             raise Conflict("the case has changed since you last saw it")
         if case.active.standing is None:
             raise BadInput("this case has not been reviewed yet")
-        if not self._case_records.is_open(case.row):
+        if not self._records.is_open(case.row):
             raise BadInput(
                 "this case is cancelled" if case.row.state == "cancelled" else "this case has closed"
             )
@@ -317,9 +317,7 @@ class Actions:
 
     def _append(self, case: Case, drafts: Sequence[Draft], *, read: Sequence[str] = ()) -> Case:
         amended = fold(case.chain, drafts).amendments != case.active.amendments
-        after = self._case_records.append(
-            case, drafts, read=read, change=queued if amended else lambda row: row
-        )
+        after = self._records.append(case, drafts, read=read, change=queued if amended else lambda row: row)
         self._requests.reconcile(after)
         if own_dismissals(after).keys() != own_dismissals(case).keys():
             self._review_other_cases(after)
@@ -329,9 +327,9 @@ class Actions:
         """Their reviews take over this case's dismissals."""
         patients: Sequence[str] = [case.row.patient or ""]
         with suppress(OverreadError):  # the action is saved, whether or not merged records can be read now
-            patients = read_patient(self._case_records.ledger.store, patients[0]).references
-        self._case_records.request_reviews(
-            filter(self._case_records.is_open, other_cases(self._case_records, case, patients))
+            patients = read_patient(self._records.ledger.store, patients[0]).references
+        self._records.request_reviews(
+            filter(self._records.is_open, other_cases(self._records, case, patients))
         )
 
 

@@ -24,7 +24,7 @@ _CLOCK_SKEW_SECONDS = 300
 class BackupRecovery:
     def __init__(self, database: Database, case_records: CaseRecords) -> None:
         self._database = database
-        self._case_records = case_records
+        self._records = case_records
         self._lock = threading.Lock()
         self._level = False
         self._known_lost: set[str] = set()
@@ -34,11 +34,11 @@ class BackupRecovery:
         with self._lock:
             if self._level:
                 return
-            book, at = self._case_records, self._last_level()
+            records, at = self._records, self._last_level()
             since = None if at is None else datetime.fromtimestamp(at - _CLOCK_SKEW_SECONDS, UTC)
-            if adopted := [case for case in sorted(book.ledger.ahead_of_us(since)) if book.adopt(case)]:
+            if adopted := [case for case in sorted(records.ledger.ahead_of_us(since)) if records.adopt(case)]:
                 logger.warning("the store was ahead of the database in %d cases, now taken in", len(adopted))
-            if damaged := sum(is_damaged(book.worklist.get(case)) for case in adopted):
+            if damaged := sum(is_damaged(records.worklist.get(case)) for case in adopted):
                 logger.error(
                     "%d cases need a person: their records do not verify. Were the keys lost?", damaged
                 )
@@ -54,12 +54,12 @@ class BackupRecovery:
 
     def verify_open_cases(self) -> int:
         """Read each one's records, which brings damage to the worklist, and give how many have any."""
-        book = self._case_records
-        rows = list(book.worklist.all(Filter(open_on=book.open_since())))
-        return sum(is_damaged(book.load(row.id).row) for row in rows if row.head)
+        records = self._records
+        rows = list(records.worklist.all(Filter(open_on=records.open_since())))
+        return sum(is_damaged(records.load(row.id).row) for row in rows if row.head)
 
     def _look_for_losses(self, at: float | None) -> None:
-        lost = self._case_records.ledger.lost_heads(at)
+        lost = self._records.ledger.lost_heads(at)
         if not lost <= self._known_lost:
             logger.error(
                 "the store has lost records. Was an older backup restored? %d open cases need a person",

@@ -72,12 +72,12 @@ def start_check(
     note: str = "",
 ) -> CaseRow:
     """A patient who already has this exam or board on that day gets that case, and no second one."""
-    name, book = " ".join(name.split()), service.case_records
+    name, records = " ".join(name.split()), service.case_records
     if kind == "exam" and not is_imaging(name):
         raise Refusal("not_imaging", "name")
     if not name:
         raise Refusal("no_board", "name")
-    if day < book.open_since() or day.year > book.today().year + 5:
+    if day < records.open_since() or day.year > records.today().year + 5:
         raise Refusal("day_out_of_reach", "day")
     patient = read_patient(service.store, reference)
     clock = f"{at:%H:%M}" if at else ""
@@ -93,7 +93,7 @@ def start_check(
         date=PartialDate(day),
         start=datetime.combine(day, at, service.settings.timezone) if at else None,
         note=note.strip(),
-        written=PartialDate(book.today()),
+        written=PartialDate(records.today()),
     )
     opened = service.priors.open(patient, trigger)
     assert opened is not None

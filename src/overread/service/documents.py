@@ -28,7 +28,7 @@ class DocumentCases:
     def __init__(self, settings: Settings, case_records: CaseRecords, reviewer: DocumentReviewer) -> None:
         self.reviewer = reviewer
         self._settings = settings
-        self._case_records = case_records
+        self._records = case_records
         self._store = case_records.ledger.store
         self._sources = DocumentSources(settings, self._store, lambda name: bool(self._rows(name)))
 
@@ -59,48 +59,54 @@ class DocumentCases:
     def _open(
         self, resource: Resource, patient: Patient, successors: Container[str], backlog: bool
     ) -> CaseRow | None:
-        book, reference = self._case_records, fields.reference_to(resource)
+        records, reference = self._records, fields.reference_to(resource)
         over = _is_withdrawn(resource) or reference in successors
         known = None
         for row in self._rows(reference):
             ours = row.patient is None or row.patient in patient.references
             known = row if ours else known
             if over or not ours:
-                book.cancel(row.id)
+                records.cancel(row.id)
         if over:
-            return known and book.worklist.get(known.id)
+            return known and records.worklist.get(known.id)
         row = known or CaseRow(
-            id=digest(patient.reference, reference)[:16], kind="document", opened=book.real_today()
+            id=digest(patient.reference, reference)[:16], kind="document", opened=records.real_today()
         )
         named = self._named(resource)
-        with book.worklist.opening(patient.reference) as connection:
-            row = book.admit(connection, row, patient, named, backlog=backlog)
-        book.on_queued()
+        with records.worklist.opening(patient.reference) as connection:
+            row = records.admit(connection, row, patient, named, backlog=backlog)
+        records.on_queued()
         return row
 
     def _show_unplaced(self, resource: Resource, error: OverreadError) -> bool:
         """False for a withdrawn document, which waits for nobody. A case that it has says the same itself."""
-        book, reference = self._case_records, fields.reference_to(resource)
+        records, reference = self._records, fields.reference_to(resource)
         rows = self._rows(reference)
         live = [row for row in rows if row.state != "cancelled"]
         if _is_withdrawn(resource):
             for row in live:
-                book.cancel(row.id)
+                records.cancel(row.id)
             return False
         if not live:
             case = digest("placeholder", reference, len(rows))[:16]
             name = fields.string(resource, "subject.display")
             row = CaseRow(
-                id=case, kind="document", opened=book.real_today(), patient_name=name, **self._named(resource)
+                id=case,
+                kind="document",
+                opened=records.real_today(),
+                patient_name=name,
+                **self._named(resource),
             )
-            live = [book.worklist.add_placeholder(row)]
+            live = [records.worklist.add_placeholder(row)]
         for row in live:
             if row.patient is None:
-                book.worklist.stall(row, "waiting" if isinstance(error, NotFound) else "failed", str(error))
+                records.worklist.stall(
+                    row, "waiting" if isinstance(error, NotFound) else "failed", str(error)
+                )
         return True
 
     def _rows(self, reference: str) -> list[CaseRow]:
-        return list(self._case_records.worklist.all(Filter(reference=reference)))
+        return list(self._records.worklist.all(Filter(reference=reference)))
 
     def _named(self, resource: Resource) -> dict[str, Any]:
         report = read_report(resource, self._store, self._settings.timezone)
@@ -114,18 +120,18 @@ class DocumentCases:
         )
 
     def review(self, case: Case) -> Reviewed:
-        book, asked = self._case_records, case.row.progress.asked
+        records, asked = self._records, case.row.progress.asked
         reference = case.row.reference or ""
         resource, patient, successors = self._fetch(reference)
         # If it was moved, or a merge was undone, its patient gets a case. Either way this one ends.
         if case.row.patient not in patient.references or reference in successors or _is_withdrawn(resource):
             self._open(resource, patient, successors, backlog=False)
-            return Reviewed(book.load(case.id))
+            return Reviewed(records.load(case.id))
         rules = self.rules()
         report, subject, versions = self._read(case, resource, patient, successors)
         stored = map(fields.versioned, filter(None, map(self._store.read, patient.references)))
         rests_on = dict.fromkeys(patient.references) | versions_of([*stored, *versions]) | {RULES: rules}
-        book.evidence.replace(case.id, rests_on)
+        records.evidence.replace(case.id, rests_on)
         key = self.reviewer.key(subject)
         known = next(
             (e.id for e in case.chain.entries if e.record.key == key and "llm-cache" in e.record.tags), None
@@ -144,9 +150,9 @@ class DocumentCases:
                     drafts = []
             elif known and (active is None or active.latest != known):
                 drafts = [Draft(Pointer(record=known), tags=("llm-cache",))]
-            return book.conclude(case, drafts, asked=asked, read=versions)
+            return records.conclude(case, drafts, asked=asked, read=versions)
 
-        case = book.insist(case, write)
+        case = records.insist(case, write)
         if review is None:
             return Reviewed(case, cached=True)
         return Reviewed(case, fallback=review.fallback, judge_away=any(trace.away for trace in review.traces))

@@ -46,7 +46,7 @@ class PriorsCases:
     ) -> None:
         self.reviewer = reviewer
         self._settings = settings
-        self._case_records = case_records
+        self._records = case_records
         self._requests = requests
         self._archives = archives
         self._policy = reviewer.policy
@@ -85,33 +85,33 @@ class PriorsCases:
         ``placeholder`` is the row that showed the order while its patient was unknown: it becomes the
         case, unless the order already has one. Cancelling an order that we never had gives none.
         """
-        book = self._case_records
+        records = self._records
         self._cancel_under_other_patients(patient, trigger)
-        with book.worklist.opening(patient.reference) as connection:
+        with records.worklist.opening(patient.reference) as connection:
             row = known = self.find(patient, trigger)
             if placeholder and (known or trigger.cancelled):
-                book.worklist.drop_placeholder(connection, placeholder)
+                records.worklist.drop_placeholder(connection, placeholder)
             if not trigger.cancelled and (reopens or not known or known.state != "cancelled"):
                 said = updated_trigger(known.trigger, trigger) if known and known.trigger else trigger
-                fields = book.trigger_fields(said)
+                fields = records.trigger_fields(said)
                 # A later message may name the survivor of a merge. Only the order's own resource moves it.
                 if trigger.reference or not (known and known.subject):
                     fields["subject"] = patient.asked_for
                 row = known or CaseRow(
-                    id=placeholder or self._new_id(patient, trigger), opened=book.real_today(), **fields
+                    id=placeholder or self._new_id(patient, trigger), opened=records.real_today(), **fields
                 )
-                row = book.admit(connection, row, patient, fields, backlog=backlog)
-        book.on_queued()
+                row = records.admit(connection, row, patient, fields, backlog=backlog)
+        records.on_queued()
         if known and trigger.cancelled:
-            book.worklist.update(known.id, lambda row: row.of_patient(patient))
-            case = book.cancel(known.id)
+            records.worklist.update(known.id, lambda row: row.of_patient(patient))
+            case = records.cancel(known.id)
             self._requests.reconcile(case)
             return case.row
         return row
 
     def find(self, patient: Patient, trigger: Trigger) -> CaseRow | None:
         """The case of this trigger: by its resource, or by its order number where one side came as HL7 v2."""
-        worklist, kinds = self._case_records.worklist, [trigger.kind]
+        worklist, kinds = self._records.worklist, [trigger.kind]
         rows = [*worklist.all(Filter(reference=trigger.reference, kinds=kinds))] if trigger.reference else []
         numbered = worklist.all(Filter(order=trigger.order, kinds=kinds)) if trigger.order else ()
         rows += [row for row in numbered if not (row.reference and trigger.reference)]
@@ -145,11 +145,11 @@ class PriorsCases:
 
     def dated(self, rules: str, row: CaseRow) -> str:
         """It is longer on the day before the exam, so that the case is then read once more."""
-        near = row.day and (row.day.earliest - self._case_records.today()).days in (0, 1)
+        near = row.day and (row.day.earliest - self._records.today()).days in (0, 1)
         return f"{rules} on the eve" if near else rules
 
     def chart(self, case: Case) -> Chart:
-        store, zone = self._case_records.ledger.store, self.reviewer.settings.timezone
+        store, zone = self._records.ledger.store, self.reviewer.settings.timezone
         try:
             return read_chart(store, _subject(case), zone)
         except NotFound:
@@ -158,18 +158,18 @@ class PriorsCases:
             return read_chart(store, case.row.patient or "", zone)  # merged, and then deleted with its link
 
     def review(self, case: Case) -> Reviewed:
-        book, asked, trigger = self._case_records, case.row.progress.asked, case.row.trigger
+        records, asked, trigger = self._records, case.row.progress.asked, case.row.trigger
         assert trigger is not None
         rules = self.dated(self.rules(), case.row)
         chart = self._with_archives(self.chart(case))
         case = self._under(chart.patient, case)
-        announced = book.evidence.announced(chart.patient.references)
+        announced = records.evidence.announced(chart.patient.references)
         never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
         chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came)})
         awaits = None if all(announced.values()) else AWAITS_REPORT
         rests_on = dict.fromkeys(chart.patient.references) | versions_of(chart.versions) | {RULES: rules}
-        new = book.evidence.replace(case.id, rests_on, keep=trigger.reference)
-        cache = _LedgerCache(book.ledger, case, chart.patient)
+        new = records.evidence.replace(case.id, rests_on, keep=trigger.reference)
+        cache = _LedgerCache(records.ledger, case, chart.patient)
         outcomes: list[PriorsOutcome] = []
 
         def write(case: Case) -> Case:
@@ -183,14 +183,16 @@ class PriorsCases:
             )
             cache.unwritten |= {item.key: item for item in outcomes[-1].fresh if not item.fallback}
             drafts = _drafts(case, outcomes[-1], cache.unwritten)
-            drafts += copied_dismissals(book, case, chart.patient.references, outcomes[-1].review.unexplained)
-            return book.conclude(case, drafts, asked=asked, read=chart.versions, awaits=awaits)
+            drafts += copied_dismissals(
+                records, case, chart.patient.references, outcomes[-1].review.unexplained
+            )
+            return records.conclude(case, drafts, asked=asked, read=chart.versions, awaits=awaits)
 
-        case = book.insist(case, write)
+        case = records.insist(case, write)
         self._requests.reconcile(case)
         if not new.isdisjoint(one for one in chart.patient.merged if not is_from_feed(one)):
             # What came for a merged record during this review could not yet be traced to the case.
-            book.request_review(case.id, backlog=True)
+            records.request_review(case.id, backlog=True)
         if not outcomes:
             return Reviewed(case)
         return Reviewed(case, outcomes[0].cached, outcomes[-1].review.fallback, outcomes[-1].judge_away)
@@ -198,7 +200,7 @@ class PriorsCases:
     def _new_id(self, patient: Patient, trigger: Trigger) -> str:
         """The same each time, so that an order which comes back to a patient has its decisions again."""
         case = digest(patient.asked_for, trigger.kind, trigger.order, trigger.reference)[:16]
-        while (taken := self._case_records.worklist.find(case)) and taken.state != "cancelled":
+        while (taken := self._records.worklist.find(case)) and taken.state != "cancelled":
             case = digest(case)[:16]  # a merge has left it with another patient of the same board
         return case
 
@@ -212,7 +214,7 @@ class PriorsCases:
             return row.of_patient(patient).model_copy(update={"subject": subject}) if same else row
 
         if moved(case.row) != case.row:
-            self._case_records.worklist.update(case.id, moved)
+            self._records.worklist.update(case.id, moved)
         return Case(moved(case.row), case.chain, case.active)
 
     def _with_archives(self, chart: Chart) -> Chart:
@@ -225,13 +227,13 @@ class PriorsCases:
     def _cancel_under_other_patients(self, patient: Patient, trigger: Trigger) -> None:
         """An order that was moved to another patient must not stay on the first one's list."""
         if trigger.reference and trigger.reference.startswith("ServiceRequest/"):
-            for row in self._case_records.worklist.all(Filter(reference=trigger.reference)):
+            for row in self._records.worklist.all(Filter(reference=trigger.reference)):
                 if (
                     row.patient
                     and (row.subject or row.patient) not in patient.references
                     and row.state != "cancelled"
                 ):
-                    self._requests.reconcile(self._case_records.cancel(row.id))
+                    self._requests.reconcile(self._records.cancel(row.id))
 
 
 def _subject(case: Case) -> str:

@@ -45,7 +45,7 @@ class ImageRequests:
     def __init__(self, settings: Settings, case_records: CaseRecords, contacts: Contacts) -> None:
         self._contacts = contacts
         self._settings = settings
-        self._case_records = case_records
+        self._records = case_records
 
     def prepare(
         self, case: Case, prior: ActivePrior, patient: Patient, language: Language | None = None
@@ -78,44 +78,44 @@ class ImageRequests:
         def write(case: Case) -> Case:
             came = [one for one in _awaited_reports(case) if one.prior and is_reported(one.prior, chart)]
             drafts = [Draft(RequestEnd(item=one.item, outcome="received")) for one in came]
-            return self._case_records.append(case, drafts) if drafts else case
+            return self._records.append(case, drafts) if drafts else case
 
-        case = self._case_records.insist(case, write)
+        case = self._records.insist(case, write)
         self.reconcile(case)
         return case
 
     def is_overdue(self, row: CaseRow) -> bool:
         """Whether the exam is so near that a request which is still open is late."""
-        near = self._case_records.today() + timedelta(days=self._settings.overdue_days)
+        near = self._records.today() + timedelta(days=self._settings.overdue_days)
         return row.day is not None and row.day.earliest <= near
 
     def reconcile(self, case: Case) -> None:
-        """Bring the case's ``Task`` resources in line with its records, now or else by ``catch_up``."""
+        """Bring the case's ``Task`` resources in line with its records, now or else by ``write_due_tasks``."""
         if not approved_requests(case.chain):
             return
         try:
             self._write_tasks(case)
-            self._case_records.tasks_written(case)
+            self._records.tasks_written(case)
         except (Unavailable, StoreRefused, Conflict) as error:
             logger.warning("the tasks of case %s wait: %s", case.id, error)
 
-    def catch_up(self) -> None:
+    def write_due_tasks(self) -> None:
         """Finish what a crash or the store cut short. Raises ``Unavailable`` while the store is away."""
-        for case in map(self._case_records.load, self._case_records.due_tasks.cases()):
+        for case in map(self._records.load, self._records.due_tasks.cases()):
             try:
                 self._write_tasks(case)
             except StoreRefused as error:
                 logger.error("the store refuses the tasks of case %s: %s", case.id, error)
             except Conflict:
                 continue  # somebody else has just changed one, and it stays due
-            self._case_records.tasks_written(case)
+            self._records.tasks_written(case)
 
     def _facility(self, ae_title: str | None) -> Facility | None:
         contact = self._contacts.get(ae_title)
         return contact.facility if contact else None
 
     def _write_tasks(self, case: Case) -> None:
-        store, priors = self._case_records.ledger.store, case.active.priors
+        store, priors = self._records.ledger.store, case.active.priors
         standing = (
             {record: priors.prior(name) for record, name in priors.request_records.items()} if priors else {}
         )

@@ -30,7 +30,7 @@ def under_way(case: Case) -> dict[str, Retrieval]:
 class Retrievals:
     def __init__(self, archives: Archives, case_records: CaseRecords) -> None:
         self._archives = archives
-        self._case_records = case_records
+        self._records = case_records
 
     def offered(self, prior: ActivePrior) -> Retrieval | None:
         """The request for this prior, if it can be fetched."""
@@ -60,20 +60,20 @@ class Retrievals:
                 and wanted.study not in newest_retrievals(case)
                 if (partner := self._archives.partner(wanted.facility)) and partner.retrieve_automatically
             ]
-            return self._case_records.append(case, drafts) if drafts else case
+            return self._records.append(case, drafts) if drafts else case
 
-        return self._case_records.insist(case, write)
+        return self._records.insist(case, write)
 
     def fetch(self, case: Case, request: Retrieval, progress: "Progress") -> int:
         """Give the number of instances. ``Unavailable`` is worth another try."""
         from overread.pacs.retrieval import retrieve  # a site without archives never imports pydicom
 
         source, target = self._archives.partner(request.facility), self._archives.target
-        if not self._case_records.is_open(case.row):
+        if not self._records.is_open(case.row):
             raise BadInput("the case was cancelled or has closed")
         if source is None or target is None:
             raise BadInput("its archive is no longer in the settings")
-        patient = read_patient(self._case_records.ledger.store, case.row.patient or "")
+        patient = read_patient(self._records.ledger.store, case.row.patient or "")
         return retrieve(self._archives, source, target, patient, request.study, progress)
 
     def end(self, case_id: str, record: str, *, instances: int = 0, cause: str = "") -> None:
@@ -83,6 +83,6 @@ class Retrievals:
             if (request := under_way(case).get(record)) is None:
                 return case
             said = {"outcome": "failed" if cause else "fetched", "instances": instances, "cause": cause}
-            return self._case_records.append(case, [Draft(request.model_copy(update=said))], change=queued)
+            return self._records.append(case, [Draft(request.model_copy(update=said))], change=queued)
 
-        self._case_records.insist(self._case_records.load(case_id), write)
+        self._records.insist(self._records.load(case_id), write)
