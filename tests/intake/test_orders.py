@@ -4,6 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from overread.domain.errors import BadInput, Unavailable
+from overread.jobs.problems import forget_patient
+from overread.service.erasing import erase
 from overread.service.worklist import Filter
 from tests.support.hl7 import a40, message, msh, orm, pid, segment, siu
 from tests.support.hospital import (
@@ -304,3 +306,15 @@ def test_old_events_are_pruned_but_not_those_that_wait(feed):
         connection.execute(sa.text("UPDATE events SET received = 0"))
     feed.inbox.prune()
     assert [event.state for event in feed.inbox.events()] == ["waiting"]
+
+
+def test_erasing_a_patient_ends_the_wait_for_their_announced_report(feed):
+    feed.load(report("old", "Bez obtíží."))
+    feed.send(orm(), announcement("R1"))
+    assert feed.row().state == "waiting"
+    family = feed.service.identities.with_number("N-p1", None)
+    erase(feed.service, family, cancel_cases=True)
+    forget_patient(feed.service, family)
+    feed.send(orm("O2"))
+    feed.later()
+    assert sorted(feed.states()) == [("O1", "cancelled"), ("O2", "cleared")]

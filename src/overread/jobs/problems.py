@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from overread.db.tables import announced_reports as _announced
 from overread.db.tables import events as _events
 from overread.domain.actions import Author
 from overread.domain.chart import Patient
 from overread.domain.errors import Conflict, OverreadError
 from overread.domain.feed import Person
+from overread.jobs.event_rows import CLOSED, UNDER_WAY
 from overread.jobs.events import About, BirthDateEvent
 from overread.jobs.inbox import EventSummary, Inbox
 from overread.service.runtime import Service
@@ -53,9 +55,7 @@ class Problems:
 
     def waiting(self, *, limit: int) -> list[About]:
         """What the messages that have yet to be applied are about."""
-        query = sa.select(_events.c.about).where(
-            _events.c.state.in_(("pending", "waiting")), _events.c.about.is_not(None)
-        )
+        query = sa.select(_events.c.about).where(_events.c.state.in_(UNDER_WAY), _events.c.about.is_not(None))
         return list(map(About.model_validate_json, self._database.scalars(query.limit(limit))))
 
     def dismiss(self, event_id: int, who: Author) -> EventSummary:
@@ -86,7 +86,6 @@ def forget_patient(service: Service, family: Sequence[FeedPatient]) -> int:
     numbers = {number for record in family for number in record.numbers}
     keys, authorities = {number.key for number in numbers}, service.feed.authorities
     named = sa.or_(sa.false(), *(_events.c.about.contains(key, autoescape=True) for key in keys))
-    emptied = {"state": "done", "priority": None, "cause": "the patient was erased", "about": None}
     with service.database.write() as connection:
         theirs = [
             row.number
@@ -97,9 +96,11 @@ def forget_patient(service: Service, family: Sequence[FeedPatient]) -> int:
                 for other in numbers
             )
         ]
-        connection.execute(
-            _events.update().where(_events.c.number.in_(theirs)), emptied | {"body": None, "message": None}
-        )
+        erased = _events.c.number.in_(theirs)
+        # Only its event can end the wait for an announced report, and that event ends here.
+        waiting = sa.select(_events.c.number).where(erased, _events.c.state.in_(UNDER_WAY))
+        connection.execute(_announced.delete().where(_announced.c.event.in_(waiting)))
+        connection.execute(_events.update().where(erased), CLOSED | {"cause": "the patient was erased"})
     service.database.scrub()
     return len(theirs)
 
