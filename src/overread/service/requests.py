@@ -90,7 +90,7 @@ class ImageRequests:
         return row.day is not None and row.day.earliest <= near
 
     def reconcile(self, case: Case) -> None:
-        """Bring the case's ``Task`` resources in line with its records, now or else by ``write_due_tasks``."""
+        """Bring the case's tasks in line with its records, now or else by ``write_due_tasks``."""
         if not approved_requests(case.chain):
             return
         try:
