@@ -1,7 +1,9 @@
 """The view's pages as HTML, and the words and geometry behind them. tests/browser/ has them in use."""
 
 import html
+import json
 import re
+import warnings
 from datetime import date, timedelta
 from string import Formatter
 from zoneinfo import ZoneInfo
@@ -15,18 +17,21 @@ from PIL import Image
 from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.priors import Candidate, Verdict
-from overread.domain.trace import JudgeIdentity
+from overread.domain.trace import JudgeIdentity, Trace
 from overread.priors.state import ActivePrior
 from overread.service.progress import Progress
 from overread.service.worklist import CaseRow
+from overread.web.app import create_app
 from overread.web.pages.marking import runs
 from overread.web.pages.rendering import WEB
 from overread.web.pages.timeline import draw
 from overread.web.pages.words import CATALOGUES, Words
 from tests.support.hospital import CHEST_IN_LIPOV, TODAY, act, order, outside, report, settings_in, study
+from tests.support.passages import SENTENCE, leave_unexplained
 from tests.support.scans import saved
 from tests.support.serving import InProcess
 from tests.support.view import board, new_case, new_document, stored, token_for
+from tests.support.web import bearer
 
 CS, EN = (Words(language, ZoneInfo("Europe/Prague")) for language in ("cs", "en"))
 
@@ -165,6 +170,54 @@ def test_a_board_holds_its_own_sitting_only(site):
     later = new_case(site, trigger=board("MDT jaterní", "2026-03-12"))
     page = get(site, f"/boards/{one.id}")
     assert [case.name in page for case in (one, two, later)] == [True, True, False]
+
+
+def test_the_whole_board_is_linked_by_its_own_address(site):
+    case = new_case(site, trigger=board("MDT odkaz"))
+    address = site.http("reader").get(f"/boards/{case.id}").headers["Location"]
+    for page in (get(site, case.path), get(site, "/", q=case.name)):
+        assert re.findall(r'href="(/boards/[^"]+)"', page) == [address]
+
+
+@pytest.mark.parametrize(("language", "name"), [("cs", "Zobrazovací vyšetření"), ("en", "Imaging exam")])
+def test_a_passage_with_no_modality_is_not_named_by_a_stray_word(site, monkeypatch, language, name):
+    leave_unexplained(monkeypatch, exam="měřilo", modality=None)
+    case, headers = new_case(site, report("d1", SENTENCE)), bearer(token_for(site)[0])
+    page = site.http().get(case.path, params={"lang": language}, headers=headers).text
+    assert "měřilo" not in page
+    assert "2025" in re.search(r"(Probably|Nejspíš):.*", page)[0]
+    body = json.loads(re.search(r"""/priors" data-body='([^']+)'""", page)[1])
+    body["seen"] = stored(site, case).head
+    added = site.http().post(f"/api{case.path}/priors", json=body, headers=headers).json()
+    assert [(one["description"], one["modality"], one["date"]) for one in added["priors"]] == [
+        (name, None, "2025-11")
+    ]
+
+
+def test_a_dismissed_finding_stays_on_the_page_with_the_way_back(site):
+    case = new_document(site)
+    finding = stored(site, case).active.document.reviewed.review.findings[0]
+    site.service.actions.rule(act(stored(site, case)), finding.id, "no-defect")
+    settled = get(site, case.path).partition('id="settled"')[2].partition("</details>")[0]
+    assert f'id="finding-{finding.id}"' in settled
+    assert '"label": null' in settled
+
+
+def test_a_prior_s_log_has_the_call_that_read_its_report_among_others(site, monkeypatch):
+    case, judge = new_case(site), JudgeIdentity(kind="model", name="some", version="1")
+    own, other = (f"DocumentReference/{case.patient}-{name}" for name in ("d1", "d2"))
+    calls = [
+        Trace(task="mentions", judge=judge, subject=subject, input=words)
+        for subject, words in ((f"{other}\n{own}", "Both reports."), (other, "Only the other."))
+    ]
+    monkeypatch.setattr(site.service.case_records, "traces_behind", lambda _case: calls)
+    log = get(site, f"{case.path}/priors/{outside(stored(site, case))}/log")
+    assert [call.input in log for call in calls] == [True, False]
+
+
+def test_the_api_s_description_is_built_without_a_warning(site):
+    with warnings.catch_warnings(action="error"):
+        create_app(site.service, site.server.jobs, ready=dict).openapi()
 
 
 def test_the_language_follows_the_browser_until_a_person_chooses(site):

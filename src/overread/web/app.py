@@ -9,11 +9,14 @@ from starlette.exceptions import HTTPException
 
 from overread.jobs.workflows import Jobs
 from overread.service.runtime import Service
-from overread.web import cds, events, fhir, health, pages, signin, smart
+from overread.web import events, health, signin, smart
 from overread.web.access import Access
 from overread.web.api import routes as api
+from overread.web.cds import routes as cds
 from overread.web.errors import error_response
+from overread.web.fhir import routes as fhir
 from overread.web.guard import Guard
+from overread.web.pages import routes as pages
 
 
 def create_app(

@@ -25,7 +25,7 @@ from overread.service.refusals import Refusal
 from overread.store.port import UnsupportedSearch
 from overread.web import signin
 from overread.web.oauth import NotVerified
-from overread.web.pages import error_page
+from overread.web.pages.public import error_page
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from overread.domain.errors import BadInput, NotFound
 from overread.service.sessions import ATTEMPT_LIFETIME, Attempt, Session
 from overread.web.access import Access, TheAccess, address, base_url, cookie_name
 from overread.web.oauth import Provider
-from overread.web.pages import signin_page
+from overread.web.pages.public import signin_page
 
 router = APIRouter(include_in_schema=False)
 

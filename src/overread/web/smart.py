@@ -20,7 +20,7 @@ from overread.settings.access import AccessSettings, Role
 from overread.store import fields
 from overread.web.access import Access, TheAccess, TheQueries, account
 from overread.web.oauth import Claims, NotVerified, Provider, groups, text_claim
-from overread.web.pages import boot_page, relay_page
+from overread.web.pages.public import boot_page, relay_page
 from overread.web.signin import begin_attempt, browser_secret, take_attempt, to_authorisation
 
 router = APIRouter(prefix="/smart", include_in_schema=False)

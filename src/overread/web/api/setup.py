@@ -89,6 +89,13 @@ class Indexing(BaseModel):
     problem: Problem | None = None
 
 
+class TypedPolicy(policy.TypedPolicy):
+    """A policy, with the version of the set-up's part that was shown beside it."""
+
+    # Built later, it would miss FastAPI's filter for pydantic's false warning about a body's name.
+    model_config = ConfigDict(defer_build=False)
+
+
 class TypedProvider(_Change):
     kind: models.Kind
     name: _Name
@@ -202,7 +209,7 @@ def remove_guideline(who: Admin, service: TheService, jobs: _TheJobs, guideline:
 
 
 @router.post("/policy")
-def set_policy(who: Admin, service: TheService, jobs: _TheJobs, typed: policy.TypedPolicy) -> Saved:
+def set_policy(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedPolicy) -> Saved:
     """Put a policy in force."""
     policy.set_policy(service, who.author, typed.policy(), typed.seen)
     return _saved(who, service, jobs)

@@ -1,5 +1,1 @@
 """CDS Hooks 2.0: cards from stored results, for an EHR to show."""
-
-from overread.web.cds.routes import router
-
-__all__ = ["router"]

@@ -1,5 +1,6 @@
 """Tumour boards: the meetings, and all the patients of one as a summary to print."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -7,16 +8,26 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from overread.priors.directory import load_directory
-from overread.service.boards import find_meeting, open_meetings
+from overread.service.boards import find_meeting, meetings, open_meetings
+from overread.service.caller import Caller
+from overread.service.queries import Queries
 from overread.service.summaries import summarise
+from overread.service.worklist import CaseRow, Filter
 from overread.web.access import TheQueries, TheService, Unconfined
 from overread.web.pages.rendering import render
 
 router = APIRouter()
 
 
+def board_paths(queries: Queries, who: Caller, rows: Iterable[CaseRow]) -> dict[str, str]:
+    """The address of the meeting, by the id of each case that is on one. A launch opens no board."""
+    boards = {row.board for row in rows if row.board and who.patients is None}
+    found = (one for board in boards for one in meetings(queries.rows(who, Filter(board=board))))
+    return {row.id: f"/boards/{meeting.id}" for meeting in found for row in meeting.booked}
+
+
 @router.get("/boards")
-def meetings(request: Request, who: Unconfined, queries: TheQueries) -> Response:
+def boards(request: Request, who: Unconfined, queries: TheQueries) -> Response:
     found, today = open_meetings(queries, who), queries.today()
     past = [one for one in found if one.first.day and one.first.day.latest < today]
     coming = [one for one in found if not one.first.day or one.first.day.latest >= today]

@@ -7,6 +7,7 @@ from overread.service.by_hand import started_by_hand
 from overread.service.queries import Queries
 from overread.service.worklist import CaseRow
 from overread.web.access import VisibleCase
+from overread.web.pages.boards import board_paths
 from overread.web.pages.case_view import TheCaseView
 from overread.web.pages.reading import Reading
 from overread.web.pages.timeline import draw
@@ -30,6 +31,7 @@ def case(view: TheCaseView, whole: bool = False) -> Response:
             review=active.priors.review,
             timeline=timeline,
             whole=whole,
+            board=board_paths(view.queries, view.who, [row]).get(row.id),
             by_hand=started_by_hand(row),
         )
     return view.show("case/unreviewed", revision=revision_of(row), by_hand=started_by_hand(row))

@@ -65,7 +65,8 @@ def prior_log(view: TheCaseView, prior_id: str) -> Response:
     assert case.active.priors is not None
     entry = case.entry(case.active.priors.verdict_records[prior_id])
     subjects = {candidate.place, *(source.reference for source in candidate.sources)}
-    behind = [trace for trace in view.queries.traces_behind(case) if trace.subject in subjects]
+    # One call may read several reports or places, and names each on a line.
+    behind = [one for one in view.queries.traces_behind(case) if subjects & set(one.subject.split("\n"))]
     return view.show("panels/traces", traces=[*entry.traces(), *behind])
 
 

@@ -12,6 +12,7 @@ from overread.service.runtime import Service
 from overread.service.setup import council, models, policy
 from overread.service.setup.choices import Part
 from overread.web.access import ROLES, Admin, TheAccess, TheService
+from overread.web.api.setup import TypedPolicy
 from overread.web.pages.rendering import render
 
 router = APIRouter(prefix="/setup")
@@ -97,7 +98,7 @@ def policy_preview(
     request: Request,
     who: Admin,
     service: TheService,
-    typed: policy.TypedPolicy,
+    typed: TypedPolicy,
     start: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
     named = not who.roles.isdisjoint({"collector", "reader"})

@@ -20,6 +20,7 @@ from overread.web.access import (
     Viewer,
     VisibleCase,
 )
+from overread.web.pages.boards import board_paths
 from overread.web.pages.rendering import render
 from overread.web.pages.timeline import MODALITIES
 
@@ -83,6 +84,7 @@ def worklist(
         filters={"q": q, "kind": kind, "modality": modality, "mine": int(mine), "closed": int(closed)},
         modalities=MODALITIES,
         days=[(day, list(rows)) for day, rows in days],
+        boards=board_paths(queries, who, page.rows),
         earlier=trail[:-1] if trail else None,
         later=[*trail[-_TRAIL:], page.next] if page.next else None,
         directory=load_directory(service.settings),
