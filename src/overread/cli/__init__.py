@@ -9,13 +9,28 @@ from importlib import import_module
 
 import typer
 
+from overread.cli import (
+    case,
+    demo,
+    doctor,
+    evaluate,
+    events,
+    facilities,
+    guideline,
+    init,
+    learn,
+    ledger,
+    load,
+    mcp,
+    replay,
+    review,
+    serve,
+    show,
+    token,
+)
 from overread.cli.common import complain, exit_code
 from overread.domain.errors import OverreadError
 
-_COMMANDS = (
-    "demo", "init", "review", "show", "serve", "load", "facilities", "guideline", "case", "events",
-    "token", "ledger", "doctor", "learn", "evaluate", "replay", "mcp",
-)  # fmt: skip
 _NEW_OBJECTS_A_COLLECTION = 20_000
 
 
@@ -26,9 +41,17 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # its tracebacks print local variables, which hold patient text
     )
-    app.callback()(lambda: None)
-    for name in _COMMANDS:
-        import_module(f"overread.cli.{name}").register(app)
+    for command in (
+        demo.demo, init.init, show.show, serve.serve, load.load, load.erase, token.token, doctor.doctor,
+        learn.learn, replay.replay, mcp.mcp,
+    ):  # fmt: skip
+        app.command()(command)
+    groups = {
+        "review": review, "facilities": facilities, "guideline": guideline, "case": case, "events": events,
+        "ledger": ledger, "eval": evaluate,
+    }  # fmt: skip
+    for name, module in groups.items():
+        app.add_typer(module.app, name=name)
     return app
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from overread.cli.common import DataOption, JsonOption, collector, open_service
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.cli.show import print_case
 
 if TYPE_CHECKING:
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
 
 PriorId = Annotated[str, typer.Argument(help="The prior's id, as `overread show` prints it.")]
 Added = Annotated[str, typer.Argument(help="The record that added it, as `overread show` prints it.")]
-
-
-def register(app: typer.Typer) -> None:
-    adding = add_statement, omit_lines, add_prior, edit_prior, passage
-    commands = decide, rejudge, restore, *adding, facility, settle, request, take_back, take, rule
-    add_group(app, "case", "Act on a case as a Collector. Each action is a new record.", *commands)
 
 
 @dataclass(frozen=True)
@@ -210,3 +204,10 @@ def rule(
     """Rule on a document or one of its findings, or withdraw the ruling."""
     ruled = None if label == "withdraw" else label
     acting.run(lambda do, act, _: do.rule(act, finding, ruled))
+
+
+app = command_group(
+    "Act on a case as a Collector. Each action is a new record.",
+    *(decide, rejudge, restore, add_statement, omit_lines, add_prior, edit_prior, passage),
+    *(facility, settle, request, take_back, take, rule),
+)

@@ -13,10 +13,6 @@ if TYPE_CHECKING:
 USUAL_DATA = Path("overread-demo")
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
-
-
 def demo(
     once: Annotated[bool, typer.Option("--once", help="Print the reviews and stop.")] = False,
     language: Annotated[

@@ -5,10 +5,6 @@ import typer
 from overread.cli.common import DataOption, JsonOption, print_json, settings_with_data
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
 def doctor(data: DataOption = None, as_json: JsonOption = False) -> None:
     """Try the store, the model, the guideline and the data folder, and say what to fix. Exit 1 if any."""
     from overread.server.doctor import examine

@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from overread.cli.common import print_json
 from overread.cli.evaluation_options import Choice, Options, option
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.cli.output import Refusals
 from overread.domain.errors import BadInput
 
@@ -25,11 +25,6 @@ class _RunByDefault(TyperGroup):
         if args and args[0] not in (*self.commands, "--help"):
             args = ["run", *args]
         return super().parse_args(ctx, args)
-
-
-def register(app: typer.Typer) -> None:
-    help = "Measure a judge on labelled cases. `overread eval FILE...` is short for `overread eval run`."
-    add_group(app, "eval", help, run, diff, calibrate, plant, cls=_RunByDefault)
 
 
 def run(
@@ -153,3 +148,7 @@ def plant(
         planted = Counter(line["recipe"] for line in lines if line["recipe"])
         counts = ", ".join(f"{name} {count:,}" for name, count in planted.items())
         typer.echo(f"Defects planted: {counts or 'none; no recipe found a place'}.", err=True)
+
+
+_HELP = "Measure a judge on labelled cases. `overread eval FILE...` is short for `overread eval run`."
+app = command_group(_HELP, run, diff, calibrate, plant, cls=_RunByDefault)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, collector, console, open_service, print_json
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.domain.errors import BadInput
 
 if TYPE_CHECKING:
@@ -13,13 +13,6 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many, newest first.")]
 Problems = Annotated[bool, typer.Option("--problems", help="Only those that were refused or have failed.")]
-
-
-def register(app: typer.Typer) -> None:
-    events = add_group(
-        app, "events", "What has come in, and what became of it.", list_, show, retry, no_args_is_help=False
-    )
-    events.callback(invoke_without_command=True)(_by_default)
 
 
 def _by_default(
@@ -105,3 +98,7 @@ def retry(
 
 def _end(event: "EventSummary") -> str:
     return event.cause or " ".join(event.cases)
+
+
+app = command_group("What has come in, and what became of it.", list_, show, retry, no_args_is_help=False)
+app.callback(invoke_without_command=True)(_by_default)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from overread.cli.common import DEFAULT_DATA, DataOption, JsonOption, console, print_json, settings_with_data
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.domain.errors import NotFound
 
 if TYPE_CHECKING:
@@ -18,12 +18,6 @@ FacilitiesOption = Annotated[
     Path | None,
     typer.Option("--facilities", metavar="FILE", help="Use this CSV or xlsx, not the loaded one."),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_group(
-        app, "facilities", "The directory of facilities that images can be asked from.", load, list_, match
-    )
 
 
 def load(
@@ -101,3 +95,6 @@ def _print_table(facilities: Sequence["Facility"]) -> None:
         aliases, numbers = ", ".join(facility.aliases), ", ".join(facility.icz + facility.icp)
         table.add_row(facility.ae_title, facility.name, facility.city, aliases, numbers, contact)
     console().print(table)
+
+
+app = command_group("The directory of facilities that images can be asked from.", load, list_, match)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, print_json, settings_with_data
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.cli.output import progress_bar, say
 from overread.domain.errors import BadInput, NotFound
 
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from overread.search.library import Library
 
 LexicalOption = Annotated[bool, typer.Option("--lexical", help="Use words alone, without embeddings.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_group(app, "guideline", "The guidelines that judges search and cite.", add, search, list_, remove)
 
 
 def add(
@@ -125,3 +121,6 @@ def _library(data: Path | None, *, may_start: bool = False) -> "closing[Library]
 def _mode(library: "Library", lexical: bool) -> dict[str, str]:
     kind, _, detail = ("lexical: as asked" if lexical else library.check()).partition(": ")
     return {"search": kind, "detail": detail}
+
+
+app = command_group("The guidelines that judges search and cite.", add, search, list_, remove)

@@ -26,10 +26,6 @@ _LATER: dict[str, Any] = {
 }
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(init)
-
-
 def init(
     data: DataOption = None,
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("overread.toml"),

@@ -20,10 +20,6 @@ _FEW_PATIENTS = 30
 _SET_ASIDE = "Dismissals set aside, because age or the cap may be their only cause: {:,}"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(learn)
-
-
 def learn(
     out: Annotated[Path, typer.Option("--out", metavar="PATH", help="Where to write the learned file.")],
     file: Annotated[

@@ -6,12 +6,8 @@ from typing import Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, open_service, print_json, settings_with_data
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.domain.errors import BadInput
-
-
-def register(app: typer.Typer) -> None:
-    add_group(app, "ledger", "Check and look after the signed records.", verify, heads, rotate_key, rebuild)
 
 
 def verify(
@@ -69,3 +65,6 @@ def rebuild(data: DataOption = None) -> None:
 
     with open_service(data) as service:
         typer.echo(f"The worklist has {ledger_maintenance.rebuild(service)} cases from the store.")
+
+
+app = command_group("Check and look after the signed records.", verify, heads, rotate_key, rebuild)

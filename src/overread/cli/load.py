@@ -13,11 +13,6 @@ from overread.cli.common import DataOption, JsonOption, collector, complain, ope
 _PROGRESS_SECONDS = 5
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(load)
-    app.command()(erase)
-
-
 def load(
     files: Annotated[
         list[Path],

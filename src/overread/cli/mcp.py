@@ -7,10 +7,6 @@ import typer
 from overread.cli.common import DataOption, collector, open_service
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(mcp)
-
-
 def mcp(
     by: Annotated[
         str | None,

@@ -11,13 +11,12 @@ import typer
 Command = Callable[..., None]
 
 
-def add_group(app: typer.Typer, name: str, help: str, *commands: Command, **settings: Any) -> typer.Typer:
+def command_group(help: str, *commands: Command, **settings: Any) -> typer.Typer:
     """A command is named after its function: ``take_back`` is ``take-back``, and ``list_`` is ``list``."""
     settings.setdefault("no_args_is_help", True)
     group = typer.Typer(help=help, **settings)
     for command in commands:
         group.command(command.__name__.rstrip("_").replace("_", "-"))(_with_shared_options(command))
-    app.add_typer(group, name=name)
     return group
 
 

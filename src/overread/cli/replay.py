@@ -12,10 +12,6 @@ if TYPE_CHECKING:
     from overread.evaluation.replay import Replay
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(replay)
-
-
 def replay(
     cases: Annotated[
         list[str] | None,

@@ -6,14 +6,10 @@ from typing import Annotated
 import typer
 
 from overread.cli.common import DataOption, JsonOption, console, print_json
-from overread.cli.options import add_group
+from overread.cli.options import command_group
 from overread.cli.output import Refusals
 from overread.cli.review_documents import documents
 from overread.domain.errors import BadInput
-
-
-def register(app: typer.Typer) -> None:
-    add_group(app, "review", "Review the orders in FHIR bundles, or AI-written documents.", priors, documents)
 
 
 def priors(
@@ -54,3 +50,6 @@ def priors(
                     print_priors(console(), outcome, settings.language)
     if not reviewed:
         typer.echo("overread: found no active imaging ServiceRequest and no booked MDT Appointment", err=True)
+
+
+app = command_group("Review the orders in FHIR bundles, or AI-written documents.", priors, documents)

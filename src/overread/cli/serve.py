@@ -7,10 +7,6 @@ import typer
 from overread.cli.common import DataOption, settings_with_data
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(serve)
-
-
 def serve(
     data: DataOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For HTTP. 0 picks a free one.")] = 8080,

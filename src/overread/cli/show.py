@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from overread.service.runtime import Service
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(show)
-
-
 def show(
     case: Annotated[
         str | None,

@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 MAX_DAYS = 36_500
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(token)
-
-
 def token(
     name: Annotated[
         str | None, typer.Argument(metavar="NAME", help="Who will use it. Records name them as the author.")

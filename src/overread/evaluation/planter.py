@@ -35,8 +35,6 @@ class Planted(Value):
     flag: str
     spans: tuple[Span, ...]
     """The altered words in the new document. Swapped doses have two."""
-    original: str
-    """What stood at the first span."""
 
 
 class _Edit(NamedTuple):
@@ -67,8 +65,7 @@ def plant(case: DocumentCase, recipe: str, seed: int = 0) -> Planted | None:
     altered = case.model_copy(
         update={"id": f"{case.id}+{recipe}", "document": document + case.document[position:]}
     )
-    original = case.document[slice(*edits[0].span)]
-    return Planted(case=altered, recipe=recipe, flag=flag, spans=tuple(spans), original=original)
+    return Planted(case=altered, recipe=recipe, flag=flag, spans=tuple(spans))
 
 
 def plant_all(cases: Iterable[DocumentCase], recipes: Sequence[str] = (), seed: int = 0) -> Iterator[Planted]:

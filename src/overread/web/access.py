@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from overread.domain.actions import Author
 from overread.domain.values import digest
 from overread.jobs.inbox import Inbox
+from overread.jobs.workflows import Jobs
 from overread.service import sessions, tokens
 from overread.service.accounts import Accounts
 from overread.service.caller import Caller
@@ -164,29 +165,20 @@ def require(*roles: Role, confined: bool = False) -> Callable[[Request], Awaitab
     return caller
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+def of_app(name: str) -> Any:
+    """A dependency that gives what ``create_app`` keeps under this name. It takes no worker thread."""
+
+    async def part(request: Request) -> Any:
+        return getattr(request.app.state, name)
+
+    return Depends(part)
 
 
-async def _queries(request: Request) -> Queries:
-    return Queries(request.app.state.service)
-
-
-async def _inbox(request: Request) -> Inbox:
-    inbox: Inbox = request.app.state.inbox
-    return inbox
-
-
-async def _access(request: Request) -> Access:
-    access: Access = request.app.state.access
-    return access
-
-
-TheService = Annotated[Service, Depends(_service)]
-TheQueries = Annotated[Queries, Depends(_queries)]
-TheInbox = Annotated[Inbox, Depends(_inbox)]
-TheAccess = Annotated[Access, Depends(_access)]
+TheService = Annotated[Service, of_app("service")]
+TheQueries = Annotated[Queries, of_app("queries")]
+TheJobs = Annotated[Jobs, of_app("jobs")]
+TheInbox = Annotated[Inbox, of_app("inbox")]
+TheAccess = Annotated[Access, of_app("access")]
 
 Viewer = Annotated[Principal, Depends(require("collector", "reader", confined=True))]
 """May come from a launch: hand it to ``Queries``, or use ``VisibleCase``."""

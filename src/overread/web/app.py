@@ -8,11 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from overread.jobs.workflows import Jobs
+from overread.service.queries import Queries
 from overread.service.runtime import Service
 from overread.web import events, health, signin, smart
 from overread.web.access import Access
 from overread.web.api import routes as api
 from overread.web.cds import routes as cds
+from overread.web.cds.advice import Adviser
 from overread.web.errors import error_response
 from overread.web.fhir import routes as fhir
 from overread.web.guard import Guard
@@ -37,6 +39,7 @@ def create_app(
     )
     app.state.service, app.state.inbox, app.state.ready = service, jobs.inbox, ready
     app.state.access, app.state.jobs = Access(service), jobs
+    app.state.queries, app.state.adviser = Queries(service), Adviser(service)
     app.add_middleware(Guard, access=app.state.access)
     for kind in (HTTPException, RequestValidationError):  # the guard answers for all others
         app.add_exception_handler(kind, error_response)

@@ -11,9 +11,9 @@ from overread.intake.receiving import receive_hl7
 from overread.jobs.inbox import EventSummary
 from overread.web.access import Principal, TheInbox, require
 from overread.web.errors import RETRY_SECONDS
+from overread.web.fhir.definitions import FHIR_JSON
 
 HL7_TYPE = "x-application/hl7-v2+er7"
-FHIR_TYPE = "application/fhir+json"
 
 router = APIRouter(tags=["Events"])
 
@@ -45,13 +45,13 @@ def hl7(who: System, inbox: TheInbox, body: Body) -> Response:
     return Response(ack.data, media_type=HL7_TYPE)
 
 
-@router.post("/notify", openapi_extra=_takes(FHIR_TYPE, "object"))
+@router.post("/notify", openapi_extra=_takes(FHIR_JSON, "object"))
 def notification(who: System, inbox: TheInbox, body: Body) -> dict[str, int]:
     """A Subscription's rest-hook: a resource, a notification bundle, or nothing, which starts a poll."""
     return {"events": notify(inbox, body, who.author.name)}
 
 
-@router.put("/notify/{resource_type}/{resource_id}", openapi_extra=_takes(FHIR_TYPE, "object"))
+@router.put("/notify/{resource_type}/{resource_id}", openapi_extra=_takes(FHIR_JSON, "object"))
 @router.post("/notify/{resource_type}/{resource_id}", include_in_schema=False)
 def notification_of(
     who: System, inbox: TheInbox, body: Body, resource_type: str, resource_id: str
@@ -60,7 +60,7 @@ def notification_of(
     return {"events": notify(inbox, body, who.author.name, f"{resource_type}/{resource_id}")}
 
 
-@router.post("/fhir/$review", openapi_extra=_takes(FHIR_TYPE, "object"))
+@router.post("/fhir/$review", openapi_extra=_takes(FHIR_JSON, "object"))
 def review(who: Requester, inbox: TheInbox, body: Body) -> Response:
     """Review what the parameter `resource` names."""
     return _parameters(request_review(inbox, named_in(body), who.author.name))
@@ -79,4 +79,4 @@ def _parameters(event: EventSummary) -> Response:
     parameters.append({"name": "event", "valueString": str(event.id)})
     parameters += [{"name": "cause", "valueString": event.cause}] if event.cause else []
     status = 202 if event.state in ("pending", "waiting") else 200
-    return JSONResponse({"resourceType": "Parameters", "parameter": parameters}, status, media_type=FHIR_TYPE)
+    return JSONResponse({"resourceType": "Parameters", "parameter": parameters}, status, media_type=FHIR_JSON)

@@ -20,7 +20,7 @@ from overread.settings.access import AccessSettings, Role
 from overread.store import fields
 from overread.web.access import Access, TheAccess, TheQueries, account
 from overread.web.oauth import Claims, NotVerified, Provider, groups, text_claim
-from overread.web.pages.public import boot_page, relay_page
+from overread.web.pages.rendering import render
 from overread.web.signin import begin_attempt, browser_secret, take_attempt, to_authorisation
 
 router = APIRouter(prefix="/smart", include_in_schema=False)
@@ -48,14 +48,16 @@ def launch(request: Request, access: TheAccess, iss: str, launch: str) -> Respon
     browser = secrets.token_urlsafe(32) if framed else browser_secret(request)
     attempt, state = begin_attempt(request, access, issuer, _CALLBACK, browser)
     url = provider.authorization_url(attempt, state, scope=scope, aud=iss, launch=launch)
-    return relay_page(request, url, browser) if framed else to_authorisation(request, url, browser)
+    if framed:  # the frame keeps the secret, and goes on by itself
+        return render(request, "relay", destination=url, secret=browser)
+    return to_authorisation(request, url, browser)
 
 
 @router.get("/callback")
 def callback(request: Request, access: TheAccess, queries: TheQueries, frame: str | None = None) -> Response:
     """The redirect URI to register with the EHR. A frame comes a second time, with its secret."""
     if frame is None and _in_frame(request) and request.query_params:
-        return relay_page(request)
+        return render(request, "relay", destination="", secret="")
     settings = access.settings
     attempt = take_attempt(request, access, _CALLBACK, frame or browser_secret(request))
     issuer = _allowed(settings, attempt.issuer)
@@ -70,9 +72,8 @@ def callback(request: Request, access: TheAccess, queries: TheQueries, frame: st
     path = "/patient"
     with suppress(NotFound):  # a CDS Hooks card names its case in appContext, which the EHR hands on
         path = f"/cases/{queries.row(Caller(author, patients), text_claim(granted, 'appContext')).id}"
-    return boot_page(
-        request, access.sessions.start(Session(author=author, roles=roles, patients=patients)), path
-    )
+    token = access.sessions.start(Session(author=author, roles=roles, patients=patients))
+    return render(request, "boot", token=token, path=path)
 
 
 def _allowed(settings: AccessSettings, iss: str) -> str:

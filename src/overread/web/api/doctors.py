@@ -6,8 +6,8 @@ from pydantic import Field
 
 from overread.domain.actions import ErrorKind
 from overread.service.figures import Figures, read_figures
-from overread.web.access import TheService, Unconfined, Viewer, VisibleCase
-from overread.web.api.acting import Acting, Action, TheJobs
+from overread.web.access import TheJobs, TheQueries, TheService, Unconfined, Viewer, VisibleCase
+from overread.web.api.acting import Acting, Action
 from overread.web.api.routing import TheLanguage, api_router
 from overread.web.api.shapes import CaseDetail, Stale
 
@@ -21,10 +21,16 @@ class Dispute(Action):
 
 @router.post("/cases/{case_id}/dispute", responses={409: {"model": Stale}}, response_model_exclude_unset=True)
 def dispute(
-    who: Viewer, row: VisibleCase, service: TheService, jobs: TheJobs, language: TheLanguage, body: Dispute
+    who: Viewer,
+    row: VisibleCase,
+    service: TheService,
+    queries: TheQueries,
+    jobs: TheJobs,
+    language: TheLanguage,
+    body: Dispute,
 ) -> CaseDetail:
     """The one thing that a reader may record. It changes no label, and the case goes to a Collector."""
-    acting = Acting(service, jobs, row, who, language)
+    acting = Acting(who, row, service, queries, jobs, language)
     return acting.do(body, lambda act: service.actions.dispute(act, body.prior, body.error))
 
 

@@ -11,8 +11,8 @@ from overread.jobs.case_jobs import Run
 from overread.jobs.rejudging import RejudgeRequest
 from overread.service.actions import Act
 from overread.service.case_records import Case
-from overread.web.access import TheService, Viewer, VisibleCase
-from overread.web.api.acting import Action, TheActing, TheJobs, stale
+from overread.web.access import TheJobs, TheQueries, Viewer, VisibleCase
+from overread.web.api.acting import Action, TheActing, stale
 from overread.web.api.routing import api_router
 from overread.web.api.shapes import CaseDetail, Stale
 from overread.web.errors import explain
@@ -70,12 +70,12 @@ def rejudge(
 
 
 @router.get("/{run}")
-def read_progress(service: TheService, jobs: TheJobs, who: Viewer, row: VisibleCase, run: str) -> Progress:
+def read_progress(queries: TheQueries, jobs: TheJobs, who: Viewer, row: VisibleCase, run: str) -> Progress:
     """How far a re-judge has come. It is kept for an hour."""
     found = jobs.rejudges.read(row.id, run)
     progress = _progress(row.id, found)
     if error := found.error:
-        conflict = isinstance(error, Conflict) and stale(service, row.id, who, found.request.seen, str(error))
+        conflict = isinstance(error, Conflict) and stale(queries, row.id, who, found.request.seen, str(error))
         progress.status, problem = explain(conflict or error)
         progress.problem = Stale.model_validate(problem.model_dump())
     return progress

@@ -9,8 +9,8 @@ from overread.domain.errors import Unavailable
 from overread.service.actions import Act
 from overread.service.case_records import Case
 from overread.service.retrievals import newest_retrievals
-from overread.web.access import TheQueries, Viewer, VisibleCase
-from overread.web.api.acting import Action, TheActing, TheJobs
+from overread.web.access import TheJobs, TheQueries, Viewer, VisibleCase
+from overread.web.api.acting import Action, TheActing
 from overread.web.api.routing import api_router
 from overread.web.api.shapes import CaseDetail, Stale
 
@@ -53,15 +53,10 @@ def read_retrievals(queries: TheQueries, jobs: TheJobs, who: Viewer, row: Visibl
     """How far the newest request for each of the case's studies has come."""
     found = []
     for entry, body in newest_retrievals(queries.inspect(who, row.id)).values():
-        ended = {"done": body.instances, "total": body.instances, "cause": body.cause}
-        said = (
-            jobs.retrieving.headway(row.id, entry.id).model_dump() if body.outcome == "requested" else ended
-        )
-        named = {
-            "prior": body.prior.id,
-            "facility": body.facility,
-            "study": body.study,
-            "state": body.outcome,
-        }
-        found.append(RetrievalProgress.model_validate(named | said))
+        if body.outcome == "requested":
+            said = jobs.retrieving.headway(row.id, entry.id).model_dump()
+        else:
+            said = {"done": body.instances, "total": body.instances, "cause": body.cause}
+        named = body.model_dump(include={"facility", "study"})
+        found.append(RetrievalProgress(prior=body.prior.id, state=body.outcome, **named, **said))
     return Retrievals(retrievals=found)

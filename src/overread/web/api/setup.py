@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Depends, Form, Request, UploadFile
+from fastapi import Form, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from overread.jobs.indexing import GUIDELINES, Upload
@@ -10,7 +10,7 @@ from overread.jobs.workflows import Jobs
 from overread.service.setup import council, facilities, guidelines, models, policy, roles
 from overread.service.tokens import MAX_NAME, Token
 from overread.settings.access import Role
-from overread.web.access import Admin, TheService
+from overread.web.access import Admin, TheJobs, TheService
 from overread.web.api.routing import api_router
 from overread.web.errors import Problem, explain
 
@@ -19,14 +19,6 @@ router = api_router("Set-up", "/setup")
 MAX_LINE, MAX_PROSE, MAX_DAYS = 2_000, 20_000, 36_500
 _Name = Annotated[str, Field(max_length=MAX_NAME)]
 _Line = Annotated[str, Field(max_length=MAX_LINE)]
-
-
-async def _jobs(request: Request) -> Jobs:
-    jobs: Jobs = request.app.state.jobs
-    return jobs
-
-
-_TheJobs = Annotated[Jobs, Depends(_jobs)]
 
 
 class _Strict(BaseModel):
@@ -157,7 +149,7 @@ def set_group_role(who: Admin, service: TheService, typed: Group) -> Saved:
 
 
 @router.post("/facilities")
-def set_facility(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedFacility) -> Saved:
+def set_facility(who: Admin, service: TheService, jobs: TheJobs, typed: TypedFacility) -> Saved:
     """Add or change one facility."""
     columns = typed.model_dump(exclude={"seen", "new"})
     facilities.set_facility(service, who.author, columns, typed.seen, new=typed.new)
@@ -165,14 +157,14 @@ def set_facility(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedFa
 
 
 @router.post("/facilities/remove")
-def remove_facility(who: Admin, service: TheService, jobs: _TheJobs, listed: ListedFacility) -> Saved:
+def remove_facility(who: Admin, service: TheService, jobs: TheJobs, listed: ListedFacility) -> Saved:
     """Take a facility out of the directory."""
     facilities.remove_facility(service, who.author, listed.ae_title, listed.seen)
     return _saved(who, service, jobs)
 
 
 @router.post("/facilities/upload")
-def replace_directory(who: Admin, service: TheService, jobs: _TheJobs, file: UploadFile) -> Saved:
+def replace_directory(who: Admin, service: TheService, jobs: TheJobs, file: UploadFile) -> Saved:
     """Replace the whole directory with a CSV or xlsx."""
     facilities.replace_directory(service, who.author, (file.filename or "the file")[-200:], file.file.read())
     return _saved(who, service, jobs)
@@ -182,7 +174,7 @@ def replace_directory(who: Admin, service: TheService, jobs: _TheJobs, file: Upl
 def upload_guideline(
     who: Admin,
     service: TheService,
-    jobs: _TheJobs,
+    jobs: TheJobs,
     file: UploadFile,
     title: Annotated[str, Form(max_length=MAX_NAME)] = "",
 ) -> Indexing:
@@ -193,7 +185,7 @@ def upload_guideline(
 
 
 @router.get("/guidelines/{run}")
-def read_indexing(_who: Admin, jobs: _TheJobs, run: str) -> Indexing:
+def read_indexing(_who: Admin, jobs: TheJobs, run: str) -> Indexing:
     """How far an upload's indexing has come."""
     now = jobs.indexing.read(GUIDELINES, run)
     problem = explain(now.error)[1] if now.error else None
@@ -202,21 +194,21 @@ def read_indexing(_who: Admin, jobs: _TheJobs, run: str) -> Indexing:
 
 
 @router.post("/guidelines/remove")
-def remove_guideline(who: Admin, service: TheService, jobs: _TheJobs, guideline: Named) -> Saved:
+def remove_guideline(who: Admin, service: TheService, jobs: TheJobs, guideline: Named) -> Saved:
     """Remove a guideline. Past citations keep their quote and page."""
     guidelines.remove_guideline(service, who.author, guideline.id)
     return _saved(who, service, jobs)
 
 
 @router.post("/policy")
-def set_policy(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedPolicy) -> Saved:
+def set_policy(who: Admin, service: TheService, jobs: TheJobs, typed: TypedPolicy) -> Saved:
     """Put a policy in force."""
     policy.set_policy(service, who.author, typed.policy(), typed.seen)
     return _saved(who, service, jobs)
 
 
 @router.post("/models")
-def set_provider(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedProvider) -> Saved:
+def set_provider(who: Admin, service: TheService, jobs: TheJobs, typed: TypedProvider) -> Saved:
     """Add or change a model."""
     key = typed.key.get_secret_value()
     models.set_provider(service, who.author, typed.kind, typed.name, typed.url, key, typed.seen)
@@ -231,7 +223,7 @@ def remove_provider(who: Admin, service: TheService, listed: ListedModel) -> Sav
 
 
 @router.post("/models/judge")
-def set_judge(who: Admin, service: TheService, jobs: _TheJobs, listed: ListedModel) -> Saved:
+def set_judge(who: Admin, service: TheService, jobs: TheJobs, listed: ListedModel) -> Saved:
     """Put a model in the judge's seat."""
     models.set_judge(service, who.author, listed.spec, listed.seen)
     return _saved(who, service, jobs)
@@ -249,14 +241,14 @@ def try_model(who: Admin, service: TheService, asked: TypedProvider | ListedMode
 
 
 @router.post("/council")
-def set_seat(who: Admin, service: TheService, jobs: _TheJobs, typed: TypedSeat) -> Saved:
+def set_seat(who: Admin, service: TheService, jobs: TheJobs, typed: TypedSeat) -> Saved:
     """Change a role of a pack's council, or add one."""
     council.set_seat(service, who.author, typed.pack, typed.role, typed.criteria, typed.model, typed.seen)
     return _saved(who, service, jobs)
 
 
 @router.post("/council/remove")
-def remove_seat(who: Admin, service: TheService, jobs: _TheJobs, listed: ListedSeat) -> Saved:
+def remove_seat(who: Admin, service: TheService, jobs: TheJobs, listed: ListedSeat) -> Saved:
     """Remove an added role, or give one of the pack's its own criteria and model back."""
     council.remove_seat(service, who.author, listed.pack, listed.role, listed.seen)
     return _saved(who, service, jobs)

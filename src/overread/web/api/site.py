@@ -1,5 +1,6 @@
 """What belongs to no one case: the caller, the directory, events that went wrong, and the workbench."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Response
@@ -12,16 +13,20 @@ from overread.jobs.inbox import EventState, EventSummary
 from overread.jobs.problems import Problems
 from overread.language.folding import fold
 from overread.settings.access import Role
-from overread.web.access import ROLES, Principal, TheInbox, TheService, Viewer, require
+from overread.web.access import (
+    ROLES,
+    Principal,
+    TheInbox,
+    TheService,
+    Unconfined,
+    UnconfinedCollector,
+    Viewer,
+    require,
+)
 from overread.web.api.routing import TheLanguage, api_router
 from overread.web.api.shapes import CheckedDocument
 
 router = api_router("Site")
-
-# Events name any patient's cases, so none of these is open to a launch.
-_LOOKING = [Depends(require("collector", "reader"))]
-_ACTING = [Depends(require("collector"))]
-_Collector = Annotated[Principal, Depends(require("collector"))]
 
 
 class Caller(BaseModel):
@@ -64,18 +69,24 @@ def list_facilities(
     q: Annotated[str, Query(max_length=200, description="Words of a name, town, alias or AE title.")] = "",
 ) -> Facilities:
     """The facility directory, with the contacts as Collectors have corrected them."""
-    words = fold(q).split()
-    found = [
-        facility
-        for facility in (contact.facility for contact in service.contacts.all().values())
-        if (names := fold(" ".join((facility.ae_title, facility.name, facility.city, *facility.aliases))))
-        and all(word in names for word in words)
-    ]
-    return Facilities(facilities=found)
+    known = (contact.facility for contact in service.contacts.all().values())
+    return Facilities(facilities=facilities_named(q, known))
 
 
-@router.get("/events", dependencies=_LOOKING)
+def facilities_named(query: str, facilities: Iterable[Facility]) -> list[Facility]:
+    """Those that have each word in their AE title, name, town or aliases."""
+    words = fold(query).split()
+
+    def fits(one: Facility) -> bool:
+        return all(word in fold(" ".join((one.ae_title, one.name, one.city, *one.aliases))) for word in words)
+
+    return list(filter(fits, facilities))
+
+
+# Events name any patient's cases, so none of their routes is open to a launch.
+@router.get("/events")
 def list_events(
+    _who: Unconfined,
     inbox: TheInbox,
     state: Annotated[list[EventState] | None, Query(description="Failed and refused otherwise.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -88,7 +99,7 @@ def list_events(
 
 
 @router.get("/events/{event_id}/content", response_class=Response)
-def read_event_content(inbox: TheInbox, event_id: int, who: _Collector) -> Response:
+def read_event_content(inbox: TheInbox, event_id: int, who: UnconfinedCollector) -> Response:
     """A refused message as it came. It may hold patient data, so it needs the role `collector`."""
     download = {"Content-Disposition": f'attachment; filename="event-{event_id}.txt"'}
     return Response(
@@ -96,28 +107,28 @@ def read_event_content(inbox: TheInbox, event_id: int, who: _Collector) -> Respo
     )
 
 
-@router.post("/events/{event_id}/retry", dependencies=_ACTING)
-def retry_event(inbox: TheInbox, event_id: int) -> EventSummary:
+@router.post("/events/{event_id}/retry")
+def retry_event(inbox: TheInbox, event_id: int, _who: UnconfinedCollector) -> EventSummary:
     """Try a failed or waiting event again now, or read a refused message again."""
     return retry(inbox, event_id)
 
 
 @router.post("/events/{event_id}/dismiss")
-def dismiss_event(inbox: TheInbox, event_id: int, who: _Collector) -> EventSummary:
+def dismiss_event(inbox: TheInbox, event_id: int, who: UnconfinedCollector) -> EventSummary:
     """Take a refused message or a failed event off the list."""
     return Problems(inbox).dismiss(event_id, who.author)
 
 
 @router.post("/events/{event_id}/confirm")
-def confirm_patient(inbox: TheInbox, event_id: int, who: _Collector) -> EventSummary:
+def confirm_patient(inbox: TheInbox, event_id: int, who: UnconfinedCollector) -> EventSummary:
     """Say that a patient who came with another birth date is the one who has that number already."""
     return Problems(inbox).confirm(event_id, who.author)
 
 
-@router.post(
-    "/workbench", dependencies=_LOOKING, response_model=CheckedDocument, response_model_exclude_unset=True
-)
-def check_document(draft: Draft, service: TheService, language: TheLanguage) -> dict[str, Any]:
+@router.post("/workbench", response_model=CheckedDocument, response_model_exclude_unset=True)
+def check_document(
+    _who: Unconfined, draft: Draft, service: TheService, language: TheLanguage
+) -> dict[str, Any]:
     """Run a pack's checks on a document and its source. No model is asked and nothing is stored."""
     case = read_case(dict(draft), "the request's body")
     return service.documents.reviewer.check_only(case).public(language)

@@ -10,14 +10,14 @@ from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Unavailable
 from overread.extract.json_values import parse_json
 from overread.extract.text import read_bytes
-from overread.web.access import Access, Principal, address, base_url
+from overread.web.access import Access, Principal, TheAccess, address, base_url
 from overread.web.oauth import CLOCK_SKEW_SECONDS, Claims, NotVerified, claimed_issuer, verify
 
 # Each jti is remembered until its JWT expires.
 MAX_LIFETIME_SECONDS = 3600
 
 
-def identify(request: Request, access: Access) -> Principal:
+def identify(request: Request, access: TheAccess) -> Principal:
     """A CDS client is a reader here, and nothing anywhere else."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     issuer = claimed_issuer(token := token.strip()) if scheme.lower() == "bearer" else ""

@@ -21,7 +21,7 @@ from overread.service.shown_cards import ShownCard
 from overread.settings import Settings
 from overread.store import fields
 from overread.store.port import Resource
-from overread.web.access import Access, Principal, TheAccess, TheService, base_url
+from overread.web.access import Access, Principal, TheAccess, TheService, base_url, of_app
 from overread.web.cds.advice import Adviser, has_own_ids
 from overread.web.cds.cards import card
 from overread.web.cds.clients import identify
@@ -64,18 +64,7 @@ class _CrossOriginRoute(APIRoute):
 router = APIRouter(prefix="/cds-services", include_in_schema=False, route_class=_CrossOriginRoute)
 
 
-def _adviser(request: Request, service: TheService) -> Adviser:
-    if not hasattr(request.app.state, "adviser"):
-        request.app.state.adviser = Adviser(service)
-    adviser: Adviser = request.app.state.adviser
-    return adviser
-
-
-def _caller(request: Request, access: TheAccess) -> Principal:
-    return identify(request, access)
-
-
-Caller = Annotated[Principal, Depends(_caller)]
+Caller = Annotated[Principal, Depends(identify)]
 
 
 def _hook(service_id: str, who: Caller) -> str:
@@ -119,7 +108,7 @@ def invoke(
     who: Caller,
     service: TheService,
     access: TheAccess,
-    adviser: Annotated[Adviser, Depends(_adviser)],
+    adviser: Annotated[Adviser, of_app("adviser")],
     request: Request,
     body: Body,
     later: BackgroundTasks,

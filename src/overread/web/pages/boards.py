@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -49,6 +48,5 @@ def summary(
         sitting=meeting.first,
         patients=[(case, summarise(service, case) if case.active.priors else None) for case in cases],
         directory=load_directory(service.settings),
-        moment=partial(datetime.fromtimestamp, tz=UTC),
         now=datetime.now(UTC),
     )

@@ -21,8 +21,10 @@ from overread.service.queries import Queries
 from overread.service.retrievals import newest_retrievals
 from overread.service.runtime import Service
 from overread.service.settling import DOUBTS
+from overread.service.worklist import CaseRow
 from overread.web.access import Principal, TheService, Viewer, VisibleCase
 from overread.web.pages.rendering import render
+from overread.web.pages.timeline import Timeline, draw
 
 _ABOUT_A_PRIOR = ("missing", "repeat", *DOUBTS)
 # Steps on the way to a review, which the AI log shows.
@@ -44,6 +46,7 @@ class CaseView:
             view=self,
             case=case,
             row=case.row,
+            revision=revision_of(case.row),
             here=f"/cases/{case.id}",
             api=f"/api/cases/{case.id}",
             can_act=self.can_act,
@@ -133,6 +136,13 @@ class CaseView:
         return self.case.active.priors.priors if self.case.active.priors else ()
 
     @cached_property
+    def timeline(self) -> Timeline | None:
+        active, day = self.case.active.priors, self.case.row.day
+        if not (active and active.priors):
+            return None
+        return draw(active.priors, day.earliest if day else self.queries.today(), active.review.index_date)
+
+    @cached_property
     def studies(self) -> list[ActivePrior]:
         """Those in PACS, to which another prior can be joined."""
         return [prior for prior in self.priors if prior.in_pacs and prior.candidate.study]
@@ -197,6 +207,10 @@ class CaseView:
         seen = self.records[since].sequence if since in self.records else 0
         entries = (entry for entry in reversed(self.case.chain.entries) if entry.record.sequence > seen)
         return [entry for entry in entries if entry.record.body.kind not in _WORKINGS]
+
+
+def revision_of(row: CaseRow) -> str:
+    return f"{row.state}-{row.progress.due == 'now'}-{row.head}"
 
 
 def _case_view(request: Request, row: VisibleCase, who: Viewer, service: TheService) -> CaseView:

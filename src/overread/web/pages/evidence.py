@@ -1,6 +1,5 @@
 """What a verdict rests on: reports, the guideline and the AI log. Each is read only when it is asked for."""
 
-import binascii
 from base64 import b64decode
 from typing import NamedTuple
 
@@ -104,7 +103,7 @@ def original(view: TheCaseView, reference: str, number: int = 1, page: int | Non
         raise NotFound("the report has no such attachment")
     try:
         data = b64decode(files[number - 1])
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise StoreRefused("the attachment is damaged") from None
     kind = next((kind for start, kind in _SAFE_TO_SHOW.items() if data.startswith(start)), None)
     suffix = ".tif" if data.startswith((b"II*\0", b"MM\0*")) else ""

@@ -8,8 +8,9 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Depends, Request, Response
 
 from overread.extract.csv_writing import as_csv
-from overread.service.figures import Figures, Hours, read_figures
-from overread.web.access import TheService, Unconfined
+from overread.service.figures import Figures, Hours
+from overread.web.access import TheService
+from overread.web.api import doctors
 from overread.web.pages.rendering import render
 
 router = APIRouter()
@@ -37,13 +38,7 @@ class Plot(NamedTuple):
     height: int = _PLOT_HEIGHT
 
 
-def _figures(
-    _who: Unconfined, service: TheService, start: date | None = None, end: date | None = None
-) -> Figures:
-    return read_figures(service, start, end)
-
-
-TheFigures = Annotated[Figures, Depends(_figures)]
+TheFigures = Annotated[Figures, Depends(doctors.figures)]
 
 
 @router.get("/figures")

@@ -16,16 +16,6 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 _SIGN_IN_FAILURES = {400: "stale", 403: "refused", 404: "not_set_up", 429: "too_many", 503: "unreachable"}
 
 
-def boot_page(request: Request, session_token: str, path: str) -> HTMLResponse:
-    """Hands a launch's token to the frame's script, which then fetches ``path`` with it."""
-    return render(request, "boot", token=session_token, path=path)
-
-
-def relay_page(request: Request, destination: str = "", secret: str = "") -> HTMLResponse:
-    """Has a frame keep a launch's ``secret`` and go on to ``destination``, or, with neither, hand it back."""
-    return render(request, "relay", destination=destination, secret=secret)
-
-
 def signin_page(
     request: Request, destination: str, failure: str = "", status: int = 200, message: str = ""
 ) -> HTMLResponse:
@@ -51,7 +41,7 @@ def error_page(request: Request, status: int, message: str) -> HTMLResponse:
 @router.get("/smart/session")
 def resume(request: Request) -> HTMLResponse:
     """The address of a framed session. After a reload, its script finds the token in the frame's history."""
-    return boot_page(request, "", "")
+    return render(request, "boot", token="", path="")
 
 
 @cache

@@ -9,7 +9,6 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from overread.service.actions import MAX_NOTE
-from overread.service.queries import Queries
 from overread.web.access import principal_of
 from overread.web.pages.languages import language_of
 from overread.web.pages.words import Words
@@ -47,7 +46,7 @@ def render(
         "t": words,
         "who": who,
         "collector": bool(who and "collector" in who.roles),
-        "today": Queries(service).today(),
+        "today": request.app.state.queries.today(),
         "site_language": service.settings.language,
         "sample_ehr": getattr(request.app.state, "sample_ehr", None),
         "switch": _in_language(request, "en" if words.language == "cs" else "cs"),

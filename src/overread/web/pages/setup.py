@@ -5,7 +5,6 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Query, Request, Response
 
 from overread.domain.errors import BadInput
-from overread.language.folding import fold
 from overread.priors.directory import Directory, load_directory
 from overread.priors.policy import SHIPPED, read_policy
 from overread.service.runtime import Service
@@ -13,6 +12,7 @@ from overread.service.setup import council, models, policy
 from overread.service.setup.choices import Part
 from overread.web.access import ROLES, Admin, TheAccess, TheService
 from overread.web.api.setup import TypedPolicy
+from overread.web.api.site import facilities_named
 from overread.web.pages.rendering import render
 
 router = APIRouter(prefix="/setup")
@@ -26,10 +26,8 @@ class _Page:
     def __init__(self, request: Request, service: Service, part: Part) -> None:
         stamp = service.setup.choices.stamps().get(part)
         service.setup.follow()
-        self._request, self._shared = (
-            request,
-            {"part": part, "stamp": stamp, "fixed": service.setup.is_fixed(part)},
-        )
+        self._request = request
+        self._shared = {"part": part, "stamp": stamp, "fixed": service.setup.is_fixed(part)}
 
     def show(self, page: str, **values: object) -> Response:
         shared = self._shared | {"page": page} | values
@@ -54,17 +52,12 @@ def tokens(request: Request, _who: Admin, service: TheService, access: TheAccess
 def facilities(
     request: Request, _who: Admin, service: TheService, q: str = "", start: Annotated[int, Query(ge=0)] = 0
 ) -> Response:
-    page, words, problem = _Page(request, service, "facilities"), fold(q).split(), ""
+    page, problem = _Page(request, service, "facilities"), ""
     try:
         directory = load_directory(service.settings)
     except BadInput as error:  # this is the page on which it is mended
         directory, problem = Directory(), str(error)
-    found = [
-        one
-        for one in directory.facilities
-        if not words
-        or all(word in fold(" ".join((one.ae_title, one.name, one.city, *one.aliases))) for word in words)
-    ]
+    found = facilities_named(q, directory.facilities)
     return page.show(
         "facilities",
         problem=problem,

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from overread.domain.dates import PartialDate
 from overread.priors.state import ActivePrior
 
 Shape = Literal["missing", "uncertain", "held", "settled", "dismissed"]
-SHAPES: tuple[Shape, ...] = ("missing", "uncertain", "held", "settled", "dismissed")
+SHAPES: tuple[Shape, ...] = get_args(Shape)
 MODALITIES = ("CT", "MR", "PT", "NM", "US", "MG", "DX", "RF", "XA", "BMD")
 
 _TOP, _ROW, _GAP, _AXIS = 36, 20, 4, 20

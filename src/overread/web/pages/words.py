@@ -93,8 +93,11 @@ class Words:
             return self(("yesterday", "today", "tomorrow")[days + 1])
         return self("in_days" if days > 0 else "days_ago", n=abs(days))
 
-    def moment(self, when: dt.datetime) -> str:
-        local = when.astimezone(self.zone)
+    def moment(self, when: dt.datetime | float) -> str:
+        """Of a time, or of its seconds since 1970."""
+        local = dt.datetime.fromtimestamp(
+            when.timestamp() if isinstance(when, dt.datetime) else when, self.zone
+        )
         return f"{self.date(local.date())} {local:%H:%M}"
 
     def _of(self, key: str, index: int) -> str:

@@ -12,14 +12,7 @@ from overread.jobs.problems import Problems
 from overread.priors.directory import load_directory
 from overread.service.queries import Queries
 from overread.service.worklist import Filter, cursor_after
-from overread.web.access import (
-    TheInbox,
-    TheQueries,
-    TheService,
-    Unconfined,
-    Viewer,
-    VisibleCase,
-)
+from overread.web.access import TheInbox, TheQueries, TheService, Unconfined, Viewer, VisibleCase
 from overread.web.pages.boards import board_paths
 from overread.web.pages.rendering import render
 from overread.web.pages.timeline import MODALITIES
@@ -57,11 +50,8 @@ def worklist(
     after: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
     revision = _revision(queries, inbox)  # first, so that a change made while we read is not missed
-    show, trail, since = (
-        show or ("all" if who.embedded else "todo"),
-        after or [],
-        queries.open_since(),
-    )
+    show = show or ("all" if who.embedded else "todo")
+    trail, since = after or [], queries.open_since()
     where = Filter(
         kinds=[kind] if kind else (),
         modality=modality,
