@@ -5,7 +5,6 @@ Command modules import the rest of Overread inside their functions, so that ``--
 
 import gc
 import sys
-from importlib import import_module
 
 import typer
 

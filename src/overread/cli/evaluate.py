@@ -34,13 +34,13 @@ def run(
     at_most: Annotated[Many, option("--max", "FIGURE=SHARE", "Exit 1 above, as in false-clears=0%.")] = None,
 ) -> None:
     """Run labelled priors, mentions, places or documents through the review, and grade the answers."""
-    from overread.cli.evaluation_run import evaluating
+    from overread.cli.evaluation_run import open_evaluation
     from overread.evaluation.figures import Threshold
     from overread.evaluation.report import report_of
 
     thresholds = [Threshold.parse(text, at_least=True) for text in at_least or ()]
     thresholds += [Threshold.parse(text, at_least=False) for text in at_most or ()]
-    with evaluating(options) as evaluation:
+    with open_evaluation(options) as evaluation:
         runs = [(evaluation.setup(choice, one), one) for one in evaluation.sets(choice.pack)]
         evaluation.confirm(runs)
         for setup, labelled in runs:
@@ -59,7 +59,7 @@ def diff(
     max_regressed: Annotated[int | None, option("--max-regressed", "N", "Exit 1 if more regress.")] = None,
 ) -> None:
     """Run two versions of a pack, policy or judge over the same cases: what was fixed, and what regressed."""
-    from overread.cli.evaluation_run import evaluating
+    from overread.cli.evaluation_run import open_evaluation
     from overread.evaluation.comparing import compare
     from overread.evaluation.report import Report, report_of, saved_report
 
@@ -67,7 +67,7 @@ def diff(
         raise BadInput("say what differs, as in --before pack=core@1 --after pack=core@2")
     choices = shared.but(before or ()), shared.but(after or ())
     pack = next((one.pack for one in choices if isinstance(one, Choice) and one.pack), shared.pack)
-    with evaluating(options) as evaluation:
+    with open_evaluation(options) as evaluation:
         pairs = [
             (
                 one,
@@ -98,12 +98,12 @@ def calibrate(
     seed: Annotated[int, typer.Option(help="Another seed gives another split.")] = 0,
 ) -> None:
     """Pick a judge's examples and thresholds on one part of a set, and grade the other before and after."""
-    from overread.cli.evaluation_run import check_writable, evaluating
+    from overread.cli.evaluation_run import check_writable, open_evaluation
     from overread.evaluation.calibrating import calibrate_documents, calibrate_priors
     from overread.evaluation.fitting import split
 
     files = options.files or []
-    with evaluating(options) as evaluation:
+    with open_evaluation(options) as evaluation:
         sets = evaluation.sets(choice.pack)
         # The ledger's priors are for `overread learn`, which knows a dismissal for age from one of substance.
         sets = [one for one in sets if one.kind == "documents" or (files and one.kind == "priors")]

@@ -33,7 +33,7 @@ _BUILT_IN, _NONE = "built-in", "none"
 
 
 @contextmanager
-def evaluating(options: Options) -> Iterator["Evaluation"]:
+def open_evaluation(options: Options) -> Iterator["Evaluation"]:
     """One command. Leaving it writes the files and sets the exit code."""
     if options.data and not options.data.is_dir():
         raise BadInput(f"{options.data}: there is no such data folder")

@@ -1,7 +1,6 @@
 """A sample EHR on its own origin. It opens Overread by a real SMART launch, and shows its CDS Hooks cards."""
 
 import re
-import threading
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -12,7 +11,6 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import httpx2
-import uvicorn
 from fastapi import FastAPI, Form, HTTPException, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
@@ -20,6 +18,7 @@ from jinja2 import Environment, PackageLoader
 
 from overread.demo.authorisation import USER, USER_NAME, Authorisation
 from overread.demo.hospital import TODAY, Visit
+from overread.server.server import HttpServer
 from overread.server.sockets import listen
 
 _pages = Environment(loader=PackageLoader("overread.demo", "."), autoescape=True)
@@ -49,12 +48,9 @@ class SampleEhr(ExitStack):
     def open(self, overread: str, visits: Sequence[Visit]) -> None:
         self.overread, self.authorisation.redirect_uri = overread, f"{overread}/smart/callback"
         app = self._app({visit.chart.patient.reference.removeprefix("Patient/"): visit for visit in visits})
-        # The access log would hold launch codes.
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
-        serving = threading.Thread(target=server.run, args=([self._socket],), name="sample-ehr", daemon=True)
-        serving.start()
-        self.callback(serving.join, 5)
-        self.callback(setattr, server, "should_exit", True)
+        server = HttpServer(app, self._socket)
+        server.start()
+        self.callback(server.stop)
 
     def _app(self, visits: Mapping[str, Visit]) -> FastAPI:
         app, authorisation = FastAPI(openapi_url=None), self.authorisation

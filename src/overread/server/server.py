@@ -84,7 +84,7 @@ class Server:
                 allow=settings.mllp_allow,
                 tls=mllps,
             )
-            for part in (self.jobs, poller, self._listener, _Http(app, http, https)):
+            for part in (self.jobs, poller, self._listener, HttpServer(app, http, https)):
                 part.start()
                 parts.callback(part.stop)
             self._parts = parts.pop_all()
@@ -118,8 +118,8 @@ class Server:
         self._stopping = True
 
 
-class _Http:
-    def __init__(self, app: FastAPI, listening: socket.socket, tls: ssl.SSLContext | None) -> None:
+class HttpServer:
+    def __init__(self, app: FastAPI, listening: socket.socket, tls: ssl.SSLContext | None = None) -> None:
         config = uvicorn.Config(
             app,
             log_config=None,

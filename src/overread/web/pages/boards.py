@@ -45,7 +45,7 @@ def summary(
     return render(
         request,
         "board",
-        sitting=meeting.first,
+        first=meeting.first,
         patients=[(case, summarise(service, case) if case.active.priors else None) for case in cases],
         directory=load_directory(service.settings),
         now=datetime.now(UTC),

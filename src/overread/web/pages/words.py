@@ -95,9 +95,8 @@ class Words:
 
     def moment(self, when: dt.datetime | float) -> str:
         """Of a time, or of its seconds since 1970."""
-        local = dt.datetime.fromtimestamp(
-            when.timestamp() if isinstance(when, dt.datetime) else when, self.zone
-        )
+        seconds = when.timestamp() if isinstance(when, dt.datetime) else when
+        local = dt.datetime.fromtimestamp(seconds, self.zone)
         return f"{self.date(local.date())} {local:%H:%M}"
 
     def _of(self, key: str, index: int) -> str:

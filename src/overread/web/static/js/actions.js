@@ -3,7 +3,7 @@
 
 import { byId, focusStart, go, here, refresh, report } from "./page.js";
 import { closePanel, forgetDrafts, openPanel, panelAddress, panelCard } from "./panel.js";
-import { AS_HTML, call, fragment, post, said } from "./session.js";
+import { AS_HTML, answerOf, call, fragment, post, refusal, said, sleep } from "./session.js";
 
 const POLL_MS = 400;
 let running = null;
@@ -12,7 +12,6 @@ let running = null;
 export const settled = () => running ?? Promise.resolve();
 export const isActing = () => running !== null;
 export const clearToast = () => byId("toast").replaceChildren();
-const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
 function bodyOf(source, button, seen) {
   const given = { ...JSON.parse(source.dataset.body ?? "{}"), ...JSON.parse(button?.dataset.body ?? "{}") };
@@ -30,18 +29,13 @@ function bodyOf(source, button, seen) {
   return given;
 }
 
-function toast(text, undo) {
+export function toast(text, undo) {
   const message = said("done");
   message.querySelector("span").textContent = text;
   const button = message.querySelector("#undo");
   if (undo) Object.assign(button.dataset, undo);
   else button.remove();
   byId("toast").replaceChildren(message);
-}
-
-async function answerOf(response) {
-  const answer = await response.json().catch(() => ({}));
-  return { ok: response.ok, status: response.status, answer };
 }
 
 /** A re-judge can take minutes, so it runs as a job whose searches are shown as they are made. */
@@ -74,12 +68,8 @@ async function explain({ status, answer }, source, seen) {
     return fragment(await call(`${source.dataset.case ?? byId("main").dataset.case}/conflict?seen=${seen}`, { headers: AS_HTML }));
   }
   if (status === 401) return [said("signed-out")];
-  const message = said(status >= 500 && !answer.wording ? "unsure" : "refused");
+  const message = refusal(status >= 500 && !answer.wording ? "unsure" : "refused", answer);
   if (status < 500 && source.dataset.refused) message.querySelector("b").textContent = source.dataset.refused;
-  const [cause, worded] = [message.querySelector("[lang]"), answer.wording?.[document.documentElement.lang]];
-  const text = worded ?? answer.message ?? "";
-  if (worded) cause.lang = document.documentElement.lang;
-  cause.textContent = worded ? `${text[0].toUpperCase()}${text.slice(1)}.` : text;
   source.elements?.[answer.field]?.focus();
   return [message];
 }

@@ -3,7 +3,7 @@
 import { isActing } from "./actions.js";
 import { byId, here, isLoading, patch, refresh, report } from "./page.js";
 import { select, selection } from "./reading.js";
-import { AS_HTML, call, fragment, post, said } from "./session.js";
+import { AS_HTML, call, fragment, post, said, sleep } from "./session.js";
 
 const WATCH_MS = 3000;
 const UNDER_REVIEW_MS = 500;
@@ -65,7 +65,7 @@ export async function check(form) {
   let follows = await show(results, async () => (pasted.document.trim() ? ask("", { signal }) : [said("bench-empty")]), signal);
   while (follows) {
     // The server cannot be stopped in the middle of a text, so it gets the next one only when it has answered.
-    await Promise.all([judging, new Promise((resume) => setTimeout(resume, BEFORE_JUDGE_MS))]);
+    await Promise.all([judging, sleep(BEFORE_JUDGE_MS)]);
     if (signal.aborted || !form.isConnected) return;
     follows = await (judging = show(results, () => ask("?judge=true"), signal));
   }

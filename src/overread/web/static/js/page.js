@@ -65,6 +65,12 @@ export function report(...nodes) {
   if (nodes.length) byId("feedback").scrollIntoView({ block: "center" });
 }
 
+/** Without a total, the bar only shows that work goes on. */
+export function showProgress(bar, done, total) {
+  if (total) Object.assign(bar, { max: total, value: done });
+  else bar.removeAttribute("value");
+}
+
 export async function go(address, { push = true, keep = false } = {}) {
   const url = resolve(address);
   let loaded;

@@ -1,15 +1,13 @@
 // The progress of a retrieval on its prior's card.
 
-import { byId } from "./page.js";
+import { byId, showProgress } from "./page.js";
 import { call } from "./session.js";
 
 const POLL_MS = 500;
 let timer;
 
 function show(part, { done, total, cause }) {
-  const bar = part.querySelector("progress");
-  if (total) Object.assign(bar, { max: total, value: done });
-  else bar.removeAttribute("value");
+  showProgress(part.querySelector("progress"), done, total);
   part.querySelector("[data-count]").textContent = total ? `${done} / ${total}` : "";
   part.querySelector("[data-waits]").hidden = !cause;
   part.querySelector("[data-cause]").textContent = cause;

@@ -49,3 +49,18 @@ export async function fragment(response) {
 export function said(name) {
   return document.getElementById(`say-${name}`).content.firstElementChild.cloneNode(true);
 }
+
+export async function answerOf(response) {
+  return { ok: response.ok, status: response.status, answer: await response.json().catch(() => ({})) };
+}
+
+/** The message `name` with the API's cause, which is in the reader's language where the API has it. */
+export function refusal(name, answer) {
+  const [message, language] = [said(name), document.documentElement.lang];
+  const [cause, worded] = [message.querySelector("[lang]"), answer.wording?.[language]];
+  if (worded) cause.lang = language;
+  cause.textContent = worded ? `${worded[0].toUpperCase()}${worded.slice(1)}.` : (answer.message ?? "");
+  return message;
+}
+
+export const sleep = (ms) => new Promise((done) => setTimeout(done, ms));

@@ -1,13 +1,13 @@
 // The set-up's forms. Each names its API route in `data-setup`, and is told the outcome in its own feedback.
 
-import { byId, focusStart, refresh } from "./page.js";
-import { call, fragment, post, proof, said } from "./session.js";
+import { clearToast, toast } from "./actions.js";
+import { byId, focusStart, refresh, showProgress } from "./page.js";
+import { answerOf, call, fragment, post, proof, refusal, said, sleep } from "./session.js";
 
 const POLL_MS = 300;
 const FIELDS = ".setup :is(input:not([type=file], [readonly]), textarea, select)";
 
 const tell = (form, ...nodes) => form.querySelector(".feedback").replaceChildren(...nodes);
-const answerOf = async (response) => ({ status: response.status, answer: await response.json().catch(() => ({})) });
 
 function bodyOf(form) {
   const body = { ...JSON.parse(form.dataset.body), seen: form.dataset.seen };
@@ -20,9 +20,7 @@ function bodyOf(form) {
 function progress(form, stage, done, total) {
   if (!form.querySelector("progress")) tell(form, said("progress"));
   for (const words of form.querySelectorAll("[data-stage]")) words.hidden = words.dataset.stage !== stage;
-  const bar = form.querySelector("progress");
-  if (total) Object.assign(bar, { max: total, value: done });
-  else bar.removeAttribute("value");
+  showProgress(form.querySelector("progress"), done, total);
 }
 
 /** Only XMLHttpRequest says how much of a file has gone. */
@@ -41,7 +39,7 @@ async function indexed(form, result) {
   while (result.answer.state === "running") {
     const { url, stage, done, total } = result.answer;
     progress(form, stage || "Waiting", done, total);
-    await new Promise((resume) => setTimeout(resume, POLL_MS));
+    await sleep(POLL_MS);
     result = await answerOf(await call(url));
   }
   return result.answer.problem ? { status: 400, answer: result.answer.problem } : result;
@@ -53,11 +51,7 @@ function explain(form, { status, answer }, heading = status < 500 ? "refused" : 
     delete form.dataset.seen; // the person has been told, so the next save stands
     return tell(form, said("overtaken"));
   }
-  const message = said(heading);
-  const [cause, worded] = [message.querySelector("[lang]"), answer.wording?.[document.documentElement.lang]];
-  if (worded) cause.lang = document.documentElement.lang;
-  cause.textContent = worded ? `${worded[0].toUpperCase()}${worded.slice(1)}.` : (answer.message ?? "");
-  tell(form, message);
+  tell(form, refusal(heading, answer));
   form.querySelector(`[name="${CSS.escape(answer.field ?? "")}"]`)?.focus();
 }
 
@@ -79,11 +73,8 @@ async function save(form) {
   const result = await indexed(form, sent);
   if (!form.isConnected) return;
   if (result.status >= 300) return explain(form, result);
-  const done = said("done");
-  done.querySelector("span").textContent = form.dataset.done;
-  done.querySelector("#undo").remove();
   await renew(form).then(
-    () => byId("toast").replaceChildren(done),
+    () => toast(form.dataset.done),
     () => tell(form, said("saved-unseen")),
   );
   if (result.answer.secret) {
@@ -132,7 +123,7 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy === "true") return;
   form.ariaBusy = "true";
   tell(form);
-  byId("toast").replaceChildren();
+  clearToast();
   try {
     await ({ try: tryModel, preview }[event.submitter?.dataset.step] ?? save)(form);
   } catch {
