@@ -57,6 +57,14 @@ def test_lexical_search_never_touches_the_model(settings, embedded, iris):
     assert (embedded, iris.attempts) == ([], 0)
 
 
+def test_the_sample_gets_its_vectors_once_the_model_has_been_tried(settings):
+    with closing(Library(settings)) as library:
+        assert library.guidelines.add_sample().embedding_model is None
+        assert "no vectors" not in library.mode()
+        assert library.check().startswith("hybrid")
+        assert [one.embedding_model for one in library.guidelines.list()] == [settings.embedding_model]
+
+
 def test_a_text_is_embedded_once_for_each_model(settings, embedded):
     def count(settings):
         embedded.clear()

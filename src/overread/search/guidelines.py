@@ -21,7 +21,7 @@ from overread.search.vectors import Collection
 
 MAX_PASSAGES = 100_000
 _CANDIDATES = 40
-_EMBED_WHILE_WAITING = 200  # passages; a longer guideline gets its vectors from ``embed``
+EMBED_WHILE_WAITING = 200  # passages; a longer guideline gets its vectors from ``embed``
 
 # The patient's chapter comes first and other cancers' last; general chapters stay in between.
 _OWN_CHAPTER = 1.6
@@ -64,7 +64,7 @@ class Guidelines:
         return self._indexed(guideline.id).guideline
 
     def add_sample(self) -> Guideline:
-        """Never waits for embeddings: the first hybrid search makes its vectors."""
+        """Never waits for embeddings: ``Library.check`` or the first hybrid search makes its vectors."""
         return self.add(SAMPLE, lexical=True)
 
     def remove(self, id: str) -> Guideline:
@@ -81,6 +81,14 @@ class Guidelines:
         with suppress(Unavailable):  # ``Library.mode`` says why
             for indexed in self._index.guidelines():
                 self._has_vectors(indexed, MAX_PASSAGES, progress or no_progress)
+
+    def embed_short(self) -> builtins.list[Indexed]:
+        """Give vectors to the guidelines that are quick to embed, and list all that have theirs."""
+        return [
+            indexed
+            for indexed in self._index.guidelines()
+            if self._has_vectors(indexed, EMBED_WHILE_WAITING, no_progress)
+        ]
 
     def search(
         self, query: str, *, icd10: Sequence[str] = (), limit: int = 5, lexical: bool = False
@@ -176,9 +184,7 @@ class Guidelines:
     def _by_meaning(self, query: str, depth: int, own: Sequence[range]) -> dict[int, float]:
         cosines: dict[int, float] = {}
         try:
-            ready = [
-                s for s in self._index.guidelines() if self._has_vectors(s, _EMBED_WHILE_WAITING, no_progress)
-            ]
+            ready = self.embed_short()
             if not ready:
                 return {}
             vector = self._semantic.embed_query(query)

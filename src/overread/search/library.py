@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from overread.domain.chart import Report
 from overread.domain.errors import OverreadError, Unavailable
 from overread.domain.values import digest
-from overread.search.guidelines import Guidelines
+from overread.search.guidelines import EMBED_WHILE_WAITING, Guidelines
 from overread.search.reports import ReportSearch
 from overread.search.semantic import Semantic
 from overread.search.vectors import Collection, Vector
@@ -57,6 +57,7 @@ class Library:
         with suppress(Unavailable):
             self._semantic.embed_query("CT")
             self._semantic.keys(Collection("report", "nobody"))
+            self.guidelines.embed_short()
         return self.mode()
 
     def mode(self) -> str:
@@ -67,7 +68,9 @@ class Library:
         notes = [f"words and {model}" + ("" if self._semantic.loaded else " (not loaded yet)")]
         if self._in_iris:
             notes.append("vectors in IRIS")
-        if waiting := [g.id for g in self.guidelines.list() if g.embedding_model != model]:
+        # A short guideline gets its vectors within the first search that needs them.
+        long = (guideline for guideline in self.guidelines.list() if guideline.passages > EMBED_WHILE_WAITING)
+        if waiting := [guideline.id for guideline in long if guideline.embedding_model != model]:
             notes.append(f"no vectors yet for {', '.join(waiting)}")
         return f"hybrid: {'; '.join(notes)}"
 
