@@ -95,7 +95,8 @@ def test_smart_backend_services(iris, tmp_path, algorithm):
     assert claims["iss"] == claims["sub"] == "overread"
     assert claims["jti"] and claims["exp"] <= time.time() + 300
     assert jwt.get_unverified_header(form["client_assertion"])["kid"] == "k1"
-    assert "system/Basic.write" in form["scope"]
+    written = ("Basic", "Provenance", "AuditEvent", "Task", "Composition")
+    assert {f"system/{kind}.write" for kind in written} <= set(form["scope"].split())
 
 
 def test_a_private_ca_and_a_client_certificate(tmp_path):

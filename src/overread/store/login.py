@@ -19,6 +19,7 @@ _DEFAULT_LIFETIME = 300
 _ASSERTION_SECONDS = 240  # SMART Backend Services allows five minutes
 _SMART_SCOPES = (
     "system/*.read system/Basic.write system/Provenance.write system/AuditEvent.write system/Task.write"
+    " system/Composition.write"
 )
 
 
