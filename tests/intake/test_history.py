@@ -74,6 +74,14 @@ def test_dasta_finds_its_patient_by_the_birth_number(feed, folder, number):
     ]
 
 
+def test_a_dasta_file_in_an_encoding_that_cannot_be_read_stops_no_other(feed, folder):
+    (folder / "a.xml").write_bytes(DASTA.replace("windows-1250", "shift_jis").encode("windows-1250"))
+    (folder / "b.xml").write_bytes(DASTA.encode("windows-1250"))
+    counts, (error,) = load(feed, folder)
+    assert "a.xml: not well-formed XML" in error
+    assert counts[1]["Condition"] == 1
+
+
 def test_dasta_as_an_attachment():
     def read(text):
         return attachment_text(text.encode("windows-1250"), "application/xml")

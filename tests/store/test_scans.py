@@ -1,5 +1,6 @@
 """Scans and Word files as reports, with the real Tesseract."""
 
+import base64
 import io
 import zipfile
 
@@ -8,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from overread.extract import attachments, ocr
 from overread.extract.attachments import Cause, attachment_text
-from overread.extract.scans import read_pages
+from overread.extract.scans import read_pages, scanned_pages
 from tests.support import needs
 from tests.support.hospital import open_case, order, patient, report, service_in
 from tests.support.scans import saved, scanned
@@ -33,6 +34,25 @@ def word(body, **parts):
 
 def run(text, style=""):
     return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def test_a_word_file_that_its_libraries_cannot_open_is_damaged():
+    def packed(xml, compression):
+        with zipfile.ZipFile(out := io.BytesIO(), "w", compression) as archive:
+            archive.writestr("word/document.xml", xml)
+        return out.getvalue()
+
+    for data in (
+        packed('<?xml version="1.0" encoding="win-1250"?><document/>', zipfile.ZIP_DEFLATED),
+        packed("<document/>", zipfile.ZIP_BZIP2).replace(b"BZh", b"???"),
+    ):
+        assert attachment_text(data, "").cause == Cause.DAMAGED
+
+
+def test_a_scan_is_shown_in_every_base64_in_which_it_is_read():
+    picture = saved(scanned(ENGLISH), "png")
+    (page,) = scanned_pages(base64.b64encode(picture).decode())
+    assert scanned_pages(base64.urlsafe_b64encode(picture).decode().rstrip("=")) == [page]
 
 
 def test_a_scanned_letter_flags_its_case_and_is_read_once(tesseract, tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """A report's attachment as text, or the reason why it has none."""
 
-import base64
 import codecs
 import hashlib
 import re
@@ -21,7 +20,7 @@ from overread.extract.markup import markup_text
 from overread.extract.pdf import EncryptedPdf, PdfPage
 from overread.extract.rtf import rtf_text
 from overread.extract.scans import MAX_REPORT_CHARACTERS, is_paged, read_pages
-from overread.extract.text import guess_encoding
+from overread.extract.text import from_base64, guess_encoding
 from overread.extract.word import has_enclosures, is_word
 
 MAX_ATTACHMENT_BYTES = 20_000_000
@@ -75,9 +74,8 @@ def base64_text(encoded: str, content_type: str, scans: Path | None = None) -> E
     """The text of FHIR ``base64Binary`` content. No content makes it raise."""
     if len(encoded) > MAX_ATTACHMENT_BYTES * 1.4:
         return Extract(cause=Cause.TOO_LARGE)
-    compact = "".join(encoded.split()).rstrip("=")
     try:
-        data = base64.b64decode(compact + "=" * (-len(compact) % 4), altchars="-_", validate=True)
+        data = from_base64(encoded)
     except ValueError:
         return Extract(cause=Cause.DAMAGED)
     return attachment_text(data, content_type, scans)

@@ -56,17 +56,21 @@ def read_dasta(
 ) -> Iterator[DastaPatient]:
     """One patient at a time. ``enclosure`` gives a file that came beside this one, or nothing."""
     path: list[Element] = []
+    for moment, element in _parsed(source):
+        if moment == "start":
+            element.tag = element.tag.rpartition("}")[2]
+            if not path:
+                _check_version(element)
+            path.append(element)
+        elif path.pop().tag == "ip" and path:
+            yield _patient(element, path[-1], enclosure)
+            path[-1].remove(element)
+
+
+def _parsed(source: IO[bytes]) -> Iterator[tuple[str, Element]]:
     try:
-        for moment, element in iterparse(source, ("start", "end")):
-            if moment == "start":
-                element.tag = element.tag.rpartition("}")[2]
-                if not path:
-                    _check_version(element)
-                path.append(element)
-            elif path.pop().tag == "ip" and path:
-                yield _patient(element, path[-1], enclosure)
-                path[-1].remove(element)
-    except (ParseError, LookupError) as error:
+        yield from iterparse(source, ("start", "end"))
+    except (ParseError, LookupError, ValueError) as error:  # the last two for an encoding that it lacks
         raise BadInput(f"not well-formed XML: {error}") from None
 
 
@@ -91,10 +95,10 @@ def _patient(ip: Element, sender: Element, enclosure: Callable[[str], bytes]) ->
         value = local
     if is_a_number(value):
         numbers = [PatientNumber(value=value[:200], universal=BIRTH_NUMBERS, is_birth_number=True)]
-    else:  # the sender's own number for a foreigner, say
-        numbers = [PatientNumber(value=local[:200], namespace=f"DASTA {source[:20]}".strip())] * is_a_number(
-            local
-        )
+    elif is_a_number(local):  # the sender's own number for a foreigner, say
+        numbers = [PatientNumber(value=local[:200], namespace=f"DASTA {source[:20]}".strip())]
+    else:
+        numbers = []
     person = Person(
         numbers=tuple(numbers),
         name=f"{_text(ip, 'jmeno')} {_text(ip, 'prijmeni')}".strip(),

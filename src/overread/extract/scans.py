@@ -1,12 +1,12 @@
 """The pages of an attachment that a person would have to look at: of a PDF, a picture or a Word file."""
 
-import base64
 import io
 from contextlib import suppress
 from functools import lru_cache
 
 from overread.domain.errors import BadInput
 from overread.extract.pdf import PdfPage, read_pdf
+from overread.extract.text import from_base64
 from overread.extract.word import is_word, read_word
 
 MAX_REPORT_CHARACTERS = 1_000_000
@@ -34,7 +34,7 @@ def read_pages(data: bytes) -> list[PdfPage]:
 def scanned_pages(encoded: str) -> list[bytes]:
     """Each as a PNG, from base64. An attachment that cannot be opened has none."""
     with suppress(BadInput, ValueError):
-        return [page.scan for page in read_pages(base64.b64decode(encoded)) if page.scan]
+        return [page.scan for page in read_pages(from_base64(encoded)) if page.scan]
     return []
 
 

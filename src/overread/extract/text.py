@@ -1,5 +1,6 @@
 """Text from bytes, in the encodings that Czech offices save."""
 
+import base64
 import codecs
 import os
 import re
@@ -49,6 +50,12 @@ def decode(data: bytes, name: str) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise BadInput(f"{name}: byte {error.start} is not {encoding} text; save it as UTF-8") from None
+
+
+def from_base64(encoded: str) -> bytes:
+    """As senders write it: in lines, in either alphabet, padded or not. ``ValueError`` otherwise."""
+    compact = "".join(encoded.split()).rstrip("=")
+    return base64.b64decode(compact + "=" * (-len(compact) % 4), altchars="-_", validate=True)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:

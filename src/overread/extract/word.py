@@ -6,11 +6,11 @@ Our own reader, because python-docx 1.2 reads a struck-out 5 with a tracked corr
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from overread.domain.errors import BadInput
 from overread.extract.markup import RAISED, with_exponents
 from overread.extract.workbooks import check_unpacked_size
 
@@ -47,7 +47,9 @@ def read_word(data: bytes) -> WordDocument:
             return WordDocument(
                 text, [archive.read(name) for name in names if name.startswith("word/media/")]
             )
-    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, RuntimeError) as error:
+    except BadInput:
+        raise
+    except Exception as error:  # zipfile, each decompressor and the XML parser have errors of their own
         raise ValueError("the Word document is damaged") from error
 
 

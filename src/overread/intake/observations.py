@@ -1,7 +1,7 @@
 """What a run of OBX and NTE segments holds: text, attachments and values (HL7 v2 chapter 7.4.2)."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from overread.domain.chart import Coding
 from overread.domain.dates import PartialDate
 from overread.domain.feed import Attachment, Result
+from overread.extract.text import from_base64
 from overread.intake.hl7 import Segment, read_time
 
 _PROSE = ("TX", "FT")
@@ -160,8 +161,7 @@ def _attachment(parts: Sequence[Segment]) -> tuple[Attachment, str | None]:
         elif encoding == "hex":
             data = bytes.fromhex(compact)
         else:  # each segment may have been encoded by itself
-            pieces = filter(None, compact.split("="))
-            data = b"".join(b64decode(one + "=" * (-len(one) % 4), b"-_", validate=True) for one in pieces)
+            data = b"".join(map(from_base64, filter(None, compact.split("="))))
     except ValueError:
         fault = f"OBX-5: the attachment is not valid {encoding.title()}, so the report is filed as damaged"
         return Attachment(content_type=media_type, data="?"), fault
