@@ -103,8 +103,9 @@ def read_table(
 def _readings(data: bytes, name: str, prose: bool) -> Iterator[Lines]:
     """The text as each separator would cut it. The header shows which is right.
 
-    CleverCSV, which knows no header, chose the wrong separator for 9 of 200 short generated statements
-    with titles and decimal commas.
+    CleverCSV 0.8.5 knows no header. Offered these four separators, it chose a wrong one for 12 of 1,000
+    short generated statements, and the header for none. All 12 had two columns, and commas in their titles
+    or cells: "Datum;Výkon" over "CT hrudníku, břicha, pánve".
     """
     text = decode(data, name).lstrip("\ufeff")
     if "\0" in text:
