@@ -1,7 +1,6 @@
 """A model behind a program: the prompt goes to its standard input, and the reply comes from its output."""
 
 import asyncio
-import json
 import os
 import shutil
 import signal
@@ -14,7 +13,7 @@ from pathlib import Path
 from overread.domain.errors import BadInput, JudgeFailed
 from overread.domain.trace import Trace
 from overread.judges.budget import estimate_tokens
-from overread.judges.conversation import WORDING, Request
+from overread.judges.conversation import Request
 from overread.judges.dispatch import Dispatcher
 from overread.judges.prompting import delimited
 from overread.judges.replies import Reply, split_thinking
@@ -66,12 +65,8 @@ class Command:
         self._program, self._timeout, self._dispatcher = program, timeout, dispatcher
 
     def send(self, request: Request, trace: Trace) -> Reply:
-        parts = [request.user]
-        if request.tools:
-            tools = "\n".join(f"- {tool.name}: {tool.description}" for tool in request.tools)
-            parts.append(WORDING["tools"].format(tools=tools))
-        parts.append(WORDING["schema"].format(schema=json.dumps(request.schema, separators=(",", ":"))))
-        trace.input = max(trace.input, "\n\n".join(parts), key=len)
+        parts = [request.prompt(with_tools=True, with_schema=True)]
+        trace.input = max(trace.input, parts[0], key=len)
         for turn in request.turns:
             parts += delimited("your-reply", split_thinking(turn.reply.text)[1]), turn.remark
         prompt = "\n\n".join([request.system, *parts])

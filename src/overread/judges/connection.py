@@ -1,7 +1,6 @@
 """One request to one model through Pydantic AI, in the form that its server accepts."""
 
 import asyncio
-import json
 import time
 from collections.abc import Set
 from typing import Any, cast
@@ -116,9 +115,12 @@ class Connection:
     def _exchange(
         self, request: Request, used: Set[Feature], unguided: bool, timeout: float, trace: Trace
     ) -> wire.ModelResponse:
-        prompt = _prompt(request, used, unguided)
-        if len(prompt) > len(trace.input):
-            trace.input = prompt
+        prompt = request.prompt(
+            with_tools="tools" not in used, with_schema=not ("schema" in used or unguided)
+        )
+        if unguided:  # shown a schema here, a small model copies it out and never searches
+            prompt += f"\n\n{WORDING['search_first']}"
+        trace.input = max(trace.input, prompt, key=len)
         messages, parameters = _messages(request, prompt), _parameters(request, used)
         settings = self._request_settings(request, used, unguided, timeout)
 
@@ -157,19 +159,6 @@ class Connection:
         if "logprobs" in used and self._provider.logprobs:
             settings[self._provider.logprobs] = True
         return cast(ModelSettings, settings)
-
-
-def _prompt(request: Request, used: Set[Feature], unguided: bool) -> str:
-    """What the request cannot carry as a field is said in words."""
-    parts = [request.user]
-    if request.tools and "tools" not in used:
-        tools = "\n".join(f"- {tool.name}: {tool.description}" for tool in request.tools)
-        parts.append(WORDING["tools"].format(tools=tools))
-    if unguided:  # shown a schema here, a small model copies it out and never searches
-        parts.append(WORDING["search_first"])
-    elif "schema" not in used:
-        parts.append(WORDING["schema"].format(schema=json.dumps(request.schema, separators=(",", ":"))))
-    return "\n\n".join(parts)
 
 
 def _messages(request: Request, prompt: str) -> list[wire.ModelMessage]:

@@ -50,6 +50,16 @@ class Request:
     max_tokens: int
     turns: list[Turn] = field(default_factory=list)
 
+    def prompt(self, *, with_tools: bool, with_schema: bool) -> str:
+        """The question, and in words what the server cannot be given as a field."""
+        parts = [self.user]
+        if with_tools and self.tools:
+            tools = "\n".join(f"- {tool.name}: {tool.description}" for tool in self.tools)
+            parts.append(WORDING["tools"].format(tools=tools))
+        if with_schema:
+            parts.append(WORDING["schema"].format(schema=json.dumps(self.schema, separators=(",", ":"))))
+        return "\n\n".join(parts)
+
 
 @dataclass(frozen=True)
 class Answer(Generic[T]):
