@@ -51,13 +51,13 @@ def read_json_values(path: Path) -> Iterator[Entry]:
 def json_values(text: str, name: str) -> Iterator[Entry]:
     # Not splitlines(): U+2028 may stand inside a JSON string.
     lines = [(number, line) for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1) if line.strip()]
-    whole = _entry(text, name) if lines else Entry(name, None, BadInput(f"{name}: the file is empty"))
+    whole = json_entry(text, name) if lines else Entry(name, None, BadInput(f"{name}: the file is empty"))
     if (
         whole.error
         and len(lines) > 1
         and any(line[0] == "{" and line.rstrip()[-1] == "}" for _, line in lines)
     ):
-        yield from (_entry(line, f"{name}, line {number}") for number, line in lines)
+        yield from (json_entry(line, f"{name}, line {number}") for number, line in lines)
     else:
         yield whole
 
@@ -75,9 +75,9 @@ def each_case(values: Iterable[Entry]) -> Iterator[Entry]:
             yield entry
 
 
-def _entry(text: str, where: str) -> Entry:
+def json_entry(data: str | bytes, where: str) -> Entry:
     try:
-        return Entry(where, parse_json(text, where))
+        return Entry(where, parse_json(data, where))
     except BadInput as error:
         return Entry(where, None, error)
 

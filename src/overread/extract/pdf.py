@@ -137,14 +137,14 @@ class _Reader:
             self._process.kill()
 
 
-_seats = threading.Semaphore(_READERS)
+_slots = threading.Semaphore(_READERS)
 _idle: list[_Reader] = []
 
 
 @contextmanager
 def _borrowed_reader() -> Iterator[_Reader]:
     """Starting a reader costs more than reading a report, so one that has done well is kept."""
-    with _seats:
+    with _slots:
         try:
             while not (reader := _idle.pop()).alive:
                 reader.close()

@@ -21,7 +21,7 @@ from overread.extract.dasta import DastaPatient
 from overread.extract.json_values import Entry
 from overread.intake.history_files import Item, files_in, items_of
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Message, read_header
-from overread.intake.messages import patients_in_passing, reader_for
+from overread.intake.messages import patient_updates, reader_for
 from overread.jobs.event_rows import Origin
 from overread.jobs.events import About, BirthDateEvent, ChartEvent, Event, MergeEvent, OrderEvent
 from overread.jobs.inbox import Inbox
@@ -99,16 +99,14 @@ class Load:
     def _take(self, item: Item, counts: Counter[str]) -> None:
         where, content, _ = item
         try:
-            if isinstance(content, BadInput):
-                self._complain(content)
-            elif not isinstance(content, Entry):
+            if not isinstance(content, Entry):
                 self._batch.append(_Read(where, counts, self._events(content)))
             elif content.error:
-                self._complain(content.error)
+                self._report_error(content.error)
             else:
                 self._batch.append(_Read(where, counts, resources=resources_of(content.value, where)))
         except BadInput as error:
-            self._complain(error if isinstance(content, Entry) else BadInput(f"{where}: {error}"))
+            self._report_error(error if isinstance(content, Entry) else BadInput(f"{where}: {error}"))
 
     def _events(self, content: bytes | DastaPatient) -> Sequence[Event]:
         if isinstance(content, DastaPatient):
@@ -120,7 +118,7 @@ class Load:
         if len(content) > MAX_MESSAGE_BYTES:
             raise LimitExceeded("the message", MAX_MESSAGE_BYTES, "bytes")
         message = Message(content, header)
-        return (read and read(message, settings)) or patients_in_passing(message, settings)
+        return (read and read(message, settings)) or patient_updates(message, settings)
 
     def _store(self, file: int, item: int) -> None:
         batch, self._batch = self._batch, []
@@ -131,8 +129,8 @@ class Load:
                     try:
                         self._apply(connection, read, event)
                     except AmbiguousPatient as error:
-                        self._hand_over(connection, read, event)
-                        self._complain(BadInput(f"{read.where}: {error}; see the Messages page"))
+                        self._enqueue(connection, read, event)
+                        self._report_error(BadInput(f"{read.where}: {error}; see the Messages page"))
             place = Place(file=file, item=item, errors=self.errors).model_dump_json()
             upsert = self._service.database.insert(_loads).values(files=self._name, place=place)
             connection.execute(upsert.on_conflict_do_update(index_elements=["files"], set_={"place": place}))
@@ -143,7 +141,7 @@ class Load:
                 self._service.store.load([resource for read in batch for resource in read.resources])
         except BadInput as error:
             if len(batch) == 1:
-                self._complain(BadInput(f"{batch[0].where}: {error}"))
+                self._report_error(BadInput(f"{batch[0].where}: {error}"))
             for read in batch if len(batch) > 1 else ():
                 self._load_resources([read])
         else:
@@ -159,7 +157,7 @@ class Load:
                 feed.patients.merge(connection, event.merged, event.survivor, event.sent)
             read.counts["merge"] += 1
         if isinstance(event, OrderEvent) and self._is_ahead(connection, event):
-            self._hand_over(connection, read, event)
+            self._enqueue(connection, read, event)
             read.counts["order"] += 1
         if not isinstance(event, ChartEvent | OrderEvent) or event.person is None:
             return
@@ -170,37 +168,37 @@ class Load:
             [TYPES[one.kind] for one in reports] + ["Condition"] * len(event.diagnoses) or ["Patient"]
         )
         if isinstance(event, ChartEvent) and event.fault:
-            self._complain(BadInput(f"{read.where}: {event.fault}"))
+            self._report_error(BadInput(f"{read.where}: {event.fault}"))
         matches = feed.patients.matches(connection, event.person) if record.version == 1 else ()
         if any(match is Match.OTHER_BIRTH_DATE for _, match in matches):
             doubt = BirthDateEvent(person=event.person)
             if self._inbox.add(connection, _origin(read, doubt), [doubt], key=doubt.KEY + record.reference):
-                self._complain(BadInput(f"{read.where}: {OTHER_BIRTH_DATE}; see the Messages page"))
+                self._report_error(BadInput(f"{read.where}: {OTHER_BIRTH_DATE}; see the Messages page"))
 
     def _is_ahead(self, connection: sa.Connection, event: OrderEvent) -> bool:
         """History opens no case. An order that is still to come does, and what follows it applies."""
-        book, day = self._service.case_records, event.trigger.date or event.placed
-        if day and day.latest >= book.today():
+        cases, day = self._service.case_records, event.trigger.date or event.placed
+        if day and day.latest >= cases.today():
             return True
-        rows = (row for number in event.numbers for row in book.worklist.with_order(connection, number))
-        return any(map(book.is_open, rows))
+        rows = (row for number in event.numbers for row in cases.worklist.with_order(connection, number))
+        return any(map(cases.is_open, rows))
 
-    def _hand_over(self, connection: sa.Connection, read: _Read, event: Event) -> None:
+    def _enqueue(self, connection: sa.Connection, read: _Read, event: Event) -> None:
         """To the running service, or to the next that starts."""
         self._inbox.add(connection, _origin(read, event), [event], key=digest("load", event))
 
     def _review_open_cases(self) -> None:
         """Those whose patients the feed knows. An unchanged chart costs no judge a call."""
-        book, feed = self._service.case_records, self._service.feed
-        for row in book.worklist.all(Filter(open_on=book.open_since(), kinds=["exam", "mdt"])):
+        cases, feed = self._service.case_records, self._service.feed
+        for row in cases.worklist.all(Filter(open_on=cases.open_since(), kinds=["exam", "mdt"])):
             with feed.database.read() as connection:
                 known = feed.patients.numbered(connection, (spellings(one)[0] for one in row.patient_numbers))
             if known and row.patient and row.state != "cancelled":
-                book.request_review(row.id, backlog=True)
+                cases.request_review(row.id, backlog=True)
             elif known:
                 self._inbox.arrived(number.key for record in known for number in record.numbers)
 
-    def _complain(self, error: BadInput) -> None:
+    def _report_error(self, error: BadInput) -> None:
         self.errors += 1
         self._on_error(error)
 

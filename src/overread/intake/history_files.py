@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from overread.domain.errors import BadInput, LimitExceeded
 from overread.extract.attachments import MAX_ATTACHMENT_BYTES
 from overread.extract.dasta import DastaPatient, is_dasta, read_dasta
-from overread.extract.json_values import Entry, parse_json, read_json_values
+from overread.extract.json_values import Entry, json_entry, read_json_values
 from overread.extract.text import MAX_FILE_BYTES
 from overread.intake.hl7 import MAX_MESSAGE_BYTES
 
@@ -30,8 +30,8 @@ _NOT_FOR_LOADING = re.compile(
 
 class Item(NamedTuple):
     where: str
-    content: bytes | DastaPatient | Entry | BadInput
-    """Bytes are an HL7 message, and an ``Entry`` is JSON."""
+    content: bytes | DastaPatient | Entry
+    """Bytes are an HL7 message, and an ``Entry`` is JSON or an error."""
     offset: int = 0
     """How far the file has been read."""
 
@@ -60,10 +60,9 @@ def items_of(path: Path) -> Iterator[Item]:
             source = BufferedReader(gzip.GzipFile(fileobj=raw)) if packed else raw
             for where, content in _contents(path, source, whole=not packed and path.is_file()):
                 yield Item(where, content, raw.tell() if raw.seekable() else 0)
-    except (OSError, EOFError, zlib.error) as error:
-        yield Item(str(path), BadInput(f"{path}: {getattr(error, 'strerror', None) or error}"))
-    except BadInput as error:
-        yield Item(str(path), BadInput(f"{path}: {error}"))
+    except (BadInput, OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        yield Item(str(path), Entry(str(path), None, BadInput(f"{path}: {cause}")))
 
 
 def _contents(
@@ -113,12 +112,9 @@ def _json(path: Path, source: IO[bytes], *, whole: bool) -> Iterator[Entry]:
 
 
 def _entry(data: bytes, where: str) -> Entry:
-    try:
-        if len(data) > MAX_FILE_BYTES:
-            raise LimitExceeded(f"{where}: the value", MAX_FILE_BYTES, "bytes")
-        return Entry(where, parse_json(data, where))
-    except BadInput as error:
-        return Entry(where, None, error)
+    if len(data) > MAX_FILE_BYTES:
+        return Entry(where, None, LimitExceeded(f"{where}: the value", MAX_FILE_BYTES, "bytes"))
+    return json_entry(data, where)
 
 
 def _enclosure(folder: Path, named: str) -> bytes:

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -157,6 +157,11 @@ class Segment:
         lines = _LINE_BREAK.split(marks.unescaped(text, self._encoding))
         text = "\n".join(_CONTROL.sub(" ", line).strip() for line in lines).strip()
         return "" if text == '""' else unicodedata.normalize("NFC", text)
+
+    def day(self, field: int) -> PartialDate | None:
+        """The day as it was written, which is the day where it happened."""
+        found = read_time(self.get(field)[:8], UTC)  # with no hour, the zone does not count
+        return found[0] if found else None
 
     def components(self, field: int) -> list[str]:
         """Whole, however long."""
@@ -316,7 +321,7 @@ def _segment_lines(text: str, separator: str) -> Iterator[str]:
     yield " ".join(parts)
 
 
-def read_time(text: str, zone: ZoneInfo) -> tuple[PartialDate, datetime | None] | None:
+def read_time(text: str, zone: tzinfo) -> tuple[PartialDate, datetime | None] | None:
     """A DTM's day at the site, with the moment if it gives an hour; none if it is no time."""
     if not (match := _TIME.fullmatch(text)):
         return None

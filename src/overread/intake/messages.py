@@ -48,7 +48,7 @@ def reader_for(header: Header) -> Reader | None:
     return read
 
 
-def patients_in_passing(message: Message, settings: Settings) -> list[ChartEvent]:
+def patient_updates(message: Message, settings: Settings) -> list[ChartEvent]:
     """Of a message that asks nothing else of us, and so is never refused."""
     with suppress(Refusal):
         if message.header.type[0] not in _NOT_STATEMENTS:
@@ -67,14 +67,13 @@ def _patients(message: Message) -> Iterator[tuple[Segment, list[Segment]]]:
 
 
 def _read_patients(message: Message, settings: Settings) -> list[ChartEvent]:
-    zone = settings.timezone
     # After a board's last PID, a DG1 could be anyone's.
     own = len(message.all("PID")) == 1 or message.header.type[0] in ("ADT", "ORU")
     return [
         ChartEvent(
-            person=read_person(pid, zone),
-            sent=message.sent(zone),
-            diagnoses=read_conditions(message, segments, zone) if own else (),
+            person=read_person(pid),
+            sent=message.sent(settings.timezone),
+            diagnoses=read_conditions(message, segments) if own else (),
         )
         for pid, segments in _patients(message)
     ]

@@ -65,7 +65,7 @@ def _notices(payload: Any, about: str | None) -> dict[str, dict[str, Any] | None
             raise LimitExceeded("the notification", MAX_NOTICES, "resources")
         return dict(notice for entry in entries for notice in _entry(entry))
     payload = {"id": about.partition("/")[2]} | payload if about else payload
-    reference = _reference(payload)
+    reference = fields.valid_reference(payload)
     if reference is None or about not in (None, reference):
         raise BadInput("the resource needs a valid id, the same as in the URL")
     return {reference: payload}
@@ -73,20 +73,13 @@ def _notices(payload: Any, about: str | None) -> dict[str, dict[str, Any] | None
 
 def _entry(entry: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
     """An entry of a notification bundle holds its resource, or only its URL, or the subscription's status."""
-    resource = next(iter(fields.objects(entry, "resource")), {})
+    resource = fields.first(entry, "resource")
     if fields.string(resource, "resourceType") in ("Parameters", "SubscriptionStatus"):
         return
-    if reference := _reference(resource):
+    if reference := fields.valid_reference(resource):
         yield reference, resource
     elif reference := fields.tail(fields.string(entry, "fullUrl", "request.url")):
         yield reference, None
-
-
-def _reference(resource: dict[str, Any]) -> str | None:
-    reference = fields.reference_to(resource)
-    return (
-        reference if isinstance(resource.get("id"), str) and fields.relative(reference) == reference else None
-    )
 
 
 def named_in(body: bytes) -> str:

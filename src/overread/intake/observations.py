@@ -69,13 +69,12 @@ def read_content(segments: Sequence[Segment], zone: ZoneInfo, *, worded: bool) -
             files.append([segment])
     attachments = [_attachment(parts) for parts in files]
     observations = [one for one in segments if one.name == "OBX"]
-    times = (read_time(one.get(14)[:8], zone) for one in observations)
     return Content(
         text=_text(lines),
         attachments=tuple(attachment for attachment, _ in attachments),
         results=tuple(results.values()),
         place=next(filter(None, (one.text(23) for one in observations)), ""),
-        observed=next((time[0] for time in times if time), None),
+        observed=next(filter(None, (one.day(14) for one in observations)), None),
         is_addendum=bool(observations) and all(one.get(3, 1, 2).upper() == "ADT" for one in observations),
         fault=next((fault for _, fault in attachments if fault), None),
     )

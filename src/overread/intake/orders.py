@@ -124,10 +124,10 @@ def _order(
             raise Refusal(Fault.SEGMENT, "a new order has no OBR segment", "OBR")
         raise obr.refusal(Fault.MISSING, 4, "the order does not say what is ordered")
     wanted = starts_review(trigger, settings)
-    placer = [(obr, 2, 1), (orc, 2, 1)] if group.shares_orc else [(orc, 2, 1), (obr, 2, 1)]
-    filler = _number([(obr, 3, 1), (orc, 3, 1)])
-    accession = _number([*((ipc, 1, 1) for ipc in group.all("IPC")), (obr, 18, 1)]) or filler
-    number = _number([*placer, (orc, 3, 1)]) or filler or accession
+    placer = [(obr, 2), (orc, 2)] if group.shares_orc else [(orc, 2), (obr, 2)]
+    filler = _number([(obr, 3), (orc, 3)])
+    accession = _number([*((ipc, 1) for ipc in group.all("IPC")), (obr, 18)]) or filler
+    number = _number([*placer, (orc, 3)]) or filler or accession
     if not wanted and (meaning == "new" or (not number and trigger.description)):
         return None
     if not number:
@@ -135,7 +135,7 @@ def _order(
     if meaning == "new" and group.pid is None:
         raise Refusal(Fault.SEGMENT, "a new order has no PID segment", "PID")
     known = group.pid and (meaning == "new" or group.pid.raw(3) or group.pid.raw(2))
-    person = read_person(group.pid, zone) if group.pid and known else None
+    person = read_person(group.pid) if group.pid and known else None
     times = [(obr, 36, 1), *((tq1, 7, 1) for tq1 in group.all("TQ1")), (obr, 27, 4)]
     times += [*_exam_times(obr), (orc, 7, 4)] if group.shares_orc else [(orc, 7, 4), *_exam_times(obr)]
     day, start = _when(times, zone, strict=wanted and meaning != "cancel")
@@ -156,7 +156,7 @@ def _order(
         trigger=trigger.model_copy(update=said),
         opens=wanted and person is not None and meaning in ("new", "change"),
         placed=placed,
-        diagnoses=read_conditions(message, group.all("DG1") or shared, zone),
+        diagnoses=read_conditions(message, group.all("DG1") or shared),
         stamps=_stamps(message, orc, zone),
         moves=meaning == "change" and (wanted or not trigger.description),
         placer=orc.get(2, 2) or obr.get(2, 2),
@@ -261,7 +261,7 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
         return []
     if len(pids) > MAX_ORDERS:
         raise Refusal(Fault.SEGMENT, f"the message is over the limit of {MAX_ORDERS} patients", "PID")
-    if not (number := _number([(sch, 1, 1), (sch, 2, 1), (sch, 26, 1)])):
+    if not (number := _number([(sch, 1), (sch, 2), (sch, 26)])):
         raise sch.refusal(Fault.MISSING, 1, "the booking has no number")
     starts = {"AIS": 4, "AIG": 8, "AIL": 6, "AIP": 6}
     times = [
@@ -283,11 +283,11 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
     stamps = _stamps(message, absent("ORC"), zone)
     return [
         OrderEvent(
-            person=read_person(pid, zone),
+            person=read_person(pid),
             trigger=trigger.model_copy(update={"reasons": read_diagnoses(diagnoses[:_MAX_DETAILS], zone)}),
             opens=wanted and meaning != "cancel",
             placed=_when([(message.header.msh, 7, 1)], zone, strict=False)[0],
-            diagnoses=read_conditions(message, diagnoses, zone),
+            diagnoses=read_conditions(message, diagnoses),
             stamps=stamps,
         )
         for pid, diagnoses in _patients(message)
@@ -320,9 +320,9 @@ def _patients(message: Message) -> Iterator[tuple[Segment, list[Segment]]]:
     yield from own.items()
 
 
-def _number(places: Sequence[Place]) -> str | None:
-    for segment, at, component in places:
-        if len(number := segment.get(at, component)) > MAX_NUMBER:
+def _number(places: Sequence[tuple[Segment, int]]) -> str | None:
+    for segment, at in places:
+        if len(number := segment.get(at)) > MAX_NUMBER:
             raise segment.refusal(Fault.DATA_TYPE, at, f"over the limit of {MAX_NUMBER} characters")
         if number:
             return number

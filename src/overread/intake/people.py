@@ -24,24 +24,29 @@ _SYSTEMS = {
 }  # fmt: skip
 
 
-def read_person(pid: Segment, zone: ZoneInfo) -> Person:
-    # Before version 2.3.1 the patient's number could stand in PID-2 alone.
-    numbers = read_numbers(pid, 3) or read_numbers(pid, 2)
-    if not numbers:
+def read_person(pid: Segment) -> Person:
+    if not (numbers := patient_numbers(pid)):
         raise pid.refusal(Fault.MISSING, 3, "the patient has no identifier")
-    born = read_time(pid.get(7)[:8], zone)
-    name = " ".join(filter(None, (pid.get(5, 2), pid.get(5))))
     places = ((11, 1), (13, 1), (13, 4), (13, 7), (13, 12), (14, 1))
     contacts = (
         pid.get(field, part, repetition=at) for field, part in places for at in pid.repetitions(field)[:3]
     )
     return Person(
         numbers=numbers,
-        name=name[:MAX_NUMBER],
-        birth_date=born[0] if born else None,
+        name=patient_name(pid),
+        birth_date=pid.day(7),
         sex=SEXES.get(pid.get(8).upper()),
         contacts=tuple(dict.fromkeys(contact[:MAX_NUMBER] for contact in contacts if contact)),
     )
+
+
+def patient_name(pid: Segment) -> str:
+    return " ".join(filter(None, (pid.get(5, 2), pid.get(5))))[:MAX_NUMBER]
+
+
+def patient_numbers(pid: Segment) -> tuple[PatientNumber, ...]:
+    # Before version 2.3.1 the patient's number could stand in PID-2 alone.
+    return read_numbers(pid, 3) or read_numbers(pid, 2)
 
 
 def read_numbers(segment: Segment, field: int) -> tuple[PatientNumber, ...]:
@@ -79,16 +84,13 @@ def read_diagnoses(segments: Iterable[Segment], zone: ZoneInfo) -> tuple[Diagnos
     return tuple(dict.fromkeys(one for one in found if one.text or one.codings))
 
 
-def read_conditions(
-    message: Message, segments: Iterable[Segment], zone: ZoneInfo
-) -> tuple[FeedDiagnosis, ...]:
+def read_conditions(message: Message, segments: Iterable[Segment]) -> tuple[FeedDiagnosis, ...]:
     """Each DG1, for the chart. One without a date was known by the day of its message."""
-    sent = read_time(message.header.msh.get(7)[:8], zone)
     found = []
     for dg1 in [segment for segment in segments if segment.name == "DG1"][:MAX_DIAGNOSES]:
-        told, made = _diagnosis(dg1, 3, 0), read_time(dg1.get(5)[:8], zone) or sent
+        told = _diagnosis(dg1, 3, 0)
         if (text := told.text or dg1.text(4)) or told.codings:
-            day, withdrawn = made[0] if made else None, dg1.get(21) == "D"
+            day, withdrawn = dg1.day(5) or message.header.msh.day(7), dg1.get(21) == "D"
             found.append(FeedDiagnosis(text=text, codings=told.codings, date=day, withdrawn=withdrawn))
     return tuple(found)
 

@@ -7,7 +7,6 @@ starts at a floor that trails the newest stamp, and the versions seen above the 
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import sqlalchemy as sa
@@ -29,6 +28,7 @@ from overread.store.triggers import read_triggers
 
 logger = logging.getLogger(__name__)
 
+_DAY = 86_400
 _BATCH = 200
 _IMPORT = 20
 """More new cases than this in one batch are an import."""
@@ -105,7 +105,7 @@ class Poller:
         if only_ahead:
             self._take(kind, list(self._still_ahead(kind)), only_ahead=True)
         seen = dict(cursor.seen)
-        found = self._service.store.search(kind, {"_lastUpdated": f"ge{_instant(cursor.floor)}"})
+        found = self._service.store.search(kind, {"_lastUpdated": f"ge{fields.instant(cursor.floor)}"})
         while batch := list(islice(found, _BATCH)):
             new = {version: one for one in batch if (version := _version(one)) not in seen}
             self._take(kind, list(new.values()), only_ahead=only_ahead)
@@ -127,15 +127,13 @@ class Poller:
         return 0 if kind in (*TRIGGER_TYPES, "DocumentReference") else self._started - _EMBEDDED_OVERLAP
 
     def _still_ahead(self, kind: str) -> Iterator[Resource]:
-        book, active = self._service.case_records, {"status": TRIGGER_TYPES[kind]}
-        lately = datetime.now(UTC) - timedelta(days=self._service.settings.close_after_days)
+        cases, active = self._service.case_records, {"status": TRIGGER_TYPES[kind]}
+        lately = time.time() - self._service.settings.close_after_days * _DAY
         try:
-            yield from self._service.store.search(kind, active | {_DATES[kind]: f"ge{book.today()}"})
+            yield from self._service.store.search(kind, active | {_DATES[kind]: f"ge{cases.today()}"})
         except UnsupportedSearch:
-            lately -= timedelta(days=180)
-        yield from self._service.store.search(
-            kind, active | {"_lastUpdated": f"ge{lately:%Y-%m-%dT%H:%M:%SZ}"}
-        )
+            lately -= 180 * _DAY
+        yield from self._service.store.search(kind, active | {"_lastUpdated": f"ge{fields.instant(lately)}"})
 
     def _take(self, kind: str, resources: Sequence[Resource], *, only_ahead: bool) -> None:
         if kind in TRIGGER_TYPES:
@@ -157,7 +155,7 @@ class Poller:
 
     def _trigger_event(self, resource: Resource, only_ahead: bool) -> ResourceEvent | None:
         """Most orders are the laboratory's, or long past, and need not fill the inbox."""
-        settings, book = self._service.settings, self._service.case_records
+        settings, cases = self._service.settings, self._service.case_records
         reference = fields.reference_to(resource)
         only_ahead = only_ahead and self._second(resource) < self._started  # what is written since is news
         try:
@@ -167,18 +165,18 @@ class Poller:
         triggers = [
             order.trigger
             for order in orders
-            if starts_review(order.trigger, settings) and not is_long_past(order.trigger, resource, book)
+            if starts_review(order.trigger, settings) and not is_long_past(order.trigger, resource, cases)
         ]
         if only_ahead:
             # An order with no appointment yet has only the day that it was written.
             booked = any(name.startswith("occurrence") or name == "start" for name in resource)
-            since = book.today() if booked else book.open_since()
+            since = cases.today() if booked else cases.open_since()
             triggers = [
                 one for one in triggers if not one.cancelled and (not one.date or one.date.latest >= since)
             ]
-        if not triggers and not book.worklist.page(Filter(reference=reference), limit=1).rows:
+        if not triggers and not cases.worklist.page(Filter(reference=reference), limit=1).rows:
             return None
-        day = min((one.date.latest for one in triggers if one.date), default=book.today())
+        day = min((one.date.latest for one in triggers if one.date), default=cases.today())
         return ResourceEvent(reference=reference, day=day)
 
     def _second(self, resource: Resource) -> int:
@@ -210,7 +208,3 @@ class Poller:
 
 def _version(resource: Resource) -> str:
     return f"{fields.versioned(resource)} {fields.string(resource, 'meta.lastUpdated')}"
-
-
-def _instant(second: int) -> str:
-    return f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%SZ}"

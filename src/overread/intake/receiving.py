@@ -8,7 +8,7 @@ from overread.domain.errors import BadInput, Unavailable
 from overread.intake.about import about, about_refused
 from overread.intake.acks import Ack, acknowledge
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Fault, Header, Message, NotStored, Refusal, read_header
-from overread.intake.messages import patients_in_passing, reader_for
+from overread.intake.messages import patient_updates, reader_for
 from overread.jobs.event_rows import Origin, Route
 from overread.jobs.inbox import MAX_KEPT_BYTES, EventSummary, Inbox
 
@@ -57,7 +57,7 @@ def _receive(inbox: Inbox, data: bytes, origin: Origin) -> Ack:
         "a message was refused with %s: %s", refusal.code, refusal, extra={"sender": origin.sender}
     )
     with suppress(Unavailable):
-        origin = origin._replace(about=about_refused(data[:MAX_KEPT_BYTES], header, zone))
+        origin = origin._replace(about=about_refused(data[:MAX_KEPT_BYTES], header))
         inbox.refuse(origin, f"{refusal.code}: {refusal}", data)
     return acknowledge(header, zone, refusal)
 
@@ -73,12 +73,12 @@ def _accept(inbox: Inbox, data: bytes, header: Header, origin: Origin) -> None:
             raise
         inbox.pass_over(origin, "its type is not used", key=hashlib.sha256(data).hexdigest())
         return
-    origin = origin._replace(about=about(message, settings.timezone))
+    origin = origin._replace(about=about(message))
     if read and (events := read(message, settings)):
         inbox.accept(origin, events, key=_key(message))
     else:
         why = "it starts no review" if read else "its type is not used"
-        inbox.pass_over(origin, why, patients_in_passing(message, settings), key=_key(message))
+        inbox.pass_over(origin, why, patient_updates(message, settings), key=_key(message))
 
 
 def _key(message: Message) -> str:

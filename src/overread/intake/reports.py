@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from zoneinfo import ZoneInfo
 
-from overread.domain.dates import PartialDate
 from overread.domain.feed import FeedReport, ReportStatus
 from overread.domain.values import digest
-from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
+from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent
 from overread.intake.observations import Content, read_codings, read_content
 from overread.intake.orders import LABORATORY_SECTIONS, MAX_ORDERS, names_imaging
 
@@ -35,7 +34,7 @@ def read_document(
     if event in _ADDENDA and number == parent:
         parent = ""
     status = "withdrawn" if event == "T11" else _DOCUMENT_STATUS.get(txa.get(19).upper())
-    written = _day(zone, (txa, 6), (txa, 4), (txa, 7), (txa, 8), (message.header.msh, 7))
+    written = txa.day(6) or txa.day(4) or txa.day(7) or txa.day(8) or message.header.msh.day(7)
     report = FeedReport(
         kind="document",
         key=_key(message, number or digest(content.text, content.attachments, written)),
@@ -46,7 +45,7 @@ def read_document(
         title=txa.text(25) or obr.text(4, 2) or txa.text(2, 2) or txa.text(2),
         codings=read_codings(obr, 4) or (read_codings(txa, 2) if txa.get(2, 3) else ()),
         date=written,
-        performed=_day(zone, (obr, 7), (txa, 4)),
+        performed=obr.day(7) or txa.day(4),
         place=content.place,
         text=content.text,
         attachments=content.attachments,
@@ -76,7 +75,7 @@ def read_results(
         if is_empty and status != "withdrawn" and (code in _NOT_YET or section in LABORATORY_SECTIONS):
             continue
         numbers = tuple(dict.fromkeys(filter(None, (obr.get(3), orc.get(3), obr.get(18)))))
-        performed = _day(zone, (obr, 7), (obr, 8)) or content.observed
+        performed = obr.day(7) or obr.day(8) or content.observed
         name = next(iter(numbers), obr.get(2) or orc.get(2)) or digest(
             content.text, content.attachments, performed
         )
@@ -90,7 +89,7 @@ def read_results(
             title=title,
             codings=read_codings(obr, 4),
             section=section,
-            date=_day(zone, (obr, 22), (message.header.msh, 7)),
+            date=obr.day(22) or message.header.msh.day(7),
             performed=performed,
             place=content.place,
             text=content.text,
@@ -138,9 +137,3 @@ def _number(txa: Segment, field: int) -> str:
 
 def _key(message: Message, number: str) -> str:
     return f"{message.header.msh.get(3)}|{number}"
-
-
-def _day(zone: ZoneInfo, *places: tuple[Segment, int]) -> PartialDate | None:
-    """The day as it was written, which is the day where it happened."""
-    found = (read_time(segment.get(at)[:8], zone) for segment, at in places)
-    return next((one[0] for one in found if one), None)

@@ -118,7 +118,7 @@ class Attachments:
         if self._patient:
             return self._patient
         try:
-            subject = patient_named(self._store, report, next(iter(fields.objects(report, "subject")), {}))
+            subject = patient_named(self._store, report, fields.first(report, "subject"))
             return read_patient(self._store, subject).references if subject else ()
         except NotFound:
             return ()

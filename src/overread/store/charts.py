@@ -124,7 +124,7 @@ def _named_by_identifier(store: FhirStore, patient: Patient, kinds: list[str]) -
         return  # the modifier is optional in FHIR, and a server without it links by URL
     for kind, resources in zip(kinds, results, strict=True):
         for resource in resources:
-            subject = next(iter(fields.objects(resource, _SUBJECT_FIELDS[kind])), {})
+            subject = fields.first(resource, _SUBJECT_FIELDS[kind])
             named = fields.logical_identifiers(resource, subject)
             if set(named) & set(patient.identifiers) and fields.string(subject, "type") in ("", "Patient"):
                 # Where it fits two patients this raises: leaving it out could hide a prior.

@@ -79,9 +79,9 @@ class Connection:
             raise BadInput("fhir_url is not set")
         self.base = settings.fhir_url.rstrip("/")
         self._settings = settings
-        self._turns = threading.BoundedSemaphore(settings.fhir_connections)
+        self._slots = threading.BoundedSemaphore(settings.fhir_connections)
         self._closed = threading.Event()
-        self._quiet_until = 0.0
+        self._paused_until = 0.0
         # httpx2 logs each URL at INFO, and a search's URL can hold a birth number.
         logging.getLogger("httpx2").setLevel(logging.WARNING)
         http: dict[str, Any] = {
@@ -117,7 +117,7 @@ class Connection:
         url = self.base + (path if path.startswith("?") else f"/{path}")
         attempt = 0
         while True:
-            self._keep_quiet()
+            self._wait_as_asked()
             try:
                 return self._signed_in(method, url, body, sent)._replace(repeated=attempt > 0)
             except _TryAgain as failure:
@@ -134,8 +134,8 @@ class Connection:
         self._closed.set()
         self._client.close()
 
-    def _keep_quiet(self) -> None:
-        wait = self._quiet_until - time.monotonic()
+    def _wait_as_asked(self) -> None:
+        wait = self._paused_until - time.monotonic()
         if wait > MAX_WAIT_SECONDS:
             raise Unavailable(f"the FHIR server is unavailable: it asked us to wait {wait:.0f} s")
         if self._closed.wait(max(0, wait)):
@@ -148,7 +148,7 @@ class Connection:
             except (_TryAgain, httpx2.RequestError, ssl.SSLError) as error:
                 cause = error if isinstance(error, _TryAgain) else _transport_failure(error)
                 raise _TryAgain(f"its token endpoint: {cause}") from None
-            with self._turns:
+            with self._slots:
                 signed = headers | ({"Authorization": login} if login else {})
                 reply = self._exchange(self._client.build_request(method, url, content=body, headers=signed))
             if not (reply.status == 401 and may_renew and self._login.forget(login)):
@@ -174,7 +174,7 @@ class Connection:
         except (httpx2.RequestError, ssl.SSLError) as error:
             raise _TryAgain(_transport_failure(error)) from None
         except RuntimeError:
-            self._keep_quiet()  # httpx2 raises this once it is closed
+            self._wait_as_asked()  # httpx2 raises this once it is closed
             raise
         return Reply(response.status_code, response.headers, bytes(body), _json(bytes(body), response))
 
@@ -182,7 +182,7 @@ class Connection:
         status = response.status_code
         if status in (408, 425, 429) or (status >= 500 and status != 501):
             asked = time.monotonic() + _retry_after(response.headers.get("Retry-After", ""))
-            self._quiet_until = max(self._quiet_until, asked)
+            self._paused_until = max(self._paused_until, asked)
             raise _TryAgain(f"HTTP {status}")
 
 

@@ -105,8 +105,7 @@ class EmbeddedStore:
     def load(self, resources: Sequence[Resource]) -> None:
         with self._file.write() as db:
             for resource in resources:
-                reference = fields.reference_to(resource)
-                if fields.relative(reference) != reference or not isinstance(resource.get("id"), str):
+                if not (reference := fields.valid_reference(resource)):
                     raise BadInput("a resource to load needs a resourceType and a valid id")
                 key, ours, stored = _current(db, resource["resourceType"], resource["id"])
                 if stored is None:
@@ -213,7 +212,7 @@ def _index(db: sqlite3.Connection, key: int | None, resource: Resource) -> None:
 
 def _stamp(resource: Resource, version: int) -> Resource:
     now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    meta = next(iter(fields.objects(resource, "meta")), {})
+    meta = fields.first(resource, "meta")
     return resource | {"meta": meta | {"versionId": str(version), "lastUpdated": now}}
 
 

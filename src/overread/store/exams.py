@@ -92,7 +92,7 @@ def read_study(resource: Resource, zone: ZoneInfo) -> Study | None:
         body_site=", ".join(dict.fromkeys(filter(None, (sites or coded) + sides))),
         date=fields.day(resource, zone, "started", "series.started"),
         available=status == "available" and _has_images(resource),
-        place=place_name(resource, "location") or place_name(resource, "endpoint") or None,
+        place=_place_name(resource, "location") or _place_name(resource, "endpoint") or None,
         based_on=tuple(
             reference
             for kind in ("ServiceRequest", "Appointment")
@@ -134,9 +134,9 @@ def order_number(resource: Resource, path: str = "identifier") -> str | None:
     return fields.typed_identifier(resource, "PLAC", path) or fields.string({"i": untyped}, "i.value") or None
 
 
-def place_name(resource: Resource, path: str, node: Resource | None = None) -> str:
-    """What a ``Reference`` to a place, in ``node`` or else the resource itself, calls it."""
-    for reference in fields.objects(node or resource, path):
+def _place_name(resource: Resource, path: str) -> str:
+    """What a ``Reference`` to a place calls it, without asking the store."""
+    for reference in fields.objects(resource, path):
         inside = fields.contained(resource, fields.string(reference, "reference"))
         if name := fields.string(reference, "display") or fields.string(inside, "name"):
             return name

@@ -1,7 +1,7 @@
 """Lenient access to FHIR JSON: a field of the wrong type reads as absent, and one value as a list of one."""
 
 import re
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
@@ -36,6 +36,11 @@ def values(node: Any, path: str) -> list[Any]:
 
 def objects(node: Any, path: str) -> list[Resource]:
     return [value for value in values(node, path) if isinstance(value, dict)]
+
+
+def first(node: Any, path: str) -> Resource:
+    """The first object at the path, or an empty one."""
+    return next(iter(objects(node, path)), {})
 
 
 def strings(node: Any, path: str) -> list[str]:
@@ -96,6 +101,12 @@ def reference_to(resource: Resource) -> str:
     return f"{resource.get('resourceType')}/{resource.get('id')}"
 
 
+def valid_reference(resource: Resource) -> str | None:
+    """Its ``Type/id``, if it has a type and an id that can stand in a URL."""
+    reference = reference_to(resource)
+    return reference if isinstance(resource.get("id"), str) and relative(reference) == reference else None
+
+
 def versioned(resource: Resource) -> str:
     version = string(resource, "meta.versionId")
     return reference_to(resource) + (f"/_history/{version}" if version else "")
@@ -103,7 +114,7 @@ def versioned(resource: Resource) -> str:
 
 def content(resource: Resource) -> Resource:
     """The resource without what a store stamps on it."""
-    meta = next(iter(objects(resource, "meta")), {})
+    meta = first(resource, "meta")
     kept = {name: value for name, value in meta.items() if name not in ("versionId", "lastUpdated")}
     return {name: value for name, value in resource.items() if name != "meta"} | (
         {"meta": kept} if kept else {}
@@ -131,6 +142,16 @@ def contained(resource: Resource, url: str) -> Resource | None:
     return next((each for each in objects(resource, "contained") if url == f"#{string(each, 'id')}"), None)
 
 
+def target_type(resource: Resource, reference: Resource) -> str:
+    """What type of resource a ``Reference`` in ``resource`` names, if it shows that in any way."""
+    url = string(reference, "reference")
+    return (
+        string(contained(resource, url), "resourceType")
+        or (tail(url) or "").partition("/")[0]
+        or (url.partition("?")[0] if "?" in url else string(reference, "type"))
+    )
+
+
 def logical_identifiers(resource: Resource, reference: Resource) -> list[Identifier]:
     """What names the target of a ``Reference`` that has no URL: its identifier, search or contained copy."""
     url = string(reference, "reference")
@@ -154,6 +175,11 @@ def moment(text: str, zone: tzinfo) -> datetime | None:
     if not 1 < parsed.year < 9999:  # a placeholder, which overflows in another zone
         return None
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=zone)
+
+
+def instant(second: float) -> str:
+    """Seconds since 1970 as a FHIR ``instant``, for a search."""
+    return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=second):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def day(node: Any, zone: ZoneInfo, *paths: str) -> PartialDate | None:

@@ -22,9 +22,7 @@ def is_another_person(stored: Resource, new: Resource) -> bool:
         ours, theirs = (set(map(fold, patient.name_parts)) for patient in (one, other))
         votes.append(ours <= theirs or theirs <= ours or len(ours & theirs) > 1)
     if one.birth_date and other.birth_date:
-        votes.append(
-            one.birth_date.startswith(other.birth_date) or other.birth_date.startswith(one.birth_date)
-        )
+        votes.append(one.birth_date.overlaps(other.birth_date))
     return votes.count(False) > votes.count(True)
 
 

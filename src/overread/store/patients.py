@@ -196,14 +196,9 @@ def patient_named(store: FhirStore, resource: Resource, reference: Resource) -> 
 
     None where it names something else. ``NotFound`` where it names a patient whom the store lacks.
     """
-    url = fields.string(reference, "reference")
-    if target := store.local(url):
+    if target := store.local(fields.string(reference, "reference")):
         return target if target.startswith("Patient/") else None
-    kind = (
-        fields.string(fields.contained(resource, url), "resourceType")
-        or (fields.tail(url) or "").partition("/")[0]
-        or (url.partition("?")[0] if "?" in url else fields.string(reference, "type"))
-    )
+    kind = fields.target_type(resource, reference)
     if kind not in ("", "Patient"):
         return None
     named = fields.logical_identifiers(resource, reference) or fields.identifiers(reference)

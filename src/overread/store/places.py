@@ -33,12 +33,7 @@ class Places:
     def organisation(self, resource: Resource, *paths: str) -> str:
         """The first that is a place, where a ``Reference`` may as well be to a doctor or a device."""
         for reference in (each for path in paths for each in fields.objects(resource, path)):
-            url = fields.string(reference, "reference")
-            kind = (
-                fields.string(fields.contained(resource, url), "resourceType")
-                or (fields.tail(url) or "").partition("/")[0]
-                or fields.string(reference, "type")
-            )
+            kind = fields.target_type(resource, reference)
             if kind == "PractitionerRole":
                 name = self.name(resource, "organization", self._target(resource, reference) or reference)
             elif kind in _PLACES or (not kind and not is_person(fields.string(reference, "display"))):

@@ -130,7 +130,7 @@ class Results:
         found = inside or self._found.get(self._store.local(url) or "", Cause.RESULT)
         if isinstance(found, Cause):
             return found
-        subject = next(iter(fields.objects(found, "subject")), {})
+        subject = fields.first(found, "subject")
         named = self._store.local(fields.string(subject, "reference"))
         if subject and named not in patient and subject not in fields.objects(report, "subject"):
             return Cause.RESULT

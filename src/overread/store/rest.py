@@ -95,11 +95,12 @@ class RestStore:
 
     def load(self, resources: Sequence[Resource]) -> None:
         """Only adds. What a hospital's server holds under the same id may be another patient's."""
-        references = [fields.reference_to(resource) for resource in resources]
-        if any(fields.relative(reference) != reference for reference in references):
+        if not all(map(fields.valid_reference, resources)):
             raise BadInput("a resource to load needs a resourceType and a valid id")
         with ThreadPoolExecutor(self._threads, "fhir") as threads:
-            held = list(zip(resources, threads.map(self.read, references), strict=True))
+            held = list(
+                zip(resources, threads.map(self.read, map(fields.reference_to, resources)), strict=True)
+            )
         for resource, stored in held:
             if stored and not _same(stored, resource):
                 raise BadInput(

@@ -105,9 +105,9 @@ def _bundle(reply: Reply, resource_type: str) -> Resource:
 def _matches(bundle: Resource, resource_type: str) -> dict[str, Resource]:
     matches = {}
     for entry in fields.objects(bundle, "entry"):
-        resource = next(iter(fields.objects(entry, "resource")), {})
+        resource = fields.first(entry, "resource")
         if resource.get("resourceType") == "OperationOutcome":
-            _heed(resource, resource_type)
+            _check_outcome(resource, resource_type)
         elif (
             resource.get("resourceType") == resource_type and fields.string(entry, "search.mode") != "include"
         ):
@@ -118,7 +118,7 @@ def _matches(bundle: Resource, resource_type: str) -> dict[str, Resource]:
     return matches
 
 
-def _heed(outcome: Resource, resource_type: str) -> None:
+def _check_outcome(outcome: Resource, resource_type: str) -> None:
     """An outcome among the matches may say that they are unfiltered, or not all."""
     for issue in fields.objects(outcome, "issue"):
         code, said = fields.string(issue, "code"), fields.string(issue, "diagnostics").lower()

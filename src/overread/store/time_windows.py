@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from overread.domain.errors import BadInput, StoreRefused
 from overread.store import fields
@@ -97,8 +96,8 @@ class Search:
     ) -> Iterator[list[Resource]]:
         """The matches from second ``low`` on, a span at a time: shorter after a refusal, else longer."""
         while True:
-            bounds = [(parameter, f"ge{_instant(low)}")] if low else []
-            bounds += [(parameter, f"lt{_instant(low + span)}")] if span else []
+            bounds = [(parameter, f"ge{fields.instant(low)}")] if low else []
+            bounds += [(parameter, f"lt{fields.instant(low + span)}")] if span else []
             horizon = int(time.time()) + _DAY
             try:
                 window = self._result(extra + bounds, most if span != 1 else 0)
@@ -157,12 +156,8 @@ class Search:
                 groups += [group[::2], group[1::2]]
 
 
-def _instant(second: int) -> str:
-    return f"{_EPOCH + timedelta(seconds=second):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def _place(resource: Resource) -> _Place:
-    updated = fields.moment(fields.string(resource, "meta.lastUpdated"), ZoneInfo("UTC"))
+    updated = fields.moment(fields.string(resource, "meta.lastUpdated"), UTC)
     if updated is None:
         raise StoreRefused(f"the FHIR server gave {fields.reference_to(resource)} without meta.lastUpdated")
     return _Place((updated - _EPOCH) // timedelta(microseconds=1), len(resource["id"]), resource["id"])

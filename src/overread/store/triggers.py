@@ -163,7 +163,7 @@ def _number(resource: Resource) -> str | None:
 
 
 def _subject(request: Resource, store: FhirStore) -> _Member:
-    name, subject = fields.reference_to(request), next(iter(fields.objects(request, "subject")), {})
+    name, subject = fields.reference_to(request), fields.first(request, "subject")
     if patient := patient_named(store, request, subject):
         return _Member(patient)
     if fields.identifiers(subject):

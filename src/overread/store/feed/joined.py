@@ -113,12 +113,12 @@ class JoinedStore:
         if resource["resourceType"] != "Patient":
             return resource
         reference = fields.reference_to(resource)
-        links = self._links_from_feed(reference) if is_from_feed(reference) else self._links_to_feed(resource)
-        added = [{"type": kind, "other": {"reference": other}} for kind, other in links]
         if is_from_feed(reference):
-            resource = resource | {
-                "active": False
-            }  # so that in a circle of merges the store's record survives
+            # Inactive, so that in a circle of merges the store's record survives.
+            resource, links = resource | {"active": False}, self._links_from_feed(reference)
+        else:
+            links = list(self._links_to_feed(resource))
+        added = [{"type": kind, "other": {"reference": other}} for kind, other in links]
         return resource | {"link": fields.objects(resource, "link") + added} if added else resource
 
     def _links_to_feed(self, patient: Resource) -> Iterator[tuple[str, str]]:
