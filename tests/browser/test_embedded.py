@@ -1,12 +1,17 @@
 """The view in an EHR's frame: a real SMART launch across two sites, with third-party cookies blocked."""
 
+from types import SimpleNamespace
+
 import pytest
+from PIL import Image
 
 from overread.assets import asset
 from overread.demo.ehr import SampleEhr
 from overread.demo.hospital import Visit
 from overread.store.charts import read_chart
 from tests.support.browser import accessibility_findings, overflows
+from tests.support.hospital import report
+from tests.support.scans import saved
 from tests.support.view import last_record, new_case, stored, token_for
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -26,13 +31,14 @@ def more_settings(ehr):
 @pytest.fixture(scope="module")
 def charts(site, ehr):
     """Unused cases. The EHR is on 127.0.0.1, so a browser takes `localhost` for another site."""
-    cases, service = [new_case(site) for _ in range(7)], site.service
+    scan = report("scan", saved(Image.new("L", (400, 300), 200)), content_type="image/png")
+    cases, service = [new_case(site, scan), *(new_case(site) for _ in range(7))], site.service
     visits = [
         Visit(read_chart(service.store, row.patient, service.settings.timezone), row.trigger)
         for row in (service.worklist.get(case.id) for case in cases)
     ]
     ehr.open(site.url.replace("127.0.0.1", "localhost"), visits)
-    return iter(cases)
+    return SimpleNamespace(scanned=cases[0], unused=iter(cases[1:]))
 
 
 def launch(page, ehr, case):
@@ -46,7 +52,7 @@ def state(frame):
 
 
 def test_a_launch_opens_on_its_patient_and_needs_no_cookie_or_storage(site, ehr, charts, visitor):
-    case, person = next(charts), visitor()
+    case, person = next(charts.unused), visitor()
     frame = launch(person.page, ehr, case)
     assert frame.evaluate("document.cookie = 'probe=1; SameSite=None; Secure', document.cookie") == ""
     assert not frame.evaluate("document.hasFocus()")
@@ -71,7 +77,7 @@ def test_a_launch_opens_on_its_patient_and_needs_no_cookie_or_storage(site, ehr,
 
 
 def test_two_charts_in_one_tab_never_mix_even_after_a_reload(site, ehr, charts, visitor):
-    one, other, page = next(charts), next(charts), visitor().page
+    one, other, page = next(charts.unused), next(charts.unused), visitor().page
     first = launch(page, ehr, one)
     add = "src => document.body.prepend(Object.assign(document.createElement('iframe'), {src}))"
     with page.expect_event("frameattached") as attached:
@@ -96,7 +102,7 @@ def test_two_charts_in_one_tab_never_mix_even_after_a_reload(site, ehr, charts, 
 
 
 def test_the_guideline_and_the_language_switch_work_in_the_frame(ehr, charts, visitor):
-    case, page = next(charts), visitor().page
+    case, page = next(charts.unused), visitor().page
     frame = launch(page, ehr, case)
     frame.locator(".urgent").get_by_role("button", name="Evidence").click()
     with page.context.expect_page() as opened, page.expect_response("**/guidelines/*") as fetched:
@@ -117,7 +123,7 @@ def test_the_guideline_and_the_language_switch_work_in_the_frame(ehr, charts, vi
 
 
 def test_a_launch_that_has_ended_says_so(site, ehr, charts, visitor):
-    case = next(charts)
+    case = next(charts.unused)
     frame = launch(visitor().page, ehr, case)
     token = frame.evaluate("history.state.token")
     site.http().post("/signout", headers={"Authorization": f"Bearer {token}"}).raise_for_status()
@@ -127,7 +133,7 @@ def test_a_launch_that_has_ended_says_so(site, ehr, charts, visitor):
 
 
 def test_a_callback_url_finishes_the_launch_only_in_the_frame_that_began_it(site, ehr, charts, visitor):
-    case, page, other = next(charts), visitor().page, visitor().page
+    case, page, other = next(charts.unused), visitor().page, visitor().page
     held = []
     page.route("**/smart/callback*frame=*", lambda route: held.append(route), times=1)
     with page.expect_request("**/smart/callback*frame=*") as asked:
@@ -142,7 +148,7 @@ def test_a_callback_url_finishes_the_launch_only_in_the_frame_that_began_it(site
 
 
 def test_the_sample_ehrs_card_opens_its_case(site, ehr, charts, visitor):
-    case, page = next(charts), visitor().page
+    case, page = next(charts.unused), visitor().page
     frame = launch(page, ehr, case)
     frame.get_by_role("link", name="Patient's cases").click()
     expect(page.locator(".card")).to_contain_text("A needed prior is not in PACS")
@@ -161,3 +167,9 @@ def test_a_tab_never_signs_as_whoever_signed_in_later_in_another(site, sign_in):
     first.get_by_role("button", name="Not relevant", exact=True).click()
     expect(first.locator("#feedback")).to_contain_text("somebody else has since signed in")
     assert stored(site, case).row.state == "flagged"
+
+
+def test_a_doubtful_scan_is_shown_in_the_frame(ehr, charts, visitor):
+    frame = launch(visitor().page, ehr, charts.scanned)
+    frame.locator(".item.urgent [data-panel*='/report']").first.click()
+    expect(frame.locator("#panel img.scan")).not_to_have_js_property("naturalWidth", 0)

@@ -94,8 +94,9 @@ def _guessed(passage: Passage, row: CaseRow, today: date) -> AddedPrior:
     with suppress(Refusal):
         _check_date(passage.date, row, today)
         day = passage.date
+    named = passage.modality and passage.exam  # else the word that caught the eye may be any verb
     return AddedPrior(
-        description=passage.exam or " ".join(passage.sentence.split()[:_WORDS_OF_A_NAME]),
+        description=named or " ".join(passage.sentence.split()[:_WORDS_OF_A_NAME]),
         date=day,
         **passage.model_dump(include={"modality", "place", "facility", "report", "sentence"}),
     )

@@ -1,6 +1,5 @@
 """What a verdict rests on: reports, the guideline and the AI log. Each is read only when it is asked for."""
 
-from base64 import b64decode
 from typing import NamedTuple
 
 from fastapi import APIRouter, Response
@@ -9,6 +8,7 @@ from fastapi.responses import FileResponse
 from overread.domain.chart import Report
 from overread.domain.errors import NotFound, OverreadError, StoreRefused
 from overread.extract.scans import scanned_pages
+from overread.extract.text import from_base64
 from overread.language.quotes import locate
 from overread.web.access import TheService, Viewer
 from overread.web.pages.case_view import CaseView, TheCaseView
@@ -102,7 +102,7 @@ def original(view: TheCaseView, reference: str, number: int = 1, page: int | Non
     if not 1 <= number <= len(files):
         raise NotFound("the report has no such attachment")
     try:
-        data = b64decode(files[number - 1])
+        data = from_base64(files[number - 1])
     except ValueError:
         raise StoreRefused("the attachment is damaged") from None
     kind = next((kind for start, kind in _SAFE_TO_SHOW.items() if data.startswith(start)), None)

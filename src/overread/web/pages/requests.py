@@ -1,7 +1,5 @@
 """The open requests, one facility's message, and the panel that asks for a report or a statement."""
 
-from datetime import UTC, datetime
-from functools import partial
 from typing import Any, get_args
 from urllib.parse import quote
 
@@ -24,7 +22,6 @@ def _show(request: Request, service: TheService, template: str, **values: Any) -
         f"requests/{template}",
         INSURERS=INSURERS,
         NO_FACILITY=NO_FACILITY,
-        moment=partial(datetime.fromtimestamp, tz=UTC),
         is_near=service.requests.is_overdue,
         working_days=service.settings.request_working_days,
         **values,

@@ -22,6 +22,16 @@ async function fetched(url) {
   }
 }
 
+/** In an EHR's frame there is no cookie, so a picture too is fetched with the launch's token. */
+async function showScans() {
+  for (const picture of panel.querySelectorAll("img[data-source]")) {
+    const response = picture.isConnected && (await call(picture.dataset.source).catch(() => null));
+    if (!response?.ok) continue;
+    picture.src = URL.createObjectURL(await response.blob());
+    picture.onload = () => URL.revokeObjectURL(picture.src);
+  }
+}
+
 export async function openPanel(url, card) {
   const [mine, wasOpen] = [++opens, panel.open];
   const content = await fetched(url);
@@ -40,6 +50,7 @@ export async function openPanel(url, card) {
     if (field.type !== "radio") field.value = draft;
     else if (field.value === draft) field.click();
   }
+  showScans();
   if (!panel.open) panel.showModal();
   panel.scrollTop = 0;
   (panel.querySelector("[data-first]") ?? byId("panel-title")).focus({ preventScroll: true });
