@@ -1,7 +1,7 @@
 """Trains an adapter of the local judge: ``python -m scripts.entailment.train english|multilingual OUT``.
 
 Low-rank changes to the upper layers teach the published model to read a consultation and a clinician's note.
-It takes one core about ten minutes.
+It takes one core about half an hour.
 Every eighth written passage is kept out, and the last line printed says how the model does on those.
 """
 
@@ -21,7 +21,7 @@ from overread.settings.documents import ENTAILMENT_MODELS
 from scripts.entailment.pairs import Pair, made, varied, written
 
 RANK, FIRST_LAYER, BATCH, RATE, SMOOTHING = 8, 4, 16, 6e-4, 0.05
-MIXES = {"english": {"en": (1200, 2)}, "multilingual": {"en": (1500, 1), "cs": (800, 1)}}
+MIXES = {"english": {"en": (1200, 2)}, "multilingual": {"en": (600, 0), "cs": (800, 2)}}
 """For each language, how many pairs are made of phrases, and how often the written ones are varied."""
 
 

@@ -170,6 +170,7 @@ def test_the_whole_claim_is_verified(source, note):
 
 
 OMITTED = [
+    (talk("We placed a stent and removed the old drain.|Yes."), "Stable.", "stent"),
     ("Knee pain. The scan shows a deep vein thrombosis.", "Knee pain.", "deep vein thrombosis"),
     ("Has a rash. We are stopping allopurinol.", "Has a rash.", "allopurinol"),
     ("Has a rash. Start Zorvexa 20 mg.", "Has a rash.", "Zorvexa"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 from typing import Literal
 
 from overread.documents.claims import Claim, Reading
@@ -11,8 +12,10 @@ from overread.domain.trace import Hit, JudgeIdentity, ToolStep, Trace
 from overread.judges.entailment import Entailment, Entailments, Relation
 from overread.language.clinical.terms import CONTENT, language_of
 
-PASS = 0.9
-"""The support that passes a claim, and the contradiction that raises one."""
+PASS_ON_ALL, PASS_ON_EXCERPTS = 0.85, 0.92
+"""The support that passes a claim. Excerpts may miss what speaks against it."""
+CONTRADICTION = 0.9
+"""It raises a claim that no passage supports as well."""
 RAISE = 0.5
 """A claim that no passage supports better than this is raised."""
 OBJECTION = 0.4
@@ -36,11 +39,11 @@ class LocalJudge:
         trace.judge = model.identity
 
         def judge(claim: Claim) -> tuple[ToolStep, Opinion | None]:
-            sentence, passable = as_sentence(claim, reading), _passable(claim, reading, premises)
-            read = _read(model, sentence, premises.of(claim, sentence), passable)
+            sentence, bar = as_sentence(claim, reading), _bar(claim, reading, premises)
+            read = _read(model, sentence, premises.of(claim, sentence), bar)
             hits = tuple(Hit(source=p.source.reference, text=p.text, score=r.supports) for r, p in read)
             step = ToolStep(round=1, tool="entail", query=sentence, hits=hits)
-            return step, _opinion(model.identity, read, passable) if read else None
+            return step, _opinion(model.identity, read, bar) if read else None
 
         with ThreadPoolExecutor(_THREADS) as pool:
             if not premises.whole:
@@ -52,36 +55,42 @@ class LocalJudge:
         return opinions
 
 
-def _read(model: Entailment, sentence: str, premises: Iterable[Premise], passable: bool) -> _Read:
+def _read(model: Entailment, sentence: str, premises: Iterable[Premise], bar: float) -> _Read:
     """A pass wants a second passage, which may object. A doubt wants all, in case one answers it."""
     read: _Read = []
     for premise in premises:
         if relation := model.relate(premise.text, sentence):
             read.append((relation, premise))
-            if not (_doubted(read) or (passable and _agreed(read) and len(read) < 2)):
+            if not (_doubted(read) or (_agreed(read, bar) and len(read) < 2)):
                 break
     return read
 
 
-def _opinion(judge: JudgeIdentity, read: _Read, passable: bool) -> Opinion:
+def _opinion(judge: JudgeIdentity, read: _Read, bar: float) -> Opinion:
     best, premise = max(read, key=lambda pair: pair[0].supports)
     if _doubted(read):
         against, contrary = max(read, key=lambda pair: pair[0].contradicts)
-        source = (contrary if against.contradicts >= PASS else read[0][1]).source
+        source = (contrary if against.contradicts >= CONTRADICTION else read[0][1]).source
         doubt = max(1 - best.supports, against.contradicts)
         return Opinion(judge=judge, verdict="raise", probability=doubt, source=source)
-    verdict: Literal["pass", "unsure"] = "pass" if passable and _agreed(read) else "unsure"
+    verdict: Literal["pass", "unsure"] = "pass" if _agreed(read, bar) else "unsure"
     return Opinion(judge=judge, verdict=verdict, probability=best.supports, source=premise.source)
 
 
-def _agreed(read: _Read) -> bool:
+def _agreed(read: _Read, bar: float) -> bool:
     best = max(relation.supports for relation, _ in read)
-    return best >= PASS and all(relation.contradicts <= OBJECTION for relation, _ in read)
+    return best >= bar and all(relation.contradicts <= OBJECTION for relation, _ in read)
 
 
 def _doubted(read: _Read) -> bool:
     best = max(relation.supports for relation, _ in read)
-    return best <= RAISE or best < PASS <= max(relation.contradicts for relation, _ in read)
+    return best <= RAISE or best < CONTRADICTION <= max(relation.contradicts for relation, _ in read)
+
+
+def _bar(claim: Claim, reading: Reading, premises: Premises) -> float:
+    if not _passable(claim, reading, premises):
+        return inf
+    return PASS_ON_ALL if premises.whole else PASS_ON_EXCERPTS
 
 
 def _passable(claim: Claim, reading: Reading, premises: Premises) -> bool:

@@ -213,7 +213,8 @@ def _informative(piece: Evidence, reading: Reading) -> Iterator[Term]:
             if term.kind in THINGS:
                 counts = term.stance == "yes" or (piece.text.brief and term.stance == "no")
             else:
-                told = not (small_talk or sentence.question or term.stance == "open" or term.answer)
+                asked = sentence.question or (term.answer and term.stance == "no")
+                told = not (small_talk or asked or term.stance == "open")
                 counts = by_word and told and term.kind in CONTENT and not term.is_courtesy
             if counts:
                 yield term

@@ -150,11 +150,13 @@ class DocumentReviewer:
         if len(case.document) > MAX_DOCUMENT_CHARACTERS:
             raise LimitExceeded("the document", MAX_DOCUMENT_CHARACTERS, "characters")
         pack = pack or self.catalogue.pack(case.pack)
-        document = Composed(case.document)
+        document, source = Composed(case.document), self._source(case)
+        # "Stable." is in the language of its source.
+        spoken = detect_language(source.passages[0].text if source.passages else "")
         exhibit = Exhibit(
             document=document.text,
-            language=case.language or detect_language(document.text),
-            source=self._source(case),
+            language=case.language or detect_language(document.text, spoken),
+            source=source,
             settings=self._settings,
             guidelines=self._library.guidelines,
             connectors=self._connectors,
