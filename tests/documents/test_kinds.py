@@ -68,6 +68,10 @@ NEVER_CLEARED = {
     "a negative question": [
         (talk("You don't smoke?|I do, actually."), "Does not smoke."),
         (talk("No nausea?|Yes."), "No nausea."),
+        (talk("You aren't dizzy, are you?|I am, slightly."), "Not dizzy."),
+        (talk("No rash, is there?|There is, on my back."), "No rash."),
+        (talk("You haven't been vomiting, have you?|I have."), "No vomiting."),
+        (talk("you don't smoke do you|i do"), "Does not smoke."),
         (talk("And no dizziness, right?|Well, on and off."), "Denies dizziness."),
         (talk("So no fever.|I have, since Monday."), "No fever."),
         (talk("No allergies?|Penicillin."), "No allergies."),

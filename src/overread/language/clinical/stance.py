@@ -298,8 +298,9 @@ def _asked(sentence: Sentence) -> tuple[list[Term], bool]:
         if reach > 0:
             asked.append(term)
             reach -= term.kind not in THINGS and term.kind not in _LISTING
-    if sentence.question and not asked:
-        # A long statement with "okay?" at its end asks nothing.
+    asks = sentence.question or terms[-1].kind == "ask"
+    if asks and closed and not any(term.kind in CONTENT for term in asked):
+        # "You don't smoke, do you?" asks what stands before it. A statement with "okay?" at its end does not.
         tag = len(terms) > 1 and terms[-1].among("tags")
         return ([] if tag else terms[-2 * DOUBT_REACH :]), True
     return asked, closed

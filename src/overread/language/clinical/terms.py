@@ -265,6 +265,7 @@ class Cutter:
         long_line = "\n" not in self.text[max(0, start - 40) : start] and start > 40
         following = self.text[end : end + 1]
         unfinished = terms[-1].kind not in CONTENT | {"absent", "present", "no", "colon"}
+        unfinished &= not (terms[-1].among("weighty") and following.isupper())  # "no hearing problems"
         return (unfinished and following.isalnum()) or (
             long_line and (following.islower() or following.isdigit())
         )
