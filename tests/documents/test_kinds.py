@@ -247,6 +247,12 @@ NEVER_FLAGGED = {
             "Tritace 10 mg (dosud 5 mg).",
         ),
         ("clinical-note", rozhovor("Zvracíte?|Ne, jen je mi na zvracení."), "Nauzea, bez zvracení."),
+        ("clinical-note", "Vazy nejsou poraněny.", "Bez léze vazů."),
+        (
+            "clinical-note",
+            "A right kidney stone. The left kidney is normal.",
+            "Calculus in the right kidney.",
+        ),
         ("clinical-note", rozhovor("Podepíšete revers?|Ano."), "Podepsal negativní revers."),
     ],
     "a sound lab summary": [

@@ -89,6 +89,8 @@ def _is_denied_word(mention: Mention) -> bool:
         or cue not in mention.around(2)
     ):
         return False
+    if any(term.kind in CONDITIONS and term.cue is cue for term in mention.before(1)):
+        return False  # "bez léze šlach" denies the lesion
     last = not any(term.kind in CONDITIONS | {"word", "site"} for term in mention.after(1))
     return last and (mention.text.brief or (cue.kind == "no" and len(mention.term.key) > 6))
 

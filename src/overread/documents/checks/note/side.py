@@ -198,7 +198,8 @@ def _parts_after(mention: Mention, unlisted: set[str]) -> set[str]:
     parts: set[str] = set()
     for step, term in enumerate(after[:5]):
         if term.kind == "site" or (term.kind in CONDITIONS and not parts and (step == 0 or not spoken)):
-            parts.add(term.key)
+            # A "kidney stone" gives its side to the kidney too.
+            parts |= {term.key, *groups("anatomy", "regions").keys() & term.key.split()}
         elif (
             parts
             or step >= 3
