@@ -53,7 +53,7 @@ class Sided:
             }
             for each in (self, other)
         )
-        return len(ours & theirs)
+        return len((ours & theirs) | {(part, False) for part in self.parts & other.parts})
 
 
 def check(exhibit: Exhibit, report: CheckReport) -> None:
