@@ -1,5 +1,6 @@
 """`make bench`, or `python -m benchmarks reviews intake` for some of it. Run it on an idle Linux machine."""
 
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -159,11 +160,20 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "retrieval": _retrieval,
 }
 
+
+def _run(part: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="overread-bench-") as scratch:
+        for name, measured, aim, met in PARTS[part](Path(scratch)):
+            outcome = "" if met is None else f"{'met' if met else 'MISSED'}: {aim}"
+            print(f"{name:<56} {measured:<40} {outcome}", flush=True)
+
+
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PARTS.keys():
         sys.exit(f"no such benchmark: {', '.join(unknown)}; there are {', '.join(PARTS)}")
-    for part in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory(prefix="overread-bench-") as scratch:
-            for name, measured, aim, met in PARTS[part](Path(scratch)):
-                outcome = "" if met is None else f"{'met' if met else 'MISSED'}: {aim}"
-                print(f"{name:<36}{measured:<46}{outcome}", flush=True)
+    if len(sys.argv) == 2:
+        _run(sys.argv[1])
+    else:
+        # Each in a process of its own, or it would be measured with the models and heap of those before it.
+        runs = [subprocess.run([sys.executable, "-m", "benchmarks", part]) for part in sys.argv[1:] or PARTS]
+        sys.exit(any(run.returncode for run in runs))

@@ -1,12 +1,13 @@
 """`overread load` of a synthetic history, in a process of its own: reports a second, and memory."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from benchmarks.service import resident_mb
 from tests.support.hl7 import message, msh, segment
 
 SMALL, LARGE, REPORTS_A_PATIENT = 1_000, 10_000, 5
@@ -33,11 +34,14 @@ def _load(folder: Path, reports: int) -> tuple[float, float]:
     command = [sys.executable, "-m", "overread", "load", file, "--data", folder / f"data{reports}"]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    peak = 0.0
+    while process.poll() is None:  # the peak that the kernel reports would include this process's own
+        with suppress(OSError, KeyError):  # it has just ended
+            peak = max(peak, resident_mb(process.pid))
+        time.sleep(0.05)
     if process.returncode:
         raise RuntimeError("the load failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, peak
 
 
 def _report(number: int) -> str:

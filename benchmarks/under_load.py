@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from benchmarks.history import history
 from tests.support.hl7 import orm
@@ -130,8 +131,14 @@ def _killed_rejudge(folder: Path, database: dict[str, str]) -> Iterator[Row]:
     with service_in(folder, **database) as service:
         case = missing_ct(service)
     back = threading.Event()
+
+    def answer(asked: Any) -> object:
+        if not back.is_set():
+            return Say(delay=600)
+        return all_relevant(asked) if "verdicts" in asked.schema["properties"] else {"mentions": []}
+
     with (
-        ModelServer(lambda asked: all_relevant(asked) if back.is_set() else Say(delay=600)) as model,
+        ModelServer(answer) as model,
         _serving(folder, database, **model.settings()) as site,
     ):
         body = {"seen": case.head, "prior": outside(case), "note": "Look again."}
