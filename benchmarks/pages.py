@@ -31,7 +31,9 @@ def measure(folder: Path) -> dict[str, float]:
             trigger = ORDER.model_validate(dict(ORDER) | {"order": f"Z{number}", "date": str(day)})
             service.review(service.priors.open(read_patient(service.store, f"Patient/{name}"), trigger).id)
     lists = ["/", "/?show=all", "/?q=N-p4711", "/?q=zkusebni+hrudniku"]
-    with ServeProcess(settings.data, facilities=settings.facilities, poll=False) as site:
+    # With other settings, the service would first review every case again.
+    same = settings.model_dump(include={"facilities", "own_facility", "language"})
+    with ServeProcess(settings.data, **same, poll=False) as site:
         client = site.http("collector")
 
         def timed(path: str) -> float:

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 def receive_hl7(inbox: Inbox, data: bytes, sender: str, route: Route = "mllp") -> Ack:
     """It never raises, and answers ``AA`` only once all that the message asks for is durable."""
-    with inbox.metrics.ack_seconds.time():
+    with inbox.metrics.ack_seconds.time(), inbox.receiving():
         ack = _receive(inbox, data, Origin(route, sender, "not HL7 v2"))
     inbox.metrics.acks.labels(ack.code).inc()
     return ack

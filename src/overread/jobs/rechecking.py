@@ -17,7 +17,7 @@ from overread.store import fields
 
 logger = logging.getLogger(__name__)
 
-_CASES_AT_ONCE, _IDS_A_SEARCH = 100, 40
+_CASES_AT_ONCE, _IDS_A_SEARCH = 40, 40
 # However many cases are open, the store is asked for no more than this share of the time.
 _STORE_SHARE = 0.1
 # Few servers search it. The review on the day before the exam reads it again.
@@ -29,7 +29,6 @@ class Rechecking:
         self._inbox, self._service, self._stopping = inbox, inbox.service, stopping
         self._records, self._evidence = inbox.service.case_records, inbox.service.case_records.evidence
         self._checked: tuple[date, str, str] | None = None
-        self._rested = 0.0
 
     def rules(self) -> None:
         """The set-up or the code has changed, or an exam is tomorrow."""
@@ -52,7 +51,6 @@ class Rechecking:
 
     def resources(self) -> None:
         """A poll shows no deletion, so ask the store for everything that the open cases have read."""
-        self._stopping.wait(self._rested - time.monotonic())
         began = time.monotonic()
         for rows in self._open_cases():
             known = self._evidence.of([row.id for row in rows])
@@ -60,7 +58,9 @@ class Rechecking:
             now = self._versions(names | {row.reference for row in rows if row.reference})
             for row in rows:
                 self._compare(row, known[row.id], now)
-        self._rested = began + (time.monotonic() - began) / _STORE_SHARE
+            # In short turns, so that no page waits long for the interpreter.
+            self._stopping.wait((time.monotonic() - began) * (1 / _STORE_SHARE - 1))
+            began = time.monotonic()
 
     def _compare(self, row: CaseRow, read: dict[str, str | None], now: dict[str, str | None]) -> None:
         if RULES not in read and row.progress.stage == "done" and not row.progress.due:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from dbos import DBOS, WorkflowStatus
@@ -25,11 +26,12 @@ from overread.jobs.rejudging import RejudgeRequest, rejudge
 from overread.jobs.repeating import Repeating
 from overread.jobs.retrieving import Retrieving
 from overread.jobs.reviewing import Reviewing
-from overread.service.progress import Again
+from overread.service.progress import BACKLOG, Again, priority
 from overread.service.runtime import Service
 
 OUTBOX_SECONDS = 3
-_TIMERS = "timers"
+_EVENTS, _TIMERS = "events", "timers"
+_FEW = 20
 _BUSY_TICK, _IDLE_TICK = 0.1, 0.5
 _SLOW_SECONDS = _SETUP_SECONDS = 1
 _NOTIFIED_SECONDS = 2
@@ -62,7 +64,7 @@ class Jobs:
         self.handling, self.reviewing = Handling(self.inbox), Reviewing(self.inbox)
         inbox, engine, reviewing, settings = self.inbox, self.engine, self.reviewing, service.settings
         turns, self._service = inbox.turns, service
-        self._notified = 0.0
+        self._notified, self._giving_way = 0.0, False
         self._dispatcher = Repeating("dispatcher", self._dispatch)
         self._following = Repeating("set-up", self._follow_setup)  # a schedule runs in one process only
 
@@ -72,7 +74,7 @@ class Jobs:
 
         calls = 2 * settings.model_concurrency if settings.model or settings.council else 0
         self.queues = [
-            Queue("events", turns.due_lanes, turns.due_events, self.handling.handle, turns.retry, 2, 30),
+            Queue(_EVENTS, turns.due_lanes, turns.due_events, self.handling.handle, turns.retry, 2, 30),
             reviews("reviews", ["exam", "mdt"], settings.workers or calls or 2, 6),
             # Apart, because a local model works on one document for many seconds.
             reviews("documents", ["document"], settings.workers or calls or 1),
@@ -135,6 +137,8 @@ class Jobs:
                 seconds, attempt = again
                 with suppress(Unavailable):  # the next start, or the check for held-up work, tries again
                     self.engine.enqueue(_TIMERS, queue.name, item, attempt, delay_seconds=seconds)
+            if self._giving_way:
+                break
         self._dispatcher.wake()
 
     def _retry(self, name: str, item: str, attempt: int) -> None:
@@ -158,13 +162,20 @@ class Jobs:
         self._service.backup_recovery.ensure()
         self._service.requests.write_due_tasks()
 
-    def _dispatch(self) -> float:
-        # A sender waits for each acknowledgement, so messages that come back to back go first.
+    def _give_way(self) -> None:
+        """A sender waits for each acknowledgement, so messages that come back to back go first.
+
+        Now and then the most urgent piece of work passes them, or it would wait for a whole import.
+        """
         began = time.monotonic()
         while not self.engine.stopping.wait(_QUIET_SECONDS):
-            now = time.monotonic()
-            if now - self.inbox.last_accepted >= _QUIET_SECONDS or now - began > _LONGEST_WAIT_FOR_QUIET:
+            self._giving_way = self.inbox.quiet_for() < _QUIET_SECONDS
+            if not self._giving_way or time.monotonic() - began > _LONGEST_WAIT_FOR_QUIET:
                 break
+
+    def _dispatch(self) -> float:
+        began = time.monotonic()
+        self._give_way()
         wanted = self._service.case_records.evidence.check_wanted
         if wanted.is_set() and began > self._notified + _NOTIFIED_SECONDS:
             wanted.clear()
@@ -186,9 +197,19 @@ class Jobs:
         lately = time.monotonic() - _SLOW_SECONDS if queue.slow else 0
         brisk = sum(self.engine.running.get(one.workflow_id, 0) > lately for one in active)
         taken = {one.deduplication_id for one in active}
-        free = [(lane, priority) for lane, priority in lanes if lane not in taken]
-        for lane, priority in free[: max(0, queue.pace - enqueued - brisk)]:
+        free = [(lane, rank) for lane, rank in lanes if lane not in taken]
+        pace = queue.pace
+        if self._giving_way:
+            pace, free = 1, free if queue.name == _EVENTS else self._pressing(free)
+        for lane, rank in free[: max(0, pace - enqueued - brisk)]:
             with suppress(dbos_error.DBOSQueueDeduplicatedError):  # another machine was quicker
-                self.engine.enqueue(queue.name, lane, deduplication_id=lane, priority=priority)
+                self.engine.enqueue(queue.name, lane, deduplication_id=lane, priority=rank)
         if enqueued:
             DBOS.wake_queue(queue.name)
+
+    def _pressing(self, lanes: list[tuple[str, int]]) -> list[tuple[str, int]]:
+        """One review costs fifty acknowledgements. Of many that wait, only tomorrow's are worth that."""
+        if sum(rank < BACKLOG for _, rank in lanes) <= _FEW:
+            return lanes
+        tomorrow = priority(self._service.case_records.real_today() + timedelta(days=1))
+        return [(lane, rank) for lane, rank in lanes if rank <= tomorrow]
