@@ -22,10 +22,10 @@ from overread.service.evidence import RULES
 from overread.service.runtime import Service
 from overread.store.patients import read_patient
 from tests.support.hospital import CHEST_IN_LIPOV, act, outside, patient, report, service_in, study
-from tests.support.serving import InProcess
+from tests.support.serving import ServeProcess
 
 OPEN, COUNTED, ON_THE_BOARD = 10_000, 100_000, 10
-FACILITIES, DAYS, LOOKS = 40, 3 * 365, 20
+FACILITIES, DAYS, LOOKS = 40, 3 * 365, 100
 
 
 def measure(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
@@ -46,9 +46,8 @@ def measure(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
         "Patient by name": "/start?q=prijmeni4711",
         "Naming a check": "/start/check?patient=Patient/c4711",
     }
-    with InProcess(settings) as site:
-        site.server.jobs.rechecking.rules()  # as long as the checks at start-up take
-        site.server.jobs.rechecking.resources()
+    same = settings.model_dump(include={"facilities", "own_facility", "language", "viewer_url"})
+    with ServeProcess(settings.data, **same, poll=False) as site:
 
         def timed(path: str) -> float:
             started = time.perf_counter()

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _CASES_AT_ONCE, _IDS_A_SEARCH = 40, 40
 # However many cases are open, the store is asked for no more than this share of the time.
-_STORE_SHARE = 0.1
+_STORE_SHARE = 0.04
 # Few servers search it. The review on the day before the exam reads it again.
 _UNSEARCHED = ("Binary",)
 
@@ -51,16 +51,22 @@ class Rechecking:
 
     def resources(self) -> None:
         """A poll shows no deletion, so ask the store for everything that the open cases have read."""
-        began = time.monotonic()
-        for rows in self._open_cases():
+        for rows in self._in_short_turns():
             known = self._evidence.of([row.id for row in rows])
             names = {name for read in known.values() for name in read} - {RULES}
             now = self._versions(names | {row.reference for row in rows if row.reference})
             for row in rows:
                 self._compare(row, known[row.id], now)
-            # In short turns, so that no page waits long for the interpreter.
-            self._stopping.wait((time.monotonic() - began) * (1 / _STORE_SHARE - 1))
-            began = time.monotonic()
+
+    def _in_short_turns(self) -> Iterator[list[CaseRow]]:
+        """With a rest before each but the first, so that no page waits long for the interpreter."""
+        worked, began = 0.0, time.monotonic()
+        for rows in self._open_cases():
+            began += (rest := worked * (1 / _STORE_SHARE - 1))
+            if self._stopping.wait(rest):
+                return
+            yield rows
+            worked, began = time.monotonic() - began, time.monotonic()
 
     def _compare(self, row: CaseRow, read: dict[str, str | None], now: dict[str, str | None]) -> None:
         if RULES not in read and row.progress.stage == "done" and not row.progress.due:
