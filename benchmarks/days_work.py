@@ -13,7 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from benchmarks.reviews import open_case
-from benchmarks.service import p95
+from benchmarks.service import START_UP_SECONDS, p95
 from overread.db import tables
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
@@ -48,6 +48,7 @@ def measure(folder: Path) -> Iterator[tuple[str, str, str, bool]]:
     }
     same = settings.model_dump(include={"facilities", "own_facility", "language", "viewer_url"})
     with ServeProcess(settings.data, **same, poll=False) as site:
+        time.sleep(START_UP_SECONDS)
 
         def timed(path: str) -> float:
             started = time.perf_counter()

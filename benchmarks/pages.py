@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.reviews import ORDER, open_case
-from benchmarks.service import p95
+from benchmarks.service import START_UP_SECONDS, p95
 from overread.store.patients import read_patient
 from tests.support.hospital import CHEST_IN_LIPOV, patient, report, service_in, study
 from tests.support.serving import ServeProcess
@@ -34,6 +34,7 @@ def measure(folder: Path) -> dict[str, float]:
     # With other settings, the service would first review every case again.
     same = settings.model_dump(include={"facilities", "own_facility", "language"})
     with ServeProcess(settings.data, **same, poll=False) as site:
+        time.sleep(START_UP_SECONDS)
         client = site.http("collector")
 
         def timed(path: str) -> float:

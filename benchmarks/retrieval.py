@@ -1,7 +1,7 @@
 """Fetching a study of 2,000 instances from one Orthanc into another, against a direct C-MOVE."""
 
 import multiprocessing
-import resource
+import re
 import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -60,6 +60,11 @@ def _fetch(entries: Any, study: str) -> tuple[float, float]:
 
     archives = Archives(ArchiveSettings(archives=entries))
     patient = Patient(reference="Patient/1", identifiers=(Identifier(system=SYSTEM, value="1"),))
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before, started = _peak_mb(), time.perf_counter()
     retrieve(archives, *archives.all, patient, study, lambda _done, _total: None)
-    return time.perf_counter() - started, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return time.perf_counter() - started, _peak_mb() - before
+
+
+def _peak_mb() -> float:
+    """Not from ``getrusage``, which counts the parent's peak too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024

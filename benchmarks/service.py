@@ -15,6 +15,8 @@ from tests.support.model_server import ModelServer, Say
 from tests.support.serving import AT_REST, ServeProcess, eventually
 
 PATIENTS, PACED, MESSAGES, PAUSE_SECONDS = 200, 100, 1000, 0.05
+START_UP_SECONDS = 10
+"""In which a service with 10,000 open cases loads its lexicons and checks the rules that they rest on."""
 MODEL_SECONDS, CAP, SLOW_CASES = 2.0, 8, 160
 
 

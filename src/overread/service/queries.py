@@ -5,14 +5,14 @@ Whatever takes a ``Caller`` keeps to that caller's patients. Whatever takes a ``
 """
 
 import time
-from collections.abc import Iterator, Sequence
-from datetime import date
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
 
 from overread.domain.chart import Chart, Identifier, Patient, Report, Trigger
 from overread.domain.errors import NotFound
 from overread.domain.priors import ORDER_TEXT, Mention, Passage, ReportProblem
 from overread.domain.trace import Hit, Trace
-from overread.ledger.audit import LOOK
+from overread.ledger.audit import LOOK, audit_event
 from overread.ledger.basic import Entry
 from overread.ledger.chain import Chain
 from overread.ledger.fold import fold
@@ -93,6 +93,14 @@ class Queries:
         case = self.inspect(who, case_id)
         self.note_look(who, case)
         return case
+
+    def read_cases(self, who: Caller, ids: Iterable[str]) -> list[Case]:
+        """``read_case`` for each, with one write for all the events."""
+        cases, service = [self.inspect(who, one) for one in ids], self._service
+        now = datetime.now(service.settings.timezone)
+        if looks := [audit_event(LOOK, who.author, now, case.id, case.row.patient) for case in cases]:
+            audit_trail.record(service, looks)()
+        return cases
 
     def inspect(self, who: Caller, case_id: str) -> Case:
         """A case for code to check. If any of it is then shown, call ``note_look``."""

@@ -200,7 +200,9 @@ class Worklist:
 
     def counts(self, where: Filter) -> dict[str, int]:
         """How many cases are in each state."""
-        query = sa.select(_cases.c.state, sa.func.count()).where(*_conditions(where)).group_by(_cases.c.state)
+        # Words are in no index. An expression makes SQLite read the table in order, not state by state.
+        state = _cases.c.state.concat(sa.literal_column("''")) if where.text else _cases.c.state
+        query = sa.select(state, sa.func.count()).where(*_conditions(where)).group_by(state)
         return {row[0]: row[1] for row in self._database.rows(query)}
 
     def revision(self) -> str:

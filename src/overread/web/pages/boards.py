@@ -41,7 +41,7 @@ def summary(
     meeting = find_meeting(queries, who, board_id)
     if board_id in {row.id for row in meeting.booked}:
         return RedirectResponse(f"/boards/{meeting.id}", 303)
-    cases = [queries.read_case(who, row.id) for row in meeting.rows]
+    cases = queries.read_cases(who, [row.id for row in meeting.rows])
     return render(
         request,
         "board",
