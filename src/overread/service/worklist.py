@@ -323,7 +323,9 @@ def _conditions(where: Filter) -> Iterator[sa.ColumnElement[bool]]:
         if value := getattr(where, name):
             yield _cases.c[name] == _indexable(value)
     if where.board_day is not None:
-        yield _cases.c.board.startswith(f"{where.board_day} ", autoescape=True)
+        # By way of the index of boards, which LIKE alone would not use.
+        of_the_day = _cases.c.board > "", _cases.c.board.startswith(f"{where.board_day} ", autoescape=True)
+        yield _cases.c.id.in_(sa.select(_cases.c.id).where(*of_the_day).correlate(None))
     if where.order:
         yield _cases.c.order_number == _indexable(where.order)
     if where.accession:
