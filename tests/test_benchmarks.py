@@ -8,10 +8,13 @@ import pytest
 
 import benchmarks
 from overread.domain.errors import BadInput
+from tests.support import needs
 
 
 @pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(benchmarks.__path__)])
 def test_a_benchmark_can_be_imported_and_says_what_it_measures(name):
+    if name == "guideline_search":
+        needs.module("onnx")
     assert importlib.import_module(f"benchmarks.{name}").__doc__
 
 
