@@ -65,6 +65,10 @@ NEVER_CLEARED = {
         (rozhovor("Doporučuji kolonoskopii.|To nechci."), "S kolonoskopií souhlasí."),
         (talk("I would suggest a statin.|I'd rather not."), "Agrees to a statin."),
     ],
+    "the patient's own given to a relative": [
+        (talk("Any illnesses?|I have diabetes."), "Mother has diabetes."),
+        (rozhovor("S čím se léčíte?|Mám cukrovku."), "Matka má cukrovku."),
+    ],
     "a negative question": [
         (talk("You don't smoke?|I do, actually."), "Does not smoke."),
         (talk("No nausea?|Yes."), "No nausea."),

@@ -204,7 +204,7 @@ def _is_misleading(best: Comparison) -> bool:
         return fact.term.past and not claim.term.past
     if best.differs == "person" and claim.term.relative and fact.mention.text.brief:
         # "She has diabetes" and "does it run in the family?" leave open whose it is, and the judge reads all.
-        own = any(term.among("oneself") for term in fact.item.own)
+        own = any(term.among("oneself") or term.among("first_person") for term in fact.item.own)
         return own or fact.term.relative not in ("", "family")
     if best.differs == "tense" and claim.term.stance == "no" and fact.term.answer:
         return not (claim.is_history or any(term.among("formerly") for term in claim.near))
