@@ -33,10 +33,8 @@ class Rechecking:
     def rules(self) -> None:
         """The set-up or the code has changed, or an exam is tomorrow."""
         self._service.setup.follow()
-        priors, documents = (
-            self._service.priors,
-            Filter(kinds=["document"], open_on=self._records.open_since()),
-        )
+        priors = self._service.priors
+        documents = Filter(kinds=["document"], open_on=self._records.open_since())
         for_priors = priors.rules()
         for_documents = self._service.documents.rules() if self._records.worklist.counts(documents) else ""
         if (now := (self._records.today(), for_priors, for_documents)) == self._checked:
