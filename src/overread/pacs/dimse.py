@@ -43,9 +43,11 @@ class DimseConnection:
     def find(self, level: Level, keys: Attributes) -> Answer:
         matches: list[Attributes] = []
         status = Dataset()
-        for status, found in self._service(FIND).send_c_find(_identifier(level, keys), FIND):
+        responses: Any = self._service(FIND).send_c_find(_identifier(level, keys), FIND)
+        for status, found in responses:
             if status.get("Status") in _PENDING:
                 if found is None or len(matches) == _MAX_MATCHES:
+                    responses.close()  # at an undecodable match it holds a lock that aborting needs
                     self._abort()
                     raise ArchiveRefused("its answer cannot be decoded, or has no end")
                 matches.append(attributes(found, keys))
@@ -145,7 +147,11 @@ class DimseConnection:
                 max_pdu=_PDU_BYTES,
                 ext_neg=[*negotiated, *_identity(archive)],
                 tls_args=(_tls(archive), archive.host or "") if archive.tls else None,
-                evt_handlers=[*handlers, (evt.EVT_CONN_OPEN, _send_at_once)],
+                evt_handlers=[
+                    *handlers,
+                    (evt.EVT_CONN_OPEN, _send_at_once),
+                    (evt.EVT_CONN_OPEN, _keep_answers),
+                ],
             )
         except OSError:
             raise Unavailable(f"the name {archive.host} cannot be resolved") from None
@@ -181,6 +187,18 @@ def _send_at_once(event: evt.Event) -> None:
     """A message is written in two parts, and Nagle's algorithm would hold the second for 40 ms."""
     if (transport := event.assoc.dul.socket) and transport.socket:
         transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def _keep_answers(event: evt.Event) -> None:
+    """Give the archive's messages only to the caller that waits for them.
+
+    The association's own thread polls the same queue and drops any response that it finds there. pynetdicom
+    pauses it for a request, but too late on a busy machine, and a C-FIND then succeeds with a study missing
+    (pydicom/pynetdicom#875). It has nothing to serve here: a C-GET's instances come to the caller too.
+    """
+    dimse: Any = event.assoc.dimse
+    take = dimse.get_msg
+    dimse.get_msg = lambda block=False: take(block) if block else (None, None)
 
 
 def _identifier(level: Level, keys: Attributes) -> Dataset:

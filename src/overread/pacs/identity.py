@@ -42,6 +42,8 @@ def can_be_asked(patient_id: str) -> bool:
 
 def whose(found: Attributes, patient: Patient, archive: Archive) -> Literal["ours", "another", "doubtful"]:
     issuer, born = found["IssuerOfPatientID"], dicom_date(found["PatientBirthDate"])
+    if not found["PatientID"]:  # it matched the query, and does not say that it is somebody else's
+        return "doubtful"
     if found["PatientID"] not in spellings(patient, archive) or (
         archive.issuer and issuer not in ("", archive.issuer)
     ):
