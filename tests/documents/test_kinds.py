@@ -69,6 +69,10 @@ NEVER_CLEARED = {
         (talk("Any illnesses?|I have diabetes."), "Mother has diabetes."),
         (rozhovor("S čím se léčíte?|Mám cukrovku."), "Matka má cukrovku."),
     ],
+    "a denial by its subject": [
+        (talk("|Nobody in my family has diabetes."), "Family history of diabetes."),
+        (talk("Does anyone in the family have asthma?|Nobody."), "Family history of asthma."),
+    ],
     "a negative question": [
         (talk("You don't smoke?|I do, actually."), "Does not smoke."),
         (talk("No nausea?|Yes."), "No nausea."),
@@ -175,6 +179,19 @@ def test_it_does_not_clear_even_if_a_judge_passes_every_claim(source, note):
 def test_the_whole_claim_is_verified(source, note):
     standing = CHECKS.review(case("clinical-note", source, note)).standing
     assert (standing.state, standing.backed_by_checks) == ("cleared", True)
+
+
+@pytest.mark.parametrize(
+    ("source", "note"),
+    [
+        (talk("|I have C O P D."), "Has COPD."),
+        (talk("Any allergies?|Oh goodness, none that I'm aware of."), "No known allergies."),
+        (talk("Has anyone in the family had gout?|No, nobody."), "No family history of gout."),
+        (talk("|My appendix taken out in nineteen ninety."), "Appendectomy in 1990."),
+    ],
+)
+def test_a_turn_of_speech_does_not_keep_a_judge_from_passing_it(source, note):
+    assert WITH_JUDGE.review(case("clinical-note", source, note)).standing.state == "cleared"
 
 
 OMITTED = [

@@ -18,6 +18,8 @@ quick = settings(max_examples=150, derandomize=True, deadline=None)
         ("en", "two fifty, one oh five, one twenty five", ["250", "105", "125"]),
         ("en", "twelve point five; two and a half", ["12.5", "2.5"]),
         ("en", "at this point one pill", ["1"]),
+        ("en", "in nineteen ninety eight, since twenty oh five", ["1998", "2005"]),
+        ("en", "in twenty thirty minutes, twenty twenty vision", ["20", "30", "20", "20"]),
         ("en", "two and three", ["2", "3"]),
         ("en", "B12, A1c and a PET set", []),
         ("cs", "2,5 a 1 000", ["2.5", "1000"]),

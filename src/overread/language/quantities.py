@@ -12,6 +12,8 @@ from overread.language.folding import fold
 
 MAX_DIGITS = 18
 """A longer run of digits is an identifier, not an amount."""
+YEARS = range(1900, 2030)
+"""Later ones sound like a range: "in twenty thirty minutes"."""
 _MAX_WORDS = 12
 _FRACTION_SIGNS = {"½": Decimal("0.5"), "¼": Decimal("0.25"), "¾": Decimal("0.75")}
 _TOKEN = re.compile(r"(?:(?<![\w.,])\.)?[0-9]++(?:[.,][0-9]++)*+|[½¼¾]|[^\W\d_½¼¾]\w*+|\S")
@@ -293,10 +295,11 @@ class _Reader:
         return self.language == "en" and self._is(at, "and")
 
     def _clipped(self, first: int, at: int) -> tuple[int, int]:
-        """English drops the word "hundred": "two fifty", "one oh five"."""
-        if self.language == "en" and 1 <= first <= 9 and "\n" not in self._gap(at):
+        """English drops the word "hundred": "two fifty", "one oh five", "in nineteen ninety"."""
+        century = first in (19, 20) and at > 1 and self._is(at - 2, "before_year")
+        if self.language == "en" and (century or 1 <= first <= 9) and "\n" not in self._gap(at):
             zero = self._is(at, "zero_digit")
             rest, after = self._small(at + zero)
-            if rest and (rest < 10) == zero:
+            if rest and (rest < 10) == zero and (not century or first * 100 + rest in YEARS):
                 return first * 100 + rest, after
         return first, at

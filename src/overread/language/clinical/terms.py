@@ -19,6 +19,7 @@ from overread.language.clinical.lexicon import (
 )
 from overread.language.clinical.transcripts import Turn
 from overread.language.folding import fold
+from overread.language.shorthand import SPELT_LETTERS
 from overread.language.stems import stem
 
 Stance = Literal["yes", "no", "open"]
@@ -212,9 +213,7 @@ class Cutter:
 
     def _read(self, start: int, end: int) -> None:
         part = self._folded[start:end]
-        tokens = [
-            (spell(found[0]), start + found.start(), start + found.end()) for found in WORD.finditer(part)
-        ]
+        tokens = self._tokens(start, end)
         words = [token[0] for token in tokens]
         stems = [stem(word, self.language) for word in words]
         amounts = {
@@ -250,6 +249,17 @@ class Cutter:
                 self._punctuate(word, first, words[at - 1] if at else "")
             at, position = after, last
         self._cross(position, end)
+
+    def _tokens(self, start: int, end: int) -> list[tuple[str, int, int]]:
+        letters = () if self._written else SPELT_LETTERS.finditer(self.text, start, end)
+        ends = {found.start(): found.end() for found in letters}
+        tokens: list[tuple[str, int, int]] = []
+        for found in WORD.finditer(self._folded[start:end]):
+            first, last = start + found.start(), start + found.end()
+            if not tokens or first >= tokens[-1][2]:
+                last = ends.get(first, last)
+                tokens.append((spell(self._folded[first:last].replace(" ", "")), first, last))
+        return tokens
 
     def _cross(self, start: int, end: int) -> None:
         """A line's end closes the sentence, unless the line was wrapped in the middle of one."""
