@@ -76,6 +76,33 @@ def test_a_report_alone_or_a_part_of_a_study_is_not_in_pacs(protocol, pacs, part
     assert [each.available for each in chart.studies] == [False, False]
 
 
+@both
+def test_series_of_our_own_do_not_make_up_for_a_partners(protocol, pacs, partner, patient, number):
+    study = list(instances(number, 2, series=2))
+    uid = partner.add(study)
+    pacs.add([study[0], *instances(number, 1, StudyInstanceUID=uid, Modality="PR")])
+    chart = ask(patient, pacs.entry(protocol), partner.entry(protocol, facility="LHOTA"))
+    assert [each.available for each in chart.studies] == [False]
+
+
+def test_a_scanned_form_is_no_ct_and_a_scanned_film_is_an_x_ray(pacs, patient, number):
+    for description in ("Žádanka CT hrudníku", "RTG plic"):
+        pacs.add(instances(number, 1, Modality="OT", StudyDescription=description))
+    chart = ask(patient, pacs.entry("dimse"))
+    assert [each.description for each in chart.studies if each.available] == ["RTG plic"]
+
+
+@both
+def test_a_study_that_names_no_issuer_is_known_by_the_birth_date(protocol, partner, patient, number):
+    entry = partner.entry(protocol, facility="LHOTA")
+    uid = partner.add(instances(number, 1, IssuerOfPatientID=""))
+    chart = ask(patient, entry)
+    assert ([each.uid for each in chart.studies], gaps(chart)) == ([uid], [])
+    partner.add(instances(number, 1, IssuerOfPatientID="", PatientBirthDate=""))
+    chart = ask(patient, entry)
+    assert ([each.uid for each in chart.studies], gaps(chart)) == ([uid], ["archive-conflict"])
+
+
 def test_an_archive_that_gives_no_counts_is_asked_for_its_series(pacs, dcmtk, patient, number):
     study = list(instances(number, 3, series=2))
     dcmtk.add(study)

@@ -1,7 +1,7 @@
 """Asking every archive about a patient."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from overread.settings.archives import Archive, ArchiveSettings
 
 # An archive that kept one review waiting is not asked for a while, or it would hold up the whole queue.
 _SLOW_SECONDS, _REST_SECONDS = 2, 15
-_COUNT = "NumberOfStudyRelatedInstances"
 
 
 class Holdings(NamedTuple):
@@ -23,6 +22,8 @@ class Holdings(NamedTuple):
     archive: Archive
     studies: Sequence[Attributes] = ()
     gaps: Sequence[Gap] = ()
+    series: Mapping[str, Mapping[str, int]] = {}
+    """Of each study that both we and a partner have, the number of instances in each series."""
 
     @property
     def away(self) -> Gap | None:
@@ -78,19 +79,13 @@ class Archives:
         return Holdings(archive, sorted(studies, key=lambda study: tuple(study.values())), gaps)
 
     def _counted(self, holdings: Holdings, shared: set[str]) -> Holdings:
-        """Only counts show whether our copy of a study is whole, and not every archive gives them."""
-
-        def counted(study: Attributes) -> Attributes:
-            if study[_COUNT] or study["StudyInstanceUID"] not in shared or holdings.archive.csv:
-                return study
-            with self.connected(holdings.archive) as connection:
-                return {
-                    **study,
-                    _COUNT: str(sum(count_series(connection, study["StudyInstanceUID"]).values())),
-                }
-
+        """A study's total does not show whether our copy is whole: we may have added series of our own."""
+        uids = shared & {study["StudyInstanceUID"] for study in holdings.studies}
+        if holdings.archive.csv or not uids:
+            return holdings
         try:
-            return holdings._replace(studies=list(map(counted, holdings.studies)))
+            with self.connected(holdings.archive) as connection:
+                return holdings._replace(series={uid: count_series(connection, uid) for uid in sorted(uids)})
         except (Unavailable, ArchiveRefused) as error:
             return holdings._replace(gaps=[*holdings.gaps, _gap(holdings.archive, error)])
 

@@ -1,24 +1,28 @@
 """What the archives hold, joined with the studies of the store. One Study Instance UID is one exam."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from overread.domain.chart import Chart, Study
 from overread.domain.values import digest
 from overread.extract.composing import compose
 from overread.language.dropped_letters import restored
-from overread.language.exams import read_exam, same_anatomy
+from overread.language.exams import like_modalities, read_exam, same_anatomy
 from overread.pacs.archives import Holdings
 from overread.pacs.identity import dicom_date
 from overread.pacs.port import Attributes
 from overread.settings.archives import Archive
 from overread.store.exams import NOT_IMAGES, modality_of
 
+_SCANNED = NOT_IMAGES | {"OT", "SC"}
+_MOST_PAGES = 10
+
 
 class _Copy(NamedTuple):
     archive: Archive
     said: Attributes
+    series: Mapping[str, int] | None
 
     @property
     def modalities(self) -> list[str]:
@@ -27,18 +31,28 @@ class _Copy(NamedTuple):
     @property
     def instances(self) -> int | None:
         count = self.said["NumberOfStudyRelatedInstances"]
-        return int(count) if count.isdecimal() else None
+        return int(count) if count.isdecimal() else (sum(self.series.values()) if self.series else None)
 
     @property
     def has_images(self) -> bool:
-        return self.instances != 0 and not (self.modalities and set(self.modalities) <= NOT_IMAGES)
+        kinds = set(self.modalities)
+        pages = kinds and kinds <= _SCANNED and (self.instances or 0) <= _MOST_PAGES
+        # A film can be scanned, but a few such pictures of a CT are its request form or its report.
+        paper = pages and read_exam(self.said["StudyDescription"]).modality in like_modalities("CT")
+        return not (self.instances == 0 or paper or (kinds and kinds <= NOT_IMAGES))
+
+    def has_all_of(self, other: "_Copy") -> bool:
+        if self.series and other.series:
+            return all(self.series.get(uid, 0) >= count for uid, count in other.series.items())
+        return self.instances is None or self.instances >= (other.instances or 0)
 
 
 def with_holdings(chart: Chart, holdings: Sequence[Holdings]) -> Chart:
     copies: defaultdict[str, list[_Copy]] = defaultdict(list)
     for each in holdings:
         for said in each.studies:
-            copies[said["StudyInstanceUID"] or digest(dict(said))[:24]].append(_Copy(each.archive, said))
+            uid = said["StudyInstanceUID"] or digest(dict(said))[:24]
+            copies[uid].append(_Copy(each.archive, said, each.series.get(uid)))
     archived = {uid: _study(uid, found) for uid, found in sorted(copies.items())}
     own = [each for each in holdings if each.archive.own]
     # An export is older than the store, and a list with a gap shows nothing by what it lacks.
@@ -61,7 +75,7 @@ def _study(uid: str, copies: Sequence[_Copy]) -> Study:
         key=lambda copy: (copy.has_images, copy.instances or 0),
         default=None,
     )
-    needed = (theirs.instances or 0) if theirs and theirs.has_images else 0
+    whole = [copy for copy in ours if not (theirs and theirs.has_images) or copy.has_all_of(theirs)]
 
     def said(keyword: str) -> str:
         return compose(next(filter(None, (copy.said[keyword] for copy in (*ours, *copies))), ""))
@@ -72,9 +86,7 @@ def _study(uid: str, copies: Sequence[_Copy]) -> Study:
         description=restored(said("StudyDescription")),
         modality=modality_of(code for copy in copies for code in copy.modalities),
         date=dicom_date(said("StudyDate")),
-        available=any(
-            each.has_images and (each.instances is None or each.instances >= needed) for each in ours
-        ),
+        available=any(copy.has_images for copy in whole),
         # A partner's accession number may by chance be that of our order.
         accession=None if theirs else said("AccessionNumber") or None,
         archived=True,

@@ -70,7 +70,7 @@ class DimseConnection:
         if code == _UNKNOWN_DESTINATION or (code >> 12 == 0xC and not sent):
             raise (ArchiveRefused if code == _UNKNOWN_DESTINATION else Unavailable)(
                 f"it could not send to {destination} (status 0x{code:04X}); the partner must register that "
-                "AE title with our PACS's address, and our PACS must accept the partner"
+                "AE title with our PACS's address, and our PACS must accept the partner and such images"
             )
         self._check(status, "C-MOVE", passing=True)
 

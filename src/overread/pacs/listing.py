@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from typing import Literal, NamedTuple
 
 from overread.domain.chart import Patient
@@ -53,17 +54,20 @@ def list_studies(connection: Connection, archive: Archive, patient: Patient) -> 
 
 
 def _studies_of(connection: Connection, archive: Archive, patient_id: str) -> tuple[list[Attributes], bool]:
-    keys = dict.fromkeys(_STUDY_KEYS, "") | {
-        "PatientID": patient_id,
-        "IssuerOfPatientID": archive.issuer or "",
-    }
+    """Imported and old studies often name no issuer, and a query that names one does not match them."""
 
-    def ask(days: str) -> Answer:
-        answer = connection.find("STUDY", keys | {"StudyDate": days})
+    def ask(issuer: str, days: str) -> Answer:
+        keys = {"PatientID": patient_id, "IssuerOfPatientID": issuer, "StudyDate": days}
+        answer = connection.find("STUDY", dict.fromkeys(_STUDY_KEYS, "") | keys)
         at_limit = archive.result_limit and len(answer.matches) >= archive.result_limit
         return answer._replace(cut=True) if at_limit else answer
 
-    return _by_date(ask)
+    studies, whole = _by_date(partial(ask, archive.issuer or ""))
+    if not archive.issuer or archive.csv:
+        return studies, whole
+    others, all_others = _by_date(partial(ask, ""))
+    known = {each["StudyInstanceUID"] for each in studies}
+    return studies + [each for each in others if each["StudyInstanceUID"] not in known], whole and all_others
 
 
 def _by_date(ask: Callable[[str], Answer]) -> tuple[list[Attributes], bool]:
