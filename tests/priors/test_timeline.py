@@ -69,6 +69,12 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("CT plic 7. čvn 2025 v Lipově bez progrese.", ("CT", "2025-06-07")),
         ("Chest CT on 11/18 at Elm Valley Hospital showed two new nodules.", ("CT", "2025-11-18")),
         ("CT plic 7. lis 2025 v Lipově bez progrese.", ("CT", "2025-11-07")),
+        ("CT plic provedeno 27/11 v Lipově.", ("CT", "2025-11-27")),
+        ("Exam: CT CHEST W/O\nPerformed: 11/20/2025\nSite: Elm Valley Imaging", ("CT", "2025-11-20")),
+        (
+            "Fell on 11/18. Taken to Elm Valley Hospital. The chest CT next day was clear.",
+            ("CT", "2025-11-19"),
+        ),
         ("Dcera přinesla popis CT plic z 3.12.2025 z Lipova.", ("CT", "2025-12-03")),
     ],
 )
@@ -124,6 +130,33 @@ def test_another_place_or_a_date_that_fits_none_is_not_the_exam_that_we_hold(rev
     shown = [sentence for (sentence,) in asked_for(result, "source_sentence")]
     assert shown + [passage["sentence"] for passage in result["unexplained"]] == [text]
     assert result["state"] != "cleared"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "In obs at Elm Valley Hospital 11/18-11/20. Got fluids. They scanned her chest with dye.",
+        "18.11. přijat v Lipově pro dušnost. Kyslík, diuretika. Na CT hrudníku výpotek vpravo.",
+        "Nemocnice Lipov\nPřichází pro bolest.\nStatim CT hrudníku: bez embolie, nový uzel 9 mm.",
+        "Kašel od 3.11.2025. Nechtěl čekat a o dva dny později zaplatil CT plic.",
+    ],
+)
+def test_an_undated_exam_of_another_stay_is_not_taken_for_ours(review, text):
+    result = review(text, HELD)
+    shown = [each["sentence"] for each in result["unexplained"]] + [*asked_for(result, "source_sentence")]
+    assert result["state"] != "cleared" and text.split(". ")[-1].split("\n")[-1] in str(shown)
+
+
+def test_dates_in_a_list_lend_each_other_no_year(review):
+    assert asked_for(review("Chest CTs 7/9, 8/6 and 11/10 at Elm Valley Hospital were all clear.")) == [
+        ("CT", "2025-11-10"),
+        ("CT", "2025-08-06"),
+        ("CT", "2025-07-09"),
+    ]
+
+
+def test_a_guided_procedure_that_we_hold_troubles_nobody(review):
+    assert review(HELD, study("s2", "Drenáž pod CT kontrolou", "2025-09-01"), cancer())["state"] == "cleared"
 
 
 def test_a_disc_of_images_is_no_x_ray(review):

@@ -141,7 +141,12 @@ def date_phrases(folded: str, language: Language) -> list[DatePhrase]:
         if one.day and not one.month:  # "3. a 10.5."
             phrases[at] = replace(following, span=one.span, day=one.day)
         elif (
-            joined and one.lacks_year and one.month and following.month and following.year and not one.season
+            joined
+            and one.lacks_year
+            and one.month
+            and following.month
+            and following.year
+            and not (one.season or (one.doubtful and following.doubtful))
         ):
             year = following.year - (one.month > following.month)
             phrases[at] = replace(one, year=year, vague=False)
@@ -277,6 +282,7 @@ class _Grammar:
             rf"{roman}(?:\s?/\s?|\.\s?|-){year}{end}",
             rf"{roman}/(?P<year>\d\d){end}",
             rf"(?P<day>1[3-9]|[23]\d)/{month}(?P<doubtful>){end}" if self.language == "en" else "(?!)",
+            rf"(?P<day>1[3-9]|[23]\d)/(?P<month>0[1-9]|1[0-2])(?P<doubtful>){end}",
             rf"{month}/(?P<year>\d\d)(?P<doubtful>){end}",
             rf"{month}/(?P<day>\d)(?P<doubtful>){end}" if self.language == "en" else "(?!)",
             rf"{year}[-/](?P<month>0[1-9]|1[0-2]){end}",

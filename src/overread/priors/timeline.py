@@ -218,8 +218,12 @@ def _is_of_modality(record: ExamRecord, exam: Exam) -> bool:
     guessed = learned and not record.vague
     if ours and theirs and not guessed:
         return ours == theirs or (_same_day(record, exam) and (ours, theirs) == ("CT", "PT"))
-    # A "scan" is no ultrasound or plain film, unless the day says so.
-    return ours == theirs or _same_day(record, exam) or {ours, theirs} <= {None, "NM", *like_modalities("CT")}
+    # A "scan" is no ultrasound or plain film, unless the day says so and its writer does not list both.
+    listed = record.report and any(
+        other.report is record.report and other.source.text != record.source.text for other in exam.records
+    )
+    by_day = _same_day(record, exam) and not listed
+    return ours == theirs or by_day or {ours, theirs} <= {None, "NM", *like_modalities("CT")}
 
 
 def _likelihood(record: ExamRecord, exam: Exam) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from overread.domain.priors import Candidate, Mention, Passage
 from overread.domain.values import digest
-from overread.language.exams import like_modalities
+from overread.language.exams import like_modalities, read_exam
 from overread.language.mentions.fate import POSSIBLY
 from overread.language.mentions.passages import around
 from overread.language.vocabulary import words_of
@@ -100,7 +100,12 @@ def _is_before(candidate: Candidate, question: Question) -> bool:
 def _telling(exam: Exam) -> list[ExamRecord]:
     """Of the doubts that may be one exam: the one that dates it, and any other that plainly names one."""
     records = (*exam.records, *exam.references)
-    best = max(records, key=lambda one: (not one.vague and _chance(one) >= POSSIBLY, _chance(one)))
+
+    def worth(one: ExamRecord) -> tuple[bool, bool, int, float]:
+        dated = not one.vague and _chance(one) >= POSSIBLY
+        return dated, dated and bool(read_exam(one.description).modality), dated * one.precision, _chance(one)
+
+    best = max(records, key=worth)
     return [
         best,
         *(

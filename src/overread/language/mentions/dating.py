@@ -60,9 +60,9 @@ def _distance_ahead(sentence: Sentence, anchor: Anchor | None, at: int, *, first
     if any(token.phrase for token in gap):
         listed = first and all(token.phrase or token.has("quiet", *CUES, *JOINTS) for token in gap)
         return sentence.distance(anchor, at) if listed else TOO_FAR
-    closes = sentence.tokens[at + 1].has("conjunctions", "breaks") and not sentence.tokens[at + 1].has(
-        "during"
-    )
+    following, opens = sentence.tokens[at + 1], any(token.has("comma") for token in sentence.before(at))
+    also = opens and sentence.tokens[at].phrase is None  # ", druhý den i CT"
+    closes = following.has("conjunctions", "breaks") and not (following.has("during") or also)
     if closes or (not first and _has_own_date(sentence, anchor, at)):
         return TOO_FAR  # the date closes the clause before
     return sentence.distance(anchor, at)

@@ -1,6 +1,11 @@
 """The date and the place of a mention, from its own sentence, the one before it and its heading."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from overread.domain.chart import Report
 from overread.domain.dates import PartialDate, Window
@@ -10,10 +15,11 @@ from overread.language.exams import read_exam
 from overread.language.mentions.passages import Passage
 from overread.language.mentions.sentence import Anchor, Sentence
 from overread.language.mentions.status import lies_ahead
-from overread.language.mentions.timing import in_year_of, nearby_window, window_of
+from overread.language.mentions.timing import in_year_of, nearby_window, past_dates, window_of
 from overread.language.mentions.tokens import Token
 
 _LOOK_BACK = 60
+_STAY, _DAYS_AFTER = timedelta(days=31), timedelta(days=2)
 
 
 @dataclass
@@ -27,12 +33,37 @@ class Section:
     """The rest of this line is the family's history."""
 
 
+class Occasion(NamedTuple):
+    window: Window | None
+    place: str | None
+
+
 @dataclass(frozen=True)
 class Facts:
     report: Report
     section: Section
     passage: Passage
-    previous: Passage
+    earlier: Sequence[Passage]
+    """The last few sentences, the nearest first."""
+
+    @property
+    def _paragraph(self) -> list[Passage]:
+        """The earlier sentences of this line."""
+        pairs = takewhile(lambda pair: pair[0].goes_on, pairwise([self.passage, *self.earlier]))
+        return [earlier for _, earlier in pairs]
+
+    @cached_property
+    def occasion(self) -> Occasion:
+        """What the paragraph has last said of when and where: it tells of a stay, and then of its exams."""
+        window = place = None
+        today = self.report.date
+        for passage in self._paragraph:
+            days = sorted(filter(None, (window_of(one, today) for one in past_dates(passage.tokens, today))))
+            if days and not window and days[-1][1] - days[0][0] <= _STAY:
+                window = days[0][0], days[-1][1] + _DAYS_AFTER
+            places = [token for token in passage.tokens if token.has("place")]
+            place = place or (passage.words(places[-1]) if places else None)
+        return Occasion(window, place)
 
     def mention(
         self,
@@ -49,6 +80,9 @@ class Facts:
         made = status == "done" or doubt is not None
         date, window = self._when(at, status, doubtful=doubt is not None)
         guess = None if date or window else nearby_window(sentence, anchor, today)
+        place = self._place(sentence, anchor, at)
+        if made and place and not (date or window or guess):
+            guess = self.occasion.window
         is_ahead = date and today and date.earliest > today.latest
         modality = anchor.token.modality or _compared_modality(sentence, anchor)
         unnamed = made and not read_exam(exam, modality=modality).regions
@@ -59,7 +93,7 @@ class Facts:
             modality=modality,
             date=date,
             status="planned" if status == "done" and is_ahead else status,
-            place=self._place(sentence, anchor, at),
+            place=place,
             window=window or guess,
             lacks_year=bool(phrase and (phrase.lacks_year or (phrase.vague and phrase.doubtful))),
             window_guessed=guess is not None,
@@ -74,7 +108,9 @@ class Facts:
         if token.phrase and not token.phrase.follows:
             return token.phrase.resolve(self.report.date, future=future)
         _, last = self._last(at, "date")
-        date = last.phrase.resolve(self.report.date, future=future) if last and last.phrase else None
+        # What it counts from has its own sentence, where "3/24" was read as a day.
+        window = window_of(last.phrase, self.report.date, future=future) if last and last.phrase else None
+        date = PartialDate.covering(window) if window else None
         if date and token.phrase and token.phrase.shift:
             return moved(date, *token.phrase.shift)
         if date and token.has("next_day", "day_before"):
@@ -107,7 +143,8 @@ class Facts:
             return self.passage.words(ours)
         at = sentence.place_of(anchor, date)
         if at is None:
-            return self.section.place
+            same_stay = date is not None and self.passage.tokens[date].has("same_day", "next_day")
+            return self.section.place or (self.occasion.place if same_stay else None)
         if self.passage.tokens[at].has("place"):
             return self.passage.words(self.passage.tokens[at])
         passage, token = self._last(at, "place")
@@ -118,9 +155,10 @@ class Facts:
         for token in reversed(self.passage.tokens[max(0, at - _LOOK_BACK) : at]):
             if token.has(tag):
                 return self.passage, token
-        return self.previous, next(
-            (token for token in reversed(self.previous.tokens) if token.has(tag)), None
-        )
+        for passage in self._paragraph or self.earlier[:1]:
+            if found := next((token for token in reversed(passage.tokens) if token.has(tag)), None):
+                return passage, found
+        return self.passage, None
 
 
 def _compared_modality(sentence: Sentence, anchor: Anchor) -> str | None:

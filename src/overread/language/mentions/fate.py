@@ -13,7 +13,18 @@ from overread.language.mentions.sentence import OUTCOME, Anchor, Sentence
 from overread.language.mentions.timing import Tense, tense_of
 
 _CERTAINLY, _SURELY, POSSIBLY, _HARDLY = 0.85, 0.6, 0.3, 0.1
-_OF_A_NAME = ("exam", "anatomy", "quiet", "technique", "conjunctions", "comma", "colon", "open", "close")
+_OF_A_NAME = (
+    "exam",
+    "study",
+    "anatomy",
+    "quiet",
+    "technique",
+    "conjunctions",
+    "comma",
+    "colon",
+    "open",
+    "close",
+)
 _STATUSES: dict[str, MentionStatus] = {"plan": "planned", "ask": "recommended", "no": "not-done"}
 
 
@@ -38,6 +49,7 @@ def fate_of(
     phrase = None if at is None else sentence.tokens[at].phrase
     if (
         named
+        and by_rules == "done"
         and at is not None
         and (phrase is None or phrase.follows or any(t.has("since") for t in sentence.before(at)))
     ):

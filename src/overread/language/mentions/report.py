@@ -1,6 +1,6 @@
 """The imaging exams that a report names, each with its sentence, date, status and place."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from overread.domain.chart import Report
 from overread.domain.dates import PartialDate
@@ -11,7 +11,14 @@ from overread.language.exams import read_exam
 from overread.language.mentions.context import says_ditto
 from overread.language.mentions.facts import Facts, Section
 from overread.language.mentions.fate import POSSIBLY, Fate, fate_of
-from overread.language.mentions.hints import LIKELY, dated_size, has_size, hints_beside, next_in_series
+from overread.language.mentions.hints import (
+    LIKELY,
+    dated_size,
+    has_size,
+    hints_beside,
+    next_in_series,
+    pooled,
+)
 from overread.language.mentions.learned import N_GRAMS, Reader, with_exam
 from overread.language.mentions.linking import link
 from overread.language.mentions.naming import exam_words, is_title, names_imaging
@@ -35,6 +42,7 @@ class _Reading:
     """What only the timeline can make sense of: the reader's guesses, and allusions that say something."""
     section: Section = field(default_factory=Section)
     last_two: tuple[str, str] = ("", "")
+    earlier: tuple[Passage, ...] = ()
     above: Mention | None = None
     """The exam that "dtto" would repeat."""
     exam_date: PartialDate | None = None
@@ -57,15 +65,19 @@ class _Reading:
             self.hints += next_in_series(self._facts(passage), self.above)
             self.above = None
         self.last_two = self.last_two[1], written
+        kept = (
+            passage if len(written) <= LONGEST_QUOTE else replace(passage, written=written[-LONGEST_QUOTE:])
+        )
+        self.earlier = (kept, *self.earlier[:2])
 
     def _facts(self, passage: Passage) -> Facts:
-        previous = Passage(self.last_two[1][-LONGEST_QUOTE:], self.language, self.reader)
-        return Facts(self.report, self.section, passage, previous)
+        return Facts(self.report, self.section, passage, self.earlier)
 
     def _read_exams(self, facts: Facts, dittos: list[Token]) -> None:
         sentence, scope, today = Sentence(facts.passage.tokens), self.section.status, self.report.date
         link(sentence)
         share(sentence)
+        sure, guessed = len(self.mentions), len(self.hints)
         if facts.passage.learned.by_the_site is not False:
             self.hints += dated_size(facts, sentence)
         for anchor in sentence.anchors:
@@ -81,6 +93,11 @@ class _Reading:
                 self._add(facts, sentence, anchor, Fate("done", POSSIBLY) if theirs else fate)
             elif status and named:
                 self._add(facts, sentence, anchor, Fate(status))
+        if len(self.mentions) == sure and (one := pooled(self.hints[guessed:], facts)):
+            if one[1]:
+                self.mentions.append(one[0].model_copy(update={"doubt": None}))
+            else:
+                self.hints.append(one[0])
 
     def finish(self) -> list[Mention]:
         """An imaging report's own exam gets its header's date or the report's, unless a study is linked."""
@@ -146,7 +163,9 @@ class _Reading:
                 self.hints += hints_beside(mention, facts, sentence, anchor)
             if mention.is_hint or (anchor.token.chance < 1 and mention.status != "done"):
                 self.hints += [mention] * mention.doubtful
-            elif mention.status == "done" and not (mention.date or mention.modality):
+            elif mention.status == "done" and not (
+                mention.date or mention.modality or (at is not None and mention.place)
+            ):
                 self.hints.append(mention.model_copy(update={"doubt": LIKELY}))
             else:
                 self._keep(mention, sentence, anchor, dated=at is not None)

@@ -1,5 +1,6 @@
 """When an exam was, as seen from the day of the report."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from overread.domain.dates import PartialDate, Window
 from overread.language.dates import DatePhrase
 from overread.language.mentions.sentence import Anchor, Sentence
+from overread.language.mentions.tokens import Token
 
 Tense = Literal["past", "ahead"]
 
@@ -34,6 +36,10 @@ def tense_of(phrase: DatePhrase | None, today: PartialDate | None) -> Tense | No
     return (
         "past" if (today.latest - last[1]).days <= (_PAST_DAYS if phrase.day else _PAST_MONTH_DAYS) else None
     )
+
+
+def past_dates(tokens: Iterable[Token], today: PartialDate | None) -> list[DatePhrase]:
+    return [token.phrase for token in tokens if token.phrase and tense_of(token.phrase, today) == "past"]
 
 
 def nearby_window(sentence: Sentence, anchor: Anchor, today: PartialDate | None) -> Window | None:
@@ -81,6 +87,10 @@ def in_year_of(
 def before_signing(signed: PartialDate | None) -> Window | None:
     """The days on which the exam may lie that a report of this date is about."""
     return _up_to(signed, _UNTIL_SIGNED)
+
+
+def this_stay(today: PartialDate | None) -> Window | None:
+    return _up_to(today, _NEARBY)
 
 
 def lately(today: PartialDate | None) -> Window | None:

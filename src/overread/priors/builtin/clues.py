@@ -115,12 +115,18 @@ def _query(prior: Prior, language: Language) -> str:
 
 
 def with_own_sentence(prior: Prior, wanted: ExamReading) -> Prior | None:
-    """A finding in the liver proves that the liver was on the exam, but not that nothing else was."""
+    """A finding in the liver proves that the liver was on the exam, but not that nothing else was.
+
+    A plain film or an ultrasound shows little more than the part that its sentence is about.
+    """
     for sentence in () if prior.reading.regions else prior.candidate.sentences:
         words = prose_words(sentence)
         if len(modalities_in(words)) <= 1:
             reading = replace(prior.reading, regions=named_regions(words))
-            if compare(wanted, reading).comparable:
+            narrow = (
+                reading.regions and reading.modality in ("DX", "US") and wanted.modality != reading.modality
+            )
+            if narrow or compare(wanted, reading).comparable:
                 return replace(prior, reading=reading, clue="clue_sentence")
     return None
 

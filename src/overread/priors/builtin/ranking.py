@@ -86,6 +86,9 @@ def _presumed(
 ) -> Entry | None:
     """The entry as it most likely is, for an exam that is named loosely."""
     candidate = prior.candidate
+    if candidate.availability == "available" and prior.reading.traits & {"procedure", "planning"}:
+        # It guided the treatment of this disease, and keeping what we hold costs nobody any work.
+        return replace(entry, sure=True) if wanted.diagnosed and not entry.sure else None
     if not (prior.reading.regions if candidate.study else candidate.sentences):
         return None
     guess = entry
