@@ -27,7 +27,8 @@ PARAMETERS = {
     "Binary": {},
     "Composition": CLINICAL | STATUS | {"date": "date date"},
     "Procedure": CLINICAL | STATUS | CODE | {"date": "date performedDateTime"},
-    **dict.fromkeys(("AllergyIntolerance", "MedicationRequest", "MedicationStatement"), CLINICAL),
+    "AllergyIntolerance": NAMED | {"patient": "patient patient"},
+    **dict.fromkeys(("MedicationRequest", "MedicationStatement"), CLINICAL),
     "Condition": CLINICAL | CODE | {"recorded-date": "date recordedDate"},
     "DiagnosticReport": CLINICAL | STATUS | CODE | BASED_ON | {"date": "date effectiveDateTime"},
     "DocumentReference": CLINICAL | STATUS | {
