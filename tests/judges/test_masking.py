@@ -70,6 +70,7 @@ def test_every_form_of_a_name_is_hidden(name, forms):
                 "3/12/1956",
             )
         ),
+        *((f"({date})", "([birth date])") for date in ("12MAR1956", "12-Mar-56", "1956-Mar-12", "12031956")),
         ("mrn 77812, MRN77812", "[id], [id]"),
         ("8051011234 J. Král", "[id] J. Král"),
         ("Nováková Městská nemocnice", "[name] Městská nemocnice"),
@@ -148,6 +149,15 @@ def test_a_name_that_is_also_a_word_or_a_place(name, stays, goes):
             )
         ),
         ("tel.: 224431111", "tel.: [contact]"),
+        ("Datum narození (DD.MM.RRRR): 03.04.1951", "Datum narození (DD.MM.RRRR): [birth date]"),
+        ("DOB (mm/dd/yy) 04/03/51, born 03APR1951", "DOB (mm/dd/yy) [birth date], born [birth date]"),
+        (
+            "Pac. Vrabčák bez potíží. Pacient Bor přichází.",
+            "Pac. [name] bez potíží. Pacient [name] přichází.",
+        ),
+        ("Kontakt na syna: Tran Duc Anh.", "Kontakt na syna: [name] [name] [name]."),
+        ("Wife: Zora Quill, +44 7700 900123", "Wife: [name] [name], [contact]"),
+        ("Příjmení | Bor\nNarozen | 3.4.1951", "Příjmení | [name]\nNarozen | [birth date]"),
     ],
 )
 def test_what_stands_only_in_prose_is_hidden_by_its_form(text, masked):
@@ -164,10 +174,28 @@ def test_what_stands_only_in_prose_is_hidden_by_its_form(text, masked):
         "Sono u MUDr. Jany Vlkové. Závěr: Nádorová infiltrace, léčen s Crohnovou chorobou.",
         "MRI at Henry Ford Hospital in Jan 2024, at St Mary's, at Johns Hopkins. Will Tylenol help?",
         "* 12. 3. 2024 CT\n* 2019 MR\nPenicilin 200 000 000 IU, 300 200 100 mm, 3 * 2000 mg.",
+        "Kontakt na pracoviště: Radiologie Lipov. Pacient Všeobecné fakultní nemocnice.",
+        "Name | Dose | Started\nMetformin Teva | 500 mg | 3. 4. 2019",
+        "Patient\tI take Metformin\nDoctor\tAnd?\nPatient\tTylenol",
     ],
 )
 def test_exam_dates_hospitals_doctors_and_drugs_are_not_taken_for_a_person(text):
     assert Mask(None).apply(text) == text
+
+
+@pytest.mark.parametrize("separator", [" | ", "\t", ";"])
+@pytest.mark.parametrize("header", ["Jméno,Datum narození,Datum CT,Kde", "Name,DOB (d/m/y),Exam date,Site"])
+def test_a_table_is_masked_by_its_headings_also_in_a_row_cut_from_it(separator, header):
+    header, row, masked = (
+        line.replace(",", separator)
+        for line in (
+            header,
+            "Kvído Bor,3.4.1951,5.6.1998,Poliklinika Lipov",
+            "[name] [name],[birth date],5.6.1998,Poliklinika Lipov",
+        )
+    )
+    assert Mask(None).apply(f"{header}\n---\n{row}") == f"{header}\n---\n{masked}"
+    assert Mask(None, prose=[f"{header}\n{row}"]).apply(row) == masked
 
 
 def test_a_model_is_sent_none_of_it(tmp_path):

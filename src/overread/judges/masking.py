@@ -16,11 +16,14 @@ from overread.assets import terminology
 from overread.domain.chart import Patient
 from overread.domain.dates import PartialDate
 from overread.domain.values import Span
+from overread.judges.labelled_cells import FORMAT_HINT, labelled_cells
 from overread.judges.names import Names, one_of
-from overread.judges.prose_names import names_in
+from overread.judges.prose_names import names_in, names_of
 from overread.language.folding import fold
 
 NAME, ID, BIRTH_DATE, CONTACT = "[name]", "[id]", "[birth date]", "[contact]"
+
+_COLUMNS = {"births": BIRTH_DATE, "birth_numbers": ID, "phones": CONTACT, "addresses": CONTACT}
 
 _INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
 _GAP = r"[\s/()_\u2010-\u2015-]{0,4}"
@@ -58,10 +61,11 @@ def _labelled() -> list[tuple[str, re.Pattern[str]]]:
     day = r"\d\d?(?:st|nd|rd|th)?"
     date = (
         rf"(?:\d\d?[./-] ?\d\d?[./-] ?(?:\d\d){{1,2}}|\d{{4}}-\d\d-\d\d|\d{{8}}"
-        rf"|(?:{day}[. -]{{1,2}}(?:of )?)?(?:{months})[., -]{{1,2}}(?:{day},? )?\d{{4}}"
+        rf"|(?:{day}[. /-]{{0,2}}(?:of )?)?(?:{months})[., /-]{{0,2}}(?:{day},? )?\d{{4}}"
+        rf"|\d\d?[ /-]?(?:{months})[ /-]?\d\d"
         r"|(?:\d\d?/)?(?:19|20)\d\d)"
     )
-    gap = r"[\s.:=\"]{0,6}"
+    gap = rf"(?:\.? ?{FORMAT_HINT})?[\s.:=\"]{{0,6}}"
     patterns = [
         (
             BIRTH_DATE,
@@ -114,7 +118,10 @@ class Mask:
         """
         patient = patient or Patient(reference="")
         self._names = {_visible(name)[0] for name in (patient.name, *patient.name_parts)}
-        self._names.update(name for text in prose for name in names_in(_visible(text)[0]))
+        tabled: list[str] = []
+        for text, _ in map(_visible, prose):
+            self._names.update(_names_in(text))
+            tabled += [text[slice(*span)] for label, span in labelled_cells(text) if label == "births"]
         ids = [reference.rpartition("/")[2] for reference in patient.references]
         identifiers = [
             *(identifier.value for identifier in patient.identifiers),
@@ -122,10 +129,10 @@ class Mask:
             *(id for id in ids if any(map(str.isdigit, id))),
             *filter(None, also),
         ]
-        spellings = {
+        spellings: dict[str, Iterable[str | None]] = {
             ID: map(_identifier, identifiers),
             CONTACT: map(_contact, patient.contacts),
-            BIRTH_DATE: _birth_date(patient.birth_date),
+            BIRTH_DATE: (*_birth_date(patient.birth_date), *map(_whole_date, tabled)),
         }
         self._patterns = [(ID, _BIRTH_NUMBER), (ID, _SOCIAL_SECURITY), (CONTACT, _EMAIL), (CONTACT, _PHONE)]
         for placeholder, patterns in spellings.items():
@@ -149,12 +156,13 @@ class Mask:
     def _hidden(self, text: str) -> list[tuple[int, int, str]]:
         visible, offsets = _visible(text)
         folded = fold(visible)
-        names = list(Names(self._names.union(names_in(visible))).find(visible, folded))
+        names = list(Names(self._names.union(_names_in(visible))).find(visible, folded))
         found = [(*span, NAME) for span in names]
         births = filter(None, (_BORN_LONG_AGO.match(folded, end) for _, end in names))
         found += [(*match.span("value"), BIRTH_DATE) for match in births]
         for placeholder, pattern in _labelled():
             found += [(*match.span("value"), placeholder) for match in pattern.finditer(folded)]
+        found += [(*span, _COLUMNS[label]) for label, span in labelled_cells(visible) if label in _COLUMNS]
         found += [(*match.span(), ID) for match in _REFERENCE.finditer(visible)]
         for placeholder, pattern in self._patterns:
             found += [(*match.span(), placeholder) for match in pattern.finditer(folded)]
@@ -185,6 +193,17 @@ def _visible(text: str) -> tuple[str, Sequence[int]]:
         return text, range(len(text) + 1)
     offsets = [at for at, char in enumerate(text) if not _INVISIBLE.match(char)]
     return _INVISIBLE.sub("", text), [*offsets, len(text)]
+
+
+def _names_in(text: str) -> Iterator[str]:
+    yield from names_in(text)
+    for label, (start, end) in labelled_cells(text):
+        yield from names_of(text[start:end]) if label == "name_columns" else ()
+
+
+def _whole_date(value: str) -> str | None:
+    """A year alone may be an exam's too."""
+    return rf"(?<!\d){re.escape(_plain(value))}(?!\d)" if len(re.findall(r"\w+", value)) == 3 else None
 
 
 def _plain(value: str) -> str:
@@ -228,10 +247,11 @@ def _birth_date(born: PartialDate | None) -> Iterator[str]:
     short = f"{date.year % 100:02}"
     for spelling in (
         f"{day}{gap}(?:{month}|{words}){gap}{date.year}",
-        f"(?:{words}){gap}{day}{gap}{date.year}",
+        f"{day}[/-]?(?:{words})[/-]?(?:{date.year}|{short})",
+        f"(?:{words}){gap}?{day}{gap}?{date.year}",
         rf"{day}[./]\s?{month}[./]\s?{short}",
         f"{month}[/-]{day}[/-](?:{date.year}|{short})",
-        f"{date.year}[./-]{month}[./-]{day}",
-        f"{date.year}{date:%m%d}",
+        f"{date.year}(?:[./-]{month}[./-]|[./-]?(?:{words})[./-]?){day}",
+        f"(?:{date.year}{date:%m%d}|{date:%d%m}{date.year}|{date:%m%d}{date.year})",
     ):
         yield rf"(?<!\d){spelling}(?!\d)"

@@ -53,6 +53,7 @@ def declensions(name: str) -> set[str]:
 @dataclass(frozen=True)
 class Lexicon:
     titles: frozenset[str]
+    particles: frozenset[str]
     given: frozenset[str]
     everyday: frozenset[str]
     towns: frozenset[str]
@@ -74,6 +75,7 @@ def lexicon() -> Lexicon:
 
     return Lexicon(
         titles=frozenset(map(fold, lists["titles"])),
+        particles=frozenset(lists["particles"]),
         given=declined("czech_given") | frozenset(map(fold, lists["english_given"])),
         everyday=declined("everyday"),
         towns=declined("towns"),
