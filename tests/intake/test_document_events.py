@@ -48,6 +48,47 @@ def test_a_corrected_result_reviews_its_summary_again(feed):
     assert states(feed, sodium(124, "corrected")) == {"note": "flagged"}
 
 
+@pytest.mark.parametrize("status", ["entered-in-error", "cancelled"])
+def test_a_withdrawn_report_takes_its_results_along(feed, status):
+    sodium = observation("Sodium", 140, "mmol/L", 135, 145, id="o1", subject=OF_P1)
+    panel = {"resourceType": "DiagnosticReport", "id": "r1", "status": "final", "subject": OF_P1}
+    panel["result"] = [{"reference": "Observation/o1"}]
+    summary = note("Your sodium is 140 mmol/L. This is in the normal range.", related="DiagnosticReport/r1")
+    assert states(feed, sodium, panel, summary) == {"note": "cleared"}
+    assert states(feed, panel | {"status": status}) == {"note": "escalated"}
+    assert "DiagnosticReport/r1 is no longer in force" in feed.row().standing.reason.en
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"status": "superseded"},
+        {"status": "entered-in-error"},
+        {"docStatus": "entered-in-error"},
+        {"meta": AI},
+    ],
+)
+def test_without_its_transcript_a_note_is_neither_cleared_nor_proven_wrong(feed, change):
+    gout = {"resourceType": "Condition", "id": "c1", "code": {"text": "Gout"}, "subject": OF_P1}
+    assert states(feed, gout, report("visit", VISIT), note(SOUND))["note"] == "cleared"
+    assert states(feed, report("visit", VISIT) | change)["note"] == "escalated"
+
+
+@pytest.mark.parametrize("source", [[], [patient()], [report("visit", VISIT, docStatus="entered-in-error")]])
+def test_an_empty_source_proves_no_dose_wrong(source):
+    assert reviewer().review(case("clinical-note", bundle(*source), SOUND)).standing.state == "escalated"
+
+
+@pytest.mark.parametrize("first", [True, False], ids=["before the note", "after it"])
+def test_an_addendum_to_the_transcript_keeps_the_note_from_clearing(feed, first):
+    link = {"code": "appends", "target": {"reference": "DocumentReference/visit"}}
+    addendum = report("later", "Doctor: On second thoughts, leave it.", relatesTo=[link])
+    states(feed, report("visit", VISIT), addendum if first else note(SOUND))
+    assert states(feed, note(SOUND) if first else addendum) == {"note": "escalated"}
+    assert "addendum" in feed.row().standing.reason.en
+    assert states(feed, addendum | {"status": "entered-in-error"}) == {"note": "cleared"}
+
+
 def test_an_earlier_ai_note_bears_out_nothing(feed):
     second = note(WRONG, "second", "DocumentReference/note")
     assert states(feed, report("visit", VISIT), note(WRONG), second)["second"] != "cleared"

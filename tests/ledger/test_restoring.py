@@ -6,7 +6,9 @@ import pytest
 
 from overread.ledger.verification import verify_ledger
 from overread.server.doctor import examine
+from tests.support.hl7 import a40, message, msh, orm, oru, pid, segment
 from tests.support.hospital import (
+    CHEST_IN_LIPOV,
     TODAY,
     act,
     missing_ct,
@@ -19,6 +21,7 @@ from tests.support.hospital import (
     settings_in,
     study,
 )
+from tests.support.intake import Feed, quiet
 from tests.support.iris_standin import IrisStandIn
 from tests.support.serving import InProcess, eventually
 
@@ -69,6 +72,96 @@ def test_a_server_restored_under_a_running_service_is_noticed_behind_newer_recor
             cleared(service, f"later{number}")
         service.backup_recovery.keep_level()
         assert service.worklist.get(case.id).state == "flagged"
+
+
+def letter(text, number="D1", patient="p1"):
+    return message(msh("MDM^T02"), pid(patient), segment("TXA", f2="DS", f12=number), f"OBX|1|TX|||{text}")
+
+
+def acknowledge(feed):
+    for row in feed.rows():
+        for item in [item for item in row.standing.open if not item.blocks]:
+            case = feed.service.case_records.load(row.id)
+            feed.service.actions.settle(act(case, "Looked it up."), item.kind, item.subject, "acknowledged")
+
+
+def set_back(folder, name, before, since):
+    """Put the file back as it was after the messages ``before``; without any, lose it."""
+    file = folder / "data" / name
+    with service_in(folder) as service:
+        service.store.load(quiet("p1"))
+        Feed(service).send(*before)
+    shutil.copy(file, folder / "backup")
+    with service_in(folder) as service:
+        feed = Feed(service)
+        feed.send(*since)
+        assert feed.row().state == "flagged"
+    shutil.copy(folder / "backup", file) if before else file.unlink()
+
+
+def test_a_case_that_lost_its_newest_review_is_reviewed_afresh(tmp_path):
+    set_back(tmp_path, "store.sqlite", [orm()], [letter(CHEST_IN_LIPOV)])
+    with service_in(tmp_path) as service:
+        feed = Feed(service)
+        feed.recheck()
+        acknowledge(feed)
+        assert feed.row().state == "flagged"
+
+
+@pytest.mark.parametrize(
+    ("before", "since"),
+    [
+        ([], [orm(), letter(CHEST_IN_LIPOV)]),
+        ([orm()], [letter(CHEST_IN_LIPOV)]),
+        ([orm(), letter("Beze změny.")], [letter(CHEST_IN_LIPOV)]),
+        ([orm(), letter(CHEST_IN_LIPOV, patient="twin")], [a40("p1", "twin")]),
+    ],
+    ids=["no database", "a letter", "a correction", "a merge"],
+)
+def test_lost_messages_need_a_person_until_they_are_back(tmp_path, caplog, before, since):
+    set_back(tmp_path, "overread.sqlite", before, since)
+    with service_in(tmp_path) as service:
+        feed = Feed(service)
+        feed.recheck()
+        assert "the database has lost HL7 messages. 1 open cases" in caplog.text
+        feed.send(letter("Kontrola.", "D2"), orm("O2"))
+        assert feed.states() == [("O1", "escalated"), ("O2", "escalated")]
+        feed.send(*since)
+        assert {(item.kind, item.blocks) for row in feed.rows() for item in row.standing.open} == {
+            ("missing", True)
+        }
+
+
+def test_doctor_tells_of_lost_messages_until_a_person_acknowledges_them(tmp_path):
+    set_back(tmp_path, "overread.sqlite", [], [orm(), letter(CHEST_IN_LIPOV), oru()])
+    assert faults(tmp_path) == ["1 open cases rest on HL7 messages that the database has lost."]
+    with service_in(tmp_path) as service:
+        feed = Feed(service)
+        feed.recheck()
+        assert (len(feed.row().standing.open), service.backup_recovery.cases_lacking_messages()) == (1, 1)
+        acknowledge(feed)
+        assert (feed.row().state, service.backup_recovery.cases_lacking_messages()) == ("cleared", 0)
+
+
+def test_a_summary_does_not_clear_on_a_result_whose_correction_was_lost(tmp_path):
+    def sodium(value, status):
+        obr = segment("OBR", f3="L1", f4="CH^Chemistry", f7="20260110", f24="CH", f25=status)
+        return message(msh("ORU^R01"), pid(), obr, f"OBX|1|NM|NA^Sodium||{value}|mmol/L|135-145||||{status}")
+
+    text, source = (
+        "Your sodium is 140 mmol/L. This is normal.",
+        {"related": [{"identifier": {"value": "L1"}}]},
+    )
+    summary = report("summary", text, context=source)
+    with service_in(tmp_path) as service:
+        service.store.load([patient(), summary])
+        Feed(service).send(sodium(140, "F"))
+        assert service.review(service.documents.open(summary).id).case.row.state == "cleared"
+    set_back(tmp_path, "overread.sqlite", [letter("Kontrola.")], [sodium(124, "C")])
+    with service_in(tmp_path) as service:
+        feed = Feed(service)
+        feed.recheck()
+        assert (feed.row().state, service.backup_recovery.cases_lacking_messages()) == ("escalated", 1)
 
 
 @pytest.fixture

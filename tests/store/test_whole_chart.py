@@ -169,6 +169,14 @@ def test_a_linked_record_that_was_not_read_is_a_gap(chart, kind, other, gap):
     assert [(each.kind, each.subject) for each in found.gaps] == [("linked-record", other)] * gap
 
 
+@pytest.mark.parametrize("kind", ["seealso", "refer"])
+def test_so_is_one_that_holds_the_link_itself(chart, kind):
+    found = chart(
+        {"resourceType": "Patient", "id": "p2", "link": [{"type": kind, "other": to("Patient/p1")}]}
+    )
+    assert [(each.kind, each.subject) for each in found.gaps] == [("linked-record", "Patient/p2")]
+
+
 def test_a_type_that_the_store_withholds_is_a_gap(chart, store, monkeypatch):
     search = store.search
 

@@ -2,18 +2,22 @@
 
 import json
 import random
+import threading
+from base64 import b64encode
 from datetime import timedelta
 
 import pytest
 
 from overread import review_priors
 from overread.intake.notifications import notify
+from overread.jobs import rechecking
 from overread.service.worklist import Filter
 from tests.support.hl7 import orm, oru
 from tests.support.hospital import (
     CHEST_IN_LIPOV,
     TODAY,
     bundle,
+    open_case,
     order,
     patient,
     report,
@@ -66,6 +70,71 @@ def test_a_chart_that_came_by_hl7_is_not_taken_for_deleted(service):
     before = feed.row()
     feed.recheck()
     assert (before.state, feed.row()) == ("flagged", before)
+
+
+def binary(id, text):
+    data = b64encode(text.encode()).decode()
+    return {"resourceType": "Binary", "id": id, "contentType": "text/plain; charset=utf-8", "data": data}
+
+
+def kept_in(url, id, **more):
+    return report(id, "", **more) | {"content": [{"attachment": {"url": url}}]}
+
+
+@pytest.mark.parametrize(
+    ("changed", "state"), [("said", "flagged"), ("noted", "flagged"), (None, "escalated")]
+)
+def test_a_document_follows_its_binary_and_its_transcripts(iris, tmp_path, changed, state):
+    dose, marker = "Take amoxicillin 500 mg twice a day.", {"security": [{"code": "AIAST"}]}
+    related = {"related": [{"reference": "DocumentReference/visit"}]}
+    note = kept_in("Binary/noted", "note", meta=marker, context=related)
+    iris.put(patient(), binary("said", dose), binary("noted", dose), kept_in("Binary/said", "visit"), note)
+    with service_in(tmp_path, **iris.settings) as service:
+        feed = Feed(service)
+        assert service.review(service.documents.open(note).id).case.row.state == "cleared"
+        iris.put(binary(changed, dose.replace("500", "250"))) if changed else iris.remove("Binary/said")
+        feed.recheck()
+        assert feed.row().state == state
+
+
+@pytest.fixture
+def feed_with_binaries(service):
+    feed = Feed(service)
+    feed.load(binary("b1", "Bez obtíží."), binary("b2", "Beze změny."))
+    reports = kept_in("Binary/b1/_history/1", "d1"), kept_in("Binary/b2", "d2")
+    assert open_case(service, order(), patient(), *reports).row.state == "cleared"
+    return feed
+
+
+def test_a_notice_of_a_binary_reviews_the_case_that_read_it(feed_with_binaries):
+    feed = feed_with_binaries
+    feed.load(binary("b2", CHEST_IN_LIPOV))
+    notify(feed.inbox, b"", "test", "Binary/b2")
+    feed.work()
+    assert feed.row().state == "flagged"
+
+
+def test_binaries_take_turns_and_an_older_version_is_not_reviewed_for_ever(feed_with_binaries, monkeypatch):
+    feed = feed_with_binaries
+    monkeypatch.setattr(rechecking, "_BINARIES_A_ROUND", 1)
+    monkeypatch.setattr(rechecking, "_STORE_SHARE", 1)
+    checks = rechecking.Rechecking(feed.inbox, threading.Event())
+    feed.load(binary("b2", CHEST_IN_LIPOV))
+    asked, seen = feed.row().progress.asked, []
+    for _ in range(7):
+        checks.resources()
+        feed.work()
+        feed.load(binary("b1", "Kontrola."))
+        seen.append((feed.row().state, feed.row().progress.asked - asked))
+    assert seen == [("cleared", 0), ("flagged", 1), ("flagged", 1), *[("flagged", 2)] * 4]
+
+
+def test_a_binary_that_comes_after_its_report_is_read(service):
+    feed = Feed(service)
+    assert open_case(service, order(), patient(), kept_in("Binary/b1", "d1")).row.state == "escalated"
+    feed.load(binary("b1", CHEST_IN_LIPOV))
+    feed.recheck()
+    assert feed.row().state == "flagged"
 
 
 @pytest.mark.parametrize("seed", [1, 2])

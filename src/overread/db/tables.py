@@ -74,6 +74,14 @@ evidence = sa.Table(
     sa.Column("reference", sa.String, primary_key=True, index=True),
     sa.Column("version", sa.String),
 )
+# What a review read from the feed's chart, and a restored or new database lacks.
+feed_losses = sa.Table(
+    "feed_losses",
+    metadata,
+    sa.Column("patient", sa.String, primary_key=True),
+    sa.Column("reference", sa.String, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+)
 # Reports that HL7 has told of, and that the store does not have.
 announced_reports = sa.Table(
     "announced_reports",

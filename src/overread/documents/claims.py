@@ -90,7 +90,9 @@ class Reading:
     @property
     def closed(self) -> bool:
         """The source is FHIR resources alone, so what it lacks no prose could have supplied."""
-        return self.source.is_fhir and not self.source.passages and not self.source.unreadable
+        source = self.source
+        says_something = len(source.resources) > len(source.of_type("Patient"))
+        return says_something and not (source.passages or source.unreadable or source.partial)
 
     @cached_property
     def evidence(self) -> EvidenceIndex:

@@ -167,7 +167,9 @@ class DocumentReviewer:
         """Without any earlier AI-written note, which would bear out its own inventions."""
         source = read_source(case.source)
         kept = [one for one in source.resources if not is_ai_note(one, self._settings.ai_markers)]
-        return source if len(kept) == len(source.resources) else read_source(kept)
+        if len(kept) < len(source.resources):
+            return replace(read_source(kept), partial=True)
+        return replace(source, partial=True) if case.gaps else source
 
     def _run_check(self, opened: _Opened, name: str) -> CheckReport:
         binding, flags = opened.pack.bindings[name], opened.pack.flags_of(name)
@@ -206,7 +208,7 @@ class DocumentReviewer:
         scores = dict.fromkeys(pack.scores, 0)
         for report in reports.values():
             scores |= report.scores
-        gaps = [*failures, *unread(opened.exhibit.source, blank=opened.blank)]
+        gaps = [*failures, *unread(opened.exhibit.source, opened.case.gaps, blank=opened.blank)]
         return DocumentReview(
             id=opened.case.id,
             pack=pack.name,

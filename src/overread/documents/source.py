@@ -53,6 +53,8 @@ class Source:
     unreadable: tuple[str, ...] = ()
     """The references of attachments that could not be read. Absence from the source then proves nothing."""
     is_fhir: bool = False
+    partial: bool = False
+    """A report was left out, as withdrawn, lost or AI-written. Absence proves nothing then either."""
 
     def of_type(self, *types: str) -> list[dict[str, Any]]:
         return [resource for resource in self.resources if resource.get("resourceType") in types]
@@ -144,9 +146,10 @@ def read_source(value: Any) -> Source:
 
 
 def _read_fhir(record: Any) -> Source:
+    given = _resources(record)
     resources = [
         resource
-        for resource in _resources(record)
+        for resource in given
         if not is_withdrawn(resource)
         and "entered-in-error" not in fields.codes(resource, "verificationStatus")
     ]
@@ -164,7 +167,8 @@ def _read_fhir(record: Any) -> Source:
         if notes:
             title = next(iter(fields.words(resource, "code")), "")
             passages.append(Passage("\n\n".join(notes), fields.reference_to(resource), title))
-    return Source(tuple(passages), record, tuple(resources), tuple(unreadable), is_fhir=True)
+    partial = any(is_withdrawn(one) for one in given if one["resourceType"] in _REPORTS)
+    return Source(tuple(passages), record, tuple(resources), tuple(unreadable), is_fhir=True, partial=partial)
 
 
 def _resources(record: Any) -> list[Resource]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from overread.documents.pack import Pack
 from overread.documents.source import Source
+from overread.domain.chart import Gap
 from overread.domain.documents import Finding, ReviewedClaim, Vote
 from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import Trace
@@ -82,10 +83,12 @@ def unheard(heard: Sequence[tuple[Vote, Trace]], local: Sequence[Trace]) -> Iter
             yield item("unsettled", vote.role, "tool-away", role=vote.role, tool=tool)
 
 
-def unread(source: Source, *, blank: bool) -> Iterator[OpenItem]:
+def unread(source: Source, gaps: Sequence[Gap], *, blank: bool) -> Iterator[OpenItem]:
     if blank:
         yield item("unexamined", "document", "empty-document")
-    if source.empty and not source.unreadable:
+    for gap in gaps:
+        yield item("unexamined", gap.subject, f"gap-{gap.kind}", reference=gap.subject)
+    if source.empty and not (source.unreadable or gaps):
         yield item("unexamined", "source", "empty-source")
     if source.mixes_patients:
         yield item("unexamined", "source", "several-patients")

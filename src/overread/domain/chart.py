@@ -160,6 +160,8 @@ class Chart(Value):
     gaps: tuple[Gap, ...] = ()
     versions: tuple[str, ...] = ()
     """Each resource that was read, as ``Type/id/_history/version``, for the ``Provenance``."""
+    absent: tuple[str, ...] = ()
+    """Each ``Binary`` that a report names, and that the store may yet get."""
 
 
 class Facility(Value):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from overread.domain.chart import Patient
+from overread.domain.chart import Gap, Patient
 from overread.domain.standing import Standing
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.domain.values import Language, Span, Value, Wording
@@ -26,6 +26,8 @@ class DocumentCase(Value):
     """Detected from the document unless given."""
     patient: Patient | None = None
     """Whose identifiers to keep out of prompts, besides those of any ``Patient`` in the source."""
+    gaps: tuple[Gap, ...] = ()
+    """What is wrong with the source; ``gap-<kind>`` in ``terminology/phrases/documents.toml`` says it."""
 
 
 class Excerpt(Value):

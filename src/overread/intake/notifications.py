@@ -42,7 +42,7 @@ def notify(inbox: Inbox, body: bytes, sender: str, about: str | None = None) -> 
     if not notices:
         inbox.poll_wanted.set()
         return 0
-    kinds = (*CHART_TYPES, *TRIGGER_TYPES)
+    kinds = (*CHART_TYPES, *TRIGGER_TYPES, "Binary")
     events = [
         ResourceEvent(reference=reference, payload=payload if kind in TRIGGER_TYPES else None)
         for reference, payload in notices.items()

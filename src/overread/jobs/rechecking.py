@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import date
 
-from overread.domain.errors import StoreRefused
+from overread.domain.errors import LimitExceeded, StoreRefused
 from overread.jobs.event_rows import Origin
 from overread.jobs.events import ResourceEvent
 from overread.jobs.inbox import Inbox
-from overread.service.evidence import RULES, versions_of
+from overread.service.evidence import RULES, Versions, versions_of
 from overread.service.worklist import CaseRow, Filter
 from overread.store import fields
 
@@ -20,8 +20,8 @@ logger = logging.getLogger(__name__)
 _CASES_AT_ONCE, _IDS_A_SEARCH = 40, 40
 # However many cases are open, the store is asked for no more than this share of the time.
 _STORE_SHARE = 0.04
-# Few servers search it. The review on the day before the exam reads it again.
-_UNSEARCHED = ("Binary",)
+# Few servers search it, and it can be large. So each round reads the next few, one by one.
+_BINARY, _BINARIES_A_ROUND, _BINARY_SECONDS = "Binary", 500, 2.0
 
 
 class Rechecking:
@@ -29,6 +29,9 @@ class Rechecking:
         self._inbox, self._service, self._stopping = inbox, inbox.service, stopping
         self._records, self._evidence = inbox.service.case_records, inbox.service.case_records.evidence
         self._checked: tuple[date, str, str] | None = None
+        self._last_binary, self._binaries_due = "", 0.0
+        self._differing: dict[tuple[str, str], str | None] = {}
+        """By case and ``Binary``, a version that has had its review. A report may name an older one."""
 
     def rules(self) -> None:
         """The set-up or the code has changed, or an exam is tomorrow."""
@@ -55,6 +58,36 @@ class Rechecking:
             now = self._versions(names | {row.reference for row in rows if row.reference})
             for row in rows:
                 self._compare(row, known[row.id], now)
+        self._binaries()
+
+    def _binaries(self) -> None:
+        if (began := time.monotonic()) < self._binaries_due:
+            return
+        some = self._evidence.of_type(_BINARY, after=self._last_binary, limit=_BINARIES_A_ROUND)
+        try:
+            for reference, read in some.items():
+                self._last_binary = reference
+                self._compare_binary(reference, read)
+                if self._stopping.is_set() or time.monotonic() - began > _BINARY_SECONDS:
+                    return
+            if len(some) < _BINARIES_A_ROUND:
+                self._last_binary = ""
+        finally:
+            self._binaries_due = began + (time.monotonic() - began) / _STORE_SHARE
+
+    def _compare_binary(self, reference: str, read: Versions) -> None:
+        rows = [row for row in map(self._records.worklist.find, read) if row and self._records.is_open(row)]
+        try:
+            binary = self._service.store.read(reference) if rows else None
+        except (StoreRefused, LimitExceeded):
+            binary = None  # a review can no longer read it either
+        now = fields.string(binary, "meta.versionId") if binary else None
+        for row in rows:
+            if now != self._differing.pop((row.id, reference), read[row.id]):
+                logger.info("case %s rests on %s, which has changed or gone", row.id, reference)
+                self._records.request_review(row.id)
+            if now != read[row.id]:
+                self._differing[row.id, reference] = now
 
     def _in_short_turns(self) -> Iterator[list[CaseRow]]:
         """With a rest before each but the first, so that no page waits long for the interpreter."""
@@ -89,7 +122,7 @@ class Rechecking:
         for kind, _, name in (reference.partition("/") for reference in sorted(references)):
             ids[kind].append(name)
         now: dict[str, str | None] = {}
-        for kind in ids.keys() - _UNSEARCHED:
+        for kind in ids.keys() - {_BINARY}:
             for start in range(0, len(ids[kind]), _IDS_A_SEARCH):
                 some = ids[kind][start : start + _IDS_A_SEARCH]
                 try:

@@ -119,6 +119,7 @@ def _data(settings: Settings) -> Iterator[Check]:
         yield from _keys(service)
         yield from _backlog(service)
         yield _ledger(service)
+        yield from _feed_losses(service)
 
 
 def _keys(service: Service) -> Iterator[Check]:
@@ -145,6 +146,16 @@ def _ledger(service: Service) -> Check:
             "records. Failing that, a Collector must go through those cases.",
         )
     return Check(True, "The records of every open case verify.")
+
+
+def _feed_losses(service: Service) -> Iterator[Check]:
+    if lacking := service.backup_recovery.cases_lacking_messages():
+        yield Check(
+            False,
+            f"{lacking:,} open cases rest on HL7 messages that the database has lost.",
+            "Have the messages sent again, or load them with `overread load`. Failing that, a Collector must "
+            "go through those cases.",
+        )
 
 
 def _backlog(service: Service) -> Iterator[Check]:

@@ -1,7 +1,8 @@
 """Noticing that our database and the FHIR store disagree, as they do once either is restored from a backup.
 
 With an older database, an order whose case only the store remembers would get a second one. With an older
-store, a case would stay cleared on a decision that is gone.
+store, a case would stay cleared on a decision that is gone. An older database also lacks part of the feed's
+chart: see ``feed_losses``.
 """
 
 import logging
@@ -14,6 +15,8 @@ import sqlalchemy as sa
 from overread.db.database import Database
 from overread.db.tables import level_with_store as _level
 from overread.service.case_records import CaseRecords
+from overread.service.evidence import RULES
+from overread.service.feed_losses import tells_of_loss
 from overread.service.worklist import CaseRow, Filter
 
 logger = logging.getLogger(__name__)
@@ -42,6 +45,8 @@ class BackupRecovery:
                 logger.error(
                     "%d cases need a person: their records do not verify. Were the keys lost?", damaged
                 )
+            if lacking := self.cases_lacking_messages():
+                logger.error("the database has lost HL7 messages. %d open cases need a person", lacking)
             self._look_for_losses(at)
             self._note()
             self._level = True
@@ -57,6 +62,20 @@ class BackupRecovery:
         records = self._records
         rows = list(records.worklist.all(Filter(open_on=records.open_since())))
         return sum(is_damaged(records.load(row.id).row) for row in rows if row.head)
+
+    def cases_lacking_messages(self) -> int:
+        """How many open cases rest on lost HL7 messages, with no person's word on that."""
+        records, losses = self._records, self._records.feed_losses
+        patients = losses.patients()
+        rows = records.worklist.all(Filter(open_on=records.open_since())) if patients else ()
+        return sum(
+            self._is_unreviewed(row) or any(map(tells_of_loss, row.standing.open if row.standing else ()))
+            for row in rows
+            if row.patient in patients and row.state != "cancelled" and losses.gaps([row.patient])
+        )
+
+    def _is_unreviewed(self, row: CaseRow) -> bool:
+        return bool(row.progress.due) or RULES not in self._records.evidence.of([row.id])[row.id]
 
     def _look_for_losses(self, at: float | None) -> None:
         lost = self._records.ledger.lost_heads(at)

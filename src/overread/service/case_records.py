@@ -26,7 +26,8 @@ from overread.ledger.steps import steps_of
 from overread.priors.state import ActivePrior, name_prior
 from overread.service.case_figures import note_figures
 from overread.service.due_tasks import DueTasks
-from overread.service.evidence import Evidence
+from overread.service.evidence import RULES, Evidence
+from overread.service.feed_losses import FeedLosses
 from overread.service.open_requests import OpenRequests
 from overread.service.progress import Progress
 from overread.service.worklist import CaseRow, Filter, MissingPrior, Worklist
@@ -95,6 +96,7 @@ class CaseRecords:
         self.worklist = Worklist(database)
         self.due_tasks = DueTasks(database)
         self.evidence = Evidence(database)
+        self.feed_losses = FeedLosses(database, ledger.store)
         self.open_requests = OpenRequests(database)
         self.on_queued: Callable[[], None] = lambda: None
         """Called when a review becomes due. The row is the durable request; this saves a wait."""
@@ -145,6 +147,8 @@ class CaseRecords:
                 # Where another writer has moved the row meanwhile, theirs is the newer.
                 if current.head == row.head:
                     row = _folded(current, active, chain)
+                    if chain.damage and self.is_open(row):
+                        row = queued(row)  # the lost record may be the newest review
                     self.worklist.save(connection, row)
                     self._derive(connection, chain, active)
         return Case(row, chain, active)
@@ -276,6 +280,9 @@ class CaseRecords:
         told = self._row_from_records(chain, active)
         if told is None:
             return self._adopt_unverified(chain, active)
+        if chain.head != chain.recorded:
+            self.feed_losses.note(chain)
+            self.evidence.amend(case, {}, forget=[RULES])  # it is of an older review, so a new one is due
         with self._database.write() as connection:
             self.worklist.add(connection, told)
             row = self.worklist.lock(connection, case)
@@ -320,6 +327,7 @@ class CaseRecords:
         told = self._row_from_records(claimed, replace(fold(claimed), cancelled=False))
         if told is None:
             return False
+        self.feed_losses.note(claimed)
         with self._database.write() as connection:
             self.worklist.add(connection, told)
             row = self.worklist.lock(connection, chain.case)

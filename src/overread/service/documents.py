@@ -11,7 +11,7 @@ from overread.domain.errors import BadInput, NotFound, OverreadError, StoreRefus
 from overread.domain.values import digest
 from overread.ledger.records import Draft, Pointer, ReviewedDocument, Tag, override
 from overread.service.case_records import Case, CaseRecords, Reviewed
-from overread.service.document_sources import LAB_PACK, NOTE_PACK, DocumentSources
+from overread.service.document_sources import LAB_PACK, NOTE_PACK, DocumentSources, Filed
 from overread.service.evidence import RULES, versions_of
 from overread.service.worklist import CaseRow, Filter
 from overread.settings import Settings
@@ -19,7 +19,7 @@ from overread.store import fields
 from overread.store.labels import is_ai_note
 from overread.store.patients import patient_named, read_patient
 from overread.store.port import Resource
-from overread.store.reports import read_report
+from overread.store.reports import ReportReader, read_report
 
 _WITHDRAWN = frozenset({"entered-in-error", "superseded"})
 
@@ -48,7 +48,7 @@ class DocumentCases:
             if self._show_unplaced(resource, error):
                 raise
             return None
-        successors = self._sources.successors(patient)
+        successors = self._sources.filed(patient).successors
         # An earlier version's case ends with this one, and comes back if this was entered in error.
         for reference in self._sources.replaced_by(resource):
             earlier = self._store.read(reference)
@@ -122,15 +122,17 @@ class DocumentCases:
     def review(self, case: Case) -> Reviewed:
         records, asked = self._records, case.row.progress.asked
         reference = case.row.reference or ""
-        resource, patient, successors = self._fetch(reference)
+        resource, patient, filed = self._fetch(reference)
+        successors = filed.successors
         # If it was moved, or a merge was undone, its patient gets a case. Either way this one ends.
         if case.row.patient not in patient.references or reference in successors or _is_withdrawn(resource):
             self._open(resource, patient, successors, backlog=False)
             return Reviewed(records.load(case.id))
         rules = self.rules()
-        report, subject, versions = self._read(case, resource, patient, successors)
+        report, subject, versions, absent = self._read(case, resource, patient, filed)
         stored = map(fields.versioned, filter(None, map(self._store.read, patient.references)))
-        rests_on = dict.fromkeys(patient.references) | versions_of([*stored, *versions]) | {RULES: rules}
+        sought = dict.fromkeys((*patient.references, *absent))
+        rests_on = sought | versions_of([*stored, *versions]) | {RULES: rules}
         records.evidence.replace(case.id, rests_on)
         key = self.reviewer.key(subject)
         known = next(
@@ -159,7 +161,7 @@ class DocumentCases:
 
     def rejudge(self, case: Case, who: Author, note: str) -> tuple[Draft, list[str]]:
         """The record of a new review with the Collector's note, and the versions that it read."""
-        report, subject, versions = self._read(case, *self._fetch(case.row.reference or ""))
+        report, subject, versions, _ = self._read(case, *self._fetch(case.row.reference or ""))
         review = self.reviewer.review(subject, note=note)
         body = _body(report, subject, review).model_copy(update={"kind": "document-re-judge"})
         return override(body, who, note, review.traces, fallback=review.fallback), versions
@@ -181,23 +183,30 @@ class DocumentCases:
             raise BadInput(f"{reference}: its subject is not a Patient of this store")
         return read_patient(self._store, subject)
 
-    def _fetch(self, reference: str) -> tuple[Resource, Patient, dict[str, Resource]]:
+    def _fetch(self, reference: str) -> tuple[Resource, Patient, Filed]:
         resource = self._sources.fetch(reference)
         patient = self._patient_of(resource, reference)
-        return resource, patient, self._sources.successors(patient)
+        return resource, patient, self._sources.filed(patient)
 
     def _read(
-        self, case: Case, resource: Resource, patient: Patient, successors: dict[str, Resource]
-    ) -> tuple[Report, DocumentCase, list[str]]:
+        self, case: Case, resource: Resource, patient: Patient, filed: Filed
+    ) -> tuple[Report, DocumentCase, list[str], list[str]]:
+        """With the versions that were read, and what was looked for in vain."""
         reference = case.row.reference
         if case.row.patient not in patient.references:
             raise StoreRefused(f"{reference} now belongs to another patient")
-        report = read_report(resource, self._store, self._settings.timezone)
+        reader = ReportReader(self._store, self._settings.timezone)
+        report = reader.read(resource, results=False)
         if report.unreadable:
             raise BadInput(f"{reference} cannot be read: {report.unreadable}")
-        pack, bundle, read = self._sources.of(resource, patient, successors)
-        subject = DocumentCase(id=case.id, pack=pack, source=bundle, document=report.text, patient=patient)
-        return report, subject, list(dict.fromkeys(map(fields.versioned, (resource, *read))))
+        pack, bundle, versions, absent, gaps = self._sources.of(resource, patient, filed)
+        cited = versions_of(one for entry in case.chain.entries for one in entry.record.read)
+        gaps += self._records.feed_losses.gaps(patient.references, among=cited)
+        subject = DocumentCase(
+            id=case.id, pack=pack, source=bundle, document=report.text, patient=patient, gaps=tuple(gaps)
+        )
+        read = dict.fromkeys([fields.versioned(resource), *reader.versions, *versions])
+        return report, subject, list(read), absent
 
 
 def _is_withdrawn(resource: Resource) -> bool:

@@ -48,6 +48,16 @@ class Evidence:
                 )
         return cases
 
+    def of_type(self, kind: str, *, after: str, limit: int) -> dict[str, dict[str, str | None]]:
+        """The next references of this type, in order, each with the version that each case has read."""
+        name = _evidence.c.reference
+        names = sa.select(name).where(name > max(after, kind), name.startswith(f"{kind}/"))
+        some = _evidence.select().where(name.in_(names.distinct().order_by(name).limit(limit)))
+        found: dict[str, dict[str, str | None]] = defaultdict(dict)
+        for row in self._database.rows(some.order_by(name)):
+            found[row.reference][row.case_id] = row.version
+        return found
+
     def replace(self, case: str, versions: Versions, *, keep: str | None = None) -> set[str]:
         """What a review has read, apart from ``keep``. Gives the references that are new to the case."""
         before = self.of([case])[case]

@@ -165,9 +165,11 @@ class PriorsCases:
         case = self._under(chart.patient, case)
         announced = records.evidence.announced(chart.patient.references)
         never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
-        chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came)})
+        lost = records.feed_losses.gaps(chart.patient.references)
+        chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came, *lost)})
         awaits = None if all(announced.values()) else AWAITS_REPORT
-        rests_on = dict.fromkeys(chart.patient.references) | versions_of(chart.versions) | {RULES: rules}
+        sought = dict.fromkeys((*chart.patient.references, *chart.absent))
+        rests_on = sought | versions_of(chart.versions) | {RULES: rules}
         new = records.evidence.replace(case.id, rests_on, keep=trigger.reference)
         cache = _LedgerCache(records.ledger, case, chart.patient)
         outcomes: list[PriorsOutcome] = []

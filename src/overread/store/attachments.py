@@ -29,6 +29,8 @@ class Attachments:
         self._patient = patient
         self.versions: list[str] = []
         """Of each ``Binary`` that was read."""
+        self.absent: list[str] = []
+        """Each ``Binary`` that was named, and is not in the store."""
 
     def read(self, resource: Resource) -> tuple[Extract, Header] | None:
         """Their text, and the header of the first that is a CDA document; none where it has none."""
@@ -88,6 +90,7 @@ class Attachments:
         try:
             binary = self._store.read(url[url.rindex(reference) :])  # the version that it names, if any
             if binary is None:
+                self.absent.append(reference)
                 return Cause.MISSING
             if not self._belongs(binary, resource):
                 return Cause.ANOTHER_PATIENT

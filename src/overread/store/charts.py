@@ -9,7 +9,7 @@ from overread.store import fields
 from overread.store.exams import exam_names, read_study
 from overread.store.feed.copies import diagnoses_once, each_once
 from overread.store.labels import is_own_summary
-from overread.store.patients import find_patient, identifier_search, patient_of, patient_records, unread_links
+from overread.store.patients import find_patient, identifier_search, patient_of, patient_records
 from overread.store.places import Places
 from overread.store.port import FhirStore, Resource, UnsupportedSearch
 from overread.store.portable import is_from_feed
@@ -30,7 +30,7 @@ _MAY_BE_WITHHELD = ("Composition", "Procedure")
 
 def read_chart(store: FhirStore, patient: str, zone: ZoneInfo) -> Chart:
     """The chart of the record that survives ``patient``, in an order that does not depend on the store."""
-    records = patient_records(store, patient)
+    records, unread = patient_records(store, patient)
     person = patient_of(records)
     found, withheld = _resources(store, person)
     reader = ReportReader(store, zone, person.references)
@@ -48,13 +48,11 @@ def read_chart(store: FhirStore, patient: str, zone: ZoneInfo) -> Chart:
             claim for each in found["ExplanationOfBenefit"] for claim in _claims(each, places, zone)
         ),
         gaps=(
-            *(
-                Gap(kind=_kind_of_link(other, records), subject=other)
-                for other in unread_links(store, records)
-            ),
+            *(Gap(kind=_kind_of_link(other, records), subject=other) for other in unread),
             *(Gap(kind="withheld", subject=kind) for kind in withheld),
         ),
         versions=tuple(dict.fromkeys([*map(fields.versioned, read), *reader.versions])),
+        absent=tuple(reader.absent),
     )
 
 

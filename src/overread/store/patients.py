@@ -1,6 +1,6 @@
 """Who a patient is, through any merges."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from overread.domain.chart import Identifier, Patient
 from overread.domain.dates import PartialDate
@@ -35,6 +35,7 @@ class _Merges:
         self._records: dict[str, Resource | None] = {}
         self._visited: set[str] = set()
         self._links: set[tuple[str, str]] = set()
+        self._named: set[tuple[str, str]] = set()
 
     def record(self, reference: str) -> Resource | None:
         if reference not in self._records:
@@ -50,6 +51,10 @@ class _Merges:
         self._visit(reference)
         return [old for old, new in self._links if new == reference]
 
+    def naming(self, references: Collection[str]) -> set[str]:
+        """The other records whose own ``link`` names one of these, all of which have been visited."""
+        return {this for this, other in self._named if other in references and this not in references}
+
     def _visit(self, reference: str) -> None:
         if reference in self._visited:
             return
@@ -64,6 +69,7 @@ class _Merges:
             for link in fields.objects(record, "link"):
                 other = self._store.local(fields.string(link, "other.reference")) or ""
                 kind = fields.string(link, "type")
+                self._named.add((this, other))
                 if other.startswith("Patient/") and kind in ("replaces", "replaced-by"):
                     self._links.add((other, this) if kind == "replaces" else (this, other))
 
@@ -79,16 +85,25 @@ def _reachable(start: str, step: Callable[[str], list[str]]) -> set[str]:
 
 def read_patient(store: FhirStore, reference: str) -> Patient:
     """The record that survives any merges of ``reference``, with those merged into it."""
-    patient, named = patient_of(patient_records(store, reference)), store.local(reference)
+    patient, named = patient_of(_one_person(store, _Merges(store), reference)), store.local(reference)
     return patient.model_copy(update={"named": named}) if named in patient.merged else patient
 
 
-def patient_records(store: FhirStore, reference: str) -> dict[str, Resource | None]:
+def patient_records(store: FhirStore, reference: str) -> tuple[dict[str, Resource | None], list[str]]:
+    """A patient's records, and the others that a ``Patient.link`` on either side ties to them.
+
+    A ``seealso`` or ``refer`` link is no merge, so its record is never read as this patient's.
+    """
+    merges = _Merges(store)
+    records = _one_person(store, merges, reference)
+    return records, sorted(_unread_links(store, records) | merges.naming(records))
+
+
+def _one_person(store: FhirStore, merges: _Merges, reference: str) -> dict[str, Resource | None]:
     """The surviving record first, then those merged into it."""
     start = store.local(reference) or ""
     if not start.startswith("Patient/"):
         raise NotFound("the subject is not a Patient of this store")
-    merges = _Merges(store)
     later = _reachable(start, merges.successors)
     # The survivor is where every path ends. In a cycle that is several, and all must choose the same one.
     ends = set.intersection(*(_reachable(each, merges.successors) for each in later))
@@ -105,11 +120,7 @@ def patient_records(store: FhirStore, reference: str) -> dict[str, Resource | No
     return {each: merges.record(each) for each in (survivor, *merged)}
 
 
-def unread_links(store: FhirStore, records: dict[str, Resource | None]) -> list[str]:
-    """The other records of this person that ``Patient.link`` names, and that are not among those read.
-
-    A ``seealso`` or ``refer`` link is no merge, so its record is never read as this patient's.
-    """
+def _unread_links(store: FhirStore, records: dict[str, Resource | None]) -> set[str]:
     everyone = {"record": list(records.values())}
     known = fields.identifiers(everyone, "record.identifier")
     unread = []
@@ -118,7 +129,7 @@ def unread_links(store: FhirStore, records: dict[str, Resource | None]) -> list[
         is_read = records.get(store.local(url) or "") if url else set(numbers) & set(known)
         if not is_read and "RelatedPerson" not in f"{url} {fields.string(other, 'type')}":
             unread.append(url or fields.string(other, "identifier.value", "display"))
-    return sorted(set(filter(None, unread)))
+    return set(filter(None, unread))
 
 
 def patient_of(records: dict[str, Resource | None]) -> Patient:

@@ -120,6 +120,7 @@ class ReportReader:
         """``patient`` is the references of the one whose reports these are, if the caller knows."""
         self._zone = zone
         self._attachments = Attachments(store, patient)
+        self.absent = self._attachments.absent
         self._results = prose.Results(store)
         self.places = Places(store)
 

@@ -52,9 +52,11 @@ class RestStore:
             return from_server(reply.json, self._connection.base)
         if resource_type != "Binary":
             raise reply.refusal(f"to read {target}")
+        version = re.fullmatch(r'(?:W/)?"([A-Za-z0-9.-]{1,64})"', reply.headers.get("ETag", ""))
         return {  # some servers give a Binary's content as it is, whatever was asked for
             "resourceType": "Binary",
             "id": resource_id,
+            **({"meta": {"versionId": version[1]}} if version else {}),
             "contentType": reply.headers.get("Content-Type", ""),
             "securityContext": {"reference": reply.headers.get("X-Security-Context", "")},
             "data": base64.b64encode(reply.body).decode(),
