@@ -87,6 +87,8 @@ def test_an_addendum_to_the_transcript_keeps_the_note_from_clearing(feed, first)
     assert states(feed, note(SOUND) if first else addendum) == {"note": "escalated"}
     assert "addendum" in feed.row().standing.reason.en
     assert states(feed, addendum | {"status": "entered-in-error"}) == {"note": "cleared"}
+    both = [{"reference": f"DocumentReference/{id}"} for id in ("visit", "later")]
+    assert states(feed, addendum, note(SOUND) | {"context": {"related": both}}) == {"note": "escalated"}
 
 
 def test_an_earlier_ai_note_bears_out_nothing(feed):

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from overread.domain.chart import Gap, Patient
@@ -62,7 +63,7 @@ class DocumentSources:
         void = _references(withdrawn) | _references(self._results(withdrawn))
         related = [one for one in related if fields.reference_to(one) not in void]
         addenda = self._addenda([one for one in named if not self._is_ai_written(one)] + related, filed)
-        # The checks cannot tell which words an addendum takes back, and its writer may not have seen it.
+        # The checks cannot tell which words an addendum takes back.
         gaps += _gaps("withdrawn", withdrawn) + _gaps("appended", addenda)
         related += addenda
         record = [] if pack == LAB_PACK else self._record(patient)
@@ -102,17 +103,13 @@ class DocumentSources:
         return marked or self._has_case(fields.reference_to(resource))
 
     def _addenda(self, sources: list[Resource], filed: Filed) -> list[Resource]:
-        """The other documents in force that append one of these, or one another."""
-        found = list(sources)
+        """The documents in force that append one of these, or one another."""
         waiting = [one for one in filed.documents if "relatesTo" in one and not is_withdrawn(one)]
-        for source in found:
-            known = _references(found)
-            found += [
-                one for one in waiting if self._appends(one, source) and fields.reference_to(one) not in known
-            ]
-        newest = [_newest(one, filed.successors) for one in found[len(sources) :]]
-        others = [one for one in in_force(newest) if fields.reference_to(one) not in _references(sources)]
-        return [one for one in others if not self._is_ai_written(one)]
+        found: list[Resource] = []
+        for source in chain(sources, found):
+            found += [one for one in waiting if one not in found and self._appends(one, source)]
+        newest = in_force([_newest(one, filed.successors) for one in found])
+        return [one for one in newest if not self._is_ai_written(one)]
 
     def _appends(self, document: Resource, source: Resource) -> bool:
         numbers = {*fields.identifiers(source), *fields.identifiers(source, "masterIdentifier")}
