@@ -34,6 +34,8 @@ FOLDS = 4
 PENALTY = 0.4
 PENALTY_OF_MEANING = 0.5
 SMALLEST_WEIGHT = 0.02
+LEANING = {"had": 1.2}
+"""Log-odds. The corpus has more near misses than a chart, and a lost exam costs more than a false one."""
 
 
 class Mark(NamedTuple):
@@ -180,7 +182,7 @@ def train(name: HeadName, examples: Sequence[Example], meanings: np.ndarray) -> 
     kept = np.abs(weights[:-1]).max(axis=1) >= SMALLEST_WEIGHT
     parts = {
         "weights": weights[:-1][kept],
-        "bias": weights[-1],
+        "bias": weights[-1] + [LEANING.get(label, 0) for label in LABELS[name]],
         "meaning": fit(name, meaning, y, PENALTY_OF_MEANING, alone, biased=False)[:-1],
     }
     return {f"{name}.hashes": hashes[kept]} | {f"{name}.{k}": v.astype(np.float16) for k, v in parts.items()}

@@ -186,8 +186,8 @@ def _is_of_time(record: ExamRecord, exam: Exam) -> bool:
     if theirs is None:
         return record.vague
     if record.window is None:
-        # With a place of its own it is no passing reference, and the date beside it is taken seriously.
-        if record.place and record.mention and (guess := record.mention.window):
+        # A doubt, or an exam with a place of its own, is no passing reference: the date beside it counts.
+        if record.mention and (record.place or record.mention.doubtful) and (guess := record.mention.window):
             return guess[0] <= theirs[1] and theirs[0] <= guess[1]
         return not written or theirs[0] <= written.latest
     apart = max((record.window[0] - theirs[1]).days, (theirs[0] - record.window[1]).days)

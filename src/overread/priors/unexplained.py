@@ -85,6 +85,7 @@ def _is_likely(doubt: ExamRecord, timeline: Timeline) -> bool:
         (mention and mention.elsewhere) or doubt.written_at or (doubt.place and not timeline.is_here(doubt))
     )
     dated = doubt.window is not None and doubt.date != (doubt.report and doubt.report.date)
+    dated = dated or bool(doubt.place and mention and mention.window_guessed)
     return _chance(doubt) >= _WORTH_A_LOOK[bool(outside), dated]
 
 

@@ -61,8 +61,9 @@ def _distance_ahead(sentence: Sentence, anchor: Anchor | None, at: int, *, first
         listed = first and all(token.phrase or token.has("quiet", *CUES, *JOINTS) for token in gap)
         return sentence.distance(anchor, at) if listed else TOO_FAR
     following, opens = sentence.tokens[at + 1], any(token.has("comma") for token in sentence.before(at))
-    also = opens and sentence.tokens[at].phrase is None  # ", druhý den i CT"
-    closes = following.has("conjunctions", "breaks") and not (following.has("during") or also)
+    if opens and len(gap) == 1 and sentence.tokens[at].phrase is None:
+        return 0.0  # ", druhý den i CT"
+    closes = following.has("conjunctions", "breaks") and not following.has("during")
     if closes or (not first and _has_own_date(sentence, anchor, at)):
         return TOO_FAR  # the date closes the clause before
     return sentence.distance(anchor, at)

@@ -109,7 +109,7 @@ def _with_its_date(
     had = chances["had"]
     if tense == "ahead":
         return had if by_rules == "done" and had >= _CERTAINLY and _is_told_of(sentence, anchor) else 0.0
-    before = (token for at in anchor.dates[:1] for token in sentence.before(at))
+    before = (token for at in anchor.dates[:1] for token in sentence.before(at) if not token.has("place"))
     booked = any(token.has("planned", "due") or token.word in ("na", "for") for token in before)
     # Nobody plans for a day that has gone by.
     return had + chances["plan"] + chances["ask"] if tense == "past" and not booked else had

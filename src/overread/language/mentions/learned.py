@@ -23,7 +23,7 @@ _ANOTHER_EXAM = 0.6
 _RULED_OUT = 0.5
 # A guess of any other modality would let the policy dismiss the exam.
 _SURE_OF_MODALITY, _SURE_OF_ANOTHER = dict.fromkeys(("CT", "MR", "PT"), 0.8), 0.97
-_SURE_OF_REGION = 0.75
+_SURE_OF_REGION = 0.6
 _SITE_IS_SURE = 1.0  # log-odds
 
 _NAMES_NO_EXAM = (
@@ -120,6 +120,8 @@ class SentenceReader:
         return None if abs(score) < _SITE_IS_SURE else score > 0
 
     def regions(self, tokens: list[Token], at: int) -> tuple[str, ...]:
+        if not any(token.has("anatomy") for token in tokens):
+            return ()  # it would only repeat which exams the corpus has most of
         chances = heads()["region"].chances(cues.of_exam(tokens, at, self._text), self._meaning)
         shown = (name for name, chance in chances.items() if chance >= _SURE_OF_REGION)
         return tuple(sorted({region for name in shown for region in _REGIONS.get(name, (name,))}))
