@@ -29,6 +29,13 @@ def test_init_writes_settings_that_load(tmp_path):
     assert "--force" in overread("init", cwd=tmp_path, stdin="").stderr
 
 
+def test_init_asks_again_after_a_mistake(tmp_path):
+    # A script's next line answers another question, and must not move the rest up by one.
+    assert overread("init", cwd=tmp_path, stdin="\n\nEurope/Wien\n\n10.1.2.3\n").returncode == 2
+    assert overread("init", cwd=tmp_path, stdin="\n\nEurope/Wien\nEurope/Vienna\n").returncode == 0
+    assert 'timezone = "Europe/Vienna"' in (tmp_path / "overread.toml").read_text("utf-8")
+
+
 def test_doctor_names_each_authority_and_its_setting(feed):
     feed.send(
         order(who=person("N-p1^^^NIS~6104071234^^^RC")), order("O2", who=person("N-p2^^^&2.999.1.1&ISO"))

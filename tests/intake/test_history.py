@@ -126,3 +126,28 @@ def test_messages_do_not_depend_on_where_reads_end(gaps, size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(history_files, "_CHUNK_BYTES", size)
         assert list(history_files._messages(BytesIO(data))) == messages
+
+
+def test_of_two_dasta_corrections_the_one_issued_later_stands(feed, folder):
+    for name, day, text in (("a.xml", "09", CHEST_IN_LIPOV), ("b.xml", "05", QUIET)):
+        issued = f'fazespec="ZO" idku="K1"><p:dat_vydani>2026-02-{day}T10:00:00</p:dat_vydani>'
+        corrected = DASTA.replace('fazespec="ZF" idku="K1">', issued).replace(CHEST_IN_LIPOV, text)
+        (folder / name).write_bytes(corrected.encode("windows-1250"))
+    load(feed, folder)
+    feed.send(order(who=person("6104071234^^^RC")))
+    assert [one.text for one in chart(feed).reports if not one.exam] == [CHEST_IN_LIPOV]
+
+
+def test_an_enclosure_is_no_bad_input_and_utf_16_is_named(feed, folder):
+    (folder / "z.xml").write_bytes(DASTA.replace("nalez.rtf", "nalez.txt").encode("windows-1250"))
+    (folder / "nalez.txt").write_text("Bez expanze.")
+    (folder / "stray.txt").write_text("Bez expanze.")
+    (folder / "wide.hl7").write_text(mdm(), "utf-16")
+    _, (stray, wide) = load(feed, folder)
+    assert ("stray.txt: not valid" in stray, "wide.hl7: HL7 v2 in UTF-16" in wide) == (True, True)
+
+
+@pytest.mark.parametrize("between", ["\r ", "\r\n\t", "", "\r10:00:00 IN: "])
+def test_a_message_need_not_begin_its_line(feed, folder, between):
+    (folder / "a.hl7").write_text(mdm(QUIET).rstrip() + between + mdm(number="D2"))
+    assert load(feed, folder) == ([{"DocumentReference": 2}], [])

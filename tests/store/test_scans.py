@@ -121,6 +121,13 @@ def test_a_scan_pasted_into_a_word_file_is_read(tesseract):
     assert (text.split(), cause) == (["Enclosed:", *ENGLISH.split()], None)
 
 
+def test_a_pasted_strip_is_read_and_a_letterhead_is_not():
+    strip = word(f"<w:p>{run('Enclosed:')}</w:p>", strip=saved(Image.new("L", (1700, 300), 255)))
+    with zipfile.ZipFile(headed := io.BytesIO(strip), "a") as archive:
+        archive.writestr("word/_rels/header1.xml.rels", '<all><one Target="media/strip.png"/></all>')
+    assert [len(read_pages(one)) for one in (strip, headed.getvalue())] == [2, 1]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

@@ -68,17 +68,21 @@ def _ask(
 
     from overread.settings import Settings
 
-    while answer := _answer(question, default):
+    cause = ""
+    # Piped in, the line after a mistake may be meant for the next question: only a sound answer is taken.
+    while answer := _answer(question, default if not cause or sys.stdin.isatty() else ""):
         try:
             Settings.model_validate({name: (value := read(answer))})
         except ValidationError as error:
+            if cause and not sys.stdin.isatty():
+                break
             cause = f"{name}: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
-            if not sys.stdin.isatty():  # the next line is the answer to another question
-                raise BadInput(cause) from None
             print(cause)
         else:
             chosen[name] = value
             return
+    if cause and not sys.stdin.isatty():
+        raise BadInput(cause)
 
 
 def _answer(question: str, default: str) -> str:

@@ -10,6 +10,8 @@ from overread.domain.values import Value
 
 BIRTH_NUMBERS = "https://ncez.mzcr.cz/fhir/sid/rcis"
 """The identifier system of the Czech birth number (rodné číslo)."""
+BROKEN = "?"
+"""In place of an attachment's data that could not be decoded."""
 _BIRTH_NUMBER = re.compile(r"([0-9]{6}) ?/? ?([0-9]{3,4})")
 _UNKNOWN_NUMBER = re.compile(r"[0/ -]+|9[9/ -]{8,}|unk(nown)?|n/a|\W+", re.IGNORECASE)
 
@@ -60,6 +62,25 @@ class Attachment(Value):
     data: str = ""
     """Base64, unless it was broken. Empty for one that was named and not sent."""
 
+    @property
+    def is_broken(self) -> bool:
+        return self.data == BROKEN
+
+
+class Part(Value):
+    """A line of a report, or an attachment."""
+
+    key: str = ""
+    """The observation that it belongs to, by which a correction names it. A comment has none."""
+    heading: str = ""
+    text: str = ""
+    attachment: Attachment | None = None
+    withdrawn: bool = False
+
+    @property
+    def says(self) -> str:
+        return self.attachment.data or BROKEN if self.attachment else self.text
+
 
 class Result(Value):
     """One measured or coded value."""
@@ -94,6 +115,10 @@ class FeedReport(Value):
     status: ReportStatus = "final"
     adds: bool = False
     """Its text goes after what came before, and not in its place."""
+    has_addendum: bool = False
+    """One came under the document's own number."""
+    lacks_text: bool = False
+    """A message has announced more text, or linked to it, and has not brought it."""
     replaces: str = ""
     """The key of the report that it supersedes."""
     title: str = ""
@@ -103,20 +128,37 @@ class FeedReport(Value):
     date: PartialDate | None = None
     performed: PartialDate | None = None
     place: str = ""
-    text: str = ""
-    attachments: tuple[Attachment, ...] = ()
+    parts: tuple[Part, ...] = ()
     results: tuple[Result, ...] = ()
     sent: datetime | None = None
     revised: datetime | None = None
     """When we learnt that what it first said no longer holds."""
 
     @property
+    def text(self) -> str:
+        """Where the lines have several headings they are written out: one may say that a part is a plan."""
+        lines = [one for one in self.parts if not (one.attachment or one.withdrawn)]
+        headed = len({one.heading for one in lines if one.heading}) > 1
+        written, heading = [], ""
+        for line in lines:
+            if headed and line.heading not in ("", heading) and line.text:
+                written += ["", f"{line.heading.rstrip(':')}:"]
+                heading = line.heading
+            written.append(line.text)
+        return "\n".join(written).strip()
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return tuple(one.attachment for one in self.parts if one.attachment and not one.withdrawn)
+
+    @property
     def has_content(self) -> bool:
-        return bool(self.text or self.attachments or self.results)
+        return bool(self.results) or any(one.says and not one.withdrawn for one in self.parts)
 
     @property
     def in_force(self) -> bool:
-        return self.status not in ("superseded", "withdrawn")
+        emptied = not (self.has_content or self.lacks_text) and any(one.withdrawn for one in self.parts)
+        return self.status not in ("superseded", "withdrawn") and not emptied
 
     @property
     def is_only_announced(self) -> bool:

@@ -7,6 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from typing import IO, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
@@ -18,6 +19,7 @@ from overread.domain.feed import (
     Attachment,
     FeedDiagnosis,
     FeedReport,
+    Part,
     PatientNumber,
     Person,
     ReportStatus,
@@ -52,7 +54,7 @@ def is_dasta(head: bytes) -> bool:
 
 
 def read_dasta(
-    source: IO[bytes], enclosure: Callable[[str], bytes] = lambda _: b""
+    source: IO[bytes], enclosure: Callable[[str], bytes] = lambda _: b"", zone: tzinfo = UTC
 ) -> Iterator[DastaPatient]:
     """One patient at a time. ``enclosure`` gives a file that came beside this one, or nothing."""
     path: list[Element] = []
@@ -63,7 +65,7 @@ def read_dasta(
                 _check_version(element)
             path.append(element)
         elif path.pop().tag == "ip" and path:
-            yield _patient(element, path[-1], enclosure)
+            yield _patient(element, path[-1], enclosure, zone)
             path[-1].remove(element)
 
 
@@ -88,7 +90,7 @@ def _check_version(root: Element) -> None:
         raise UnknownVersion(f"DASTA version {shown} is not read; export it as DASTA 4")
 
 
-def _patient(ip: Element, sender: Element, enclosure: Callable[[str], bytes]) -> DastaPatient:
+def _patient(ip: Element, sender: Element, enclosure: Callable[[str], bytes], zone: tzinfo) -> DastaPatient:
     source = next(filter(None, (sender.get(name) for name in ("icz", "ico", "icp"))), "")
     value, local = _text(ip, "rodcis"), ip.get("id_pac", "").strip()
     if not value and ip.get("typ_id_pac", "0") == "0" and len(spellings(local)) > 1:
@@ -109,7 +111,7 @@ def _patient(ip: Element, sender: Element, enclosure: Callable[[str], bytes]) ->
         ),
     )
     events = [one for one in ip.iter() if one.tag in ("ku_z", "z", *_TITLES)]
-    reports = (_report(event, source, _text(sender, "a/jmeno"), enclosure) for event in events)
+    reports = (_report(event, source, _text(sender, "a/jmeno"), enclosure, zone) for event in events)
     diagnoses = [_diagnosis(one, None) for one in ip.iterfind("dg/dgz")]
     diagnoses += [
         _diagnosis(one, _day(event, "dat_prov")) for event in events for one in event.iterfind("dg_vys")
@@ -121,7 +123,9 @@ def _patient(ip: Element, sender: Element, enclosure: Callable[[str], bytes]) ->
     )
 
 
-def _report(event: Element, source: str, sender: str, enclosure: Callable[[str], bytes]) -> FeedReport:
+def _report(
+    event: Element, source: str, sender: str, enclosure: Callable[[str], bytes], zone: tzinfo
+) -> FeedReport:
     radiology, kind = event.find("ku_z_rdg"), event.get("typku", "").upper()
     is_imaging = event.tag != "ku_o" and (radiology is not None or kind.startswith("RDG"))
     results = tuple(filter(None, map(_result, event.iterfind("ku_z_lab"))))
@@ -147,9 +151,9 @@ def _report(event: Element, source: str, sender: str, enclosure: Callable[[str],
         date=_day(event, "dat_vydani", "dat_real_do", "dat_ak", "dat_poz") or performed,
         performed=performed,
         place=", ".join(dict.fromkeys(filter(None, (sender, _text(event, "p_pracoviste/nazev"))))),
-        text=text,
-        attachments=attachments,
+        parts=(Part(key="text", text=text), *(Part(key="file", attachment=one) for one in attachments)),
         results=results,
+        sent=_moment(event, "dat_vydani", zone),
     )
 
 
@@ -200,6 +204,13 @@ def _diagnosis(dgz: Element, known_by: PartialDate | None) -> FeedDiagnosis:
 def _text(element: Element, path: str) -> str:
     found = element.find(path)
     return "" if found is None else compose("".join(found.itertext()).strip())
+
+
+def _moment(element: Element, path: str, zone: tzinfo) -> datetime | None:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(_text(element, path))
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    return None
 
 
 def _day(element: Element, *paths: str) -> PartialDate | None:

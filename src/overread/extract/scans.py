@@ -11,8 +11,8 @@ from overread.extract.word import is_word, read_word
 
 MAX_REPORT_CHARACTERS = 1_000_000
 MAX_REPORT_SECONDS = 60
-# A smaller picture in a letter is a logo or a signature.
-_SCAN_SIDE_PIXELS = 500
+# A smaller picture in a letter is a logo or a signature. A finding that was pasted in may be one line high.
+_SCAN_PIXELS, _LINE_PIXELS = (500, 500), (16, 600)
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"GIF8")
 
 
@@ -23,8 +23,9 @@ def is_paged(data: bytes) -> bool:
 def read_pages(data: bytes) -> list[PdfPage]:
     if is_word(data):
         document = read_word(data)
-        pasted = (page for picture in filter(_is_large, document.pictures) for page in read_pages(picture))
-        return [PdfPage(document.text, None), *pasted]
+        pasted = [one for one in document.pictures if _is_at_least(one, _LINE_PIXELS, _SCAN_PIXELS)]
+        pasted += [one for one in document.letterhead if _is_at_least(one, _SCAN_PIXELS)]
+        return [PdfPage(document.text, None), *(page for picture in pasted for page in read_pages(picture))]
     return read_pdf(
         data, "attachment", max_characters=MAX_REPORT_CHARACTERS, max_seconds=MAX_REPORT_SECONDS, scans=True
     )
@@ -38,15 +39,16 @@ def scanned_pages(encoded: str) -> list[bytes]:
     return []
 
 
-def _is_large(picture: bytes) -> bool:
+def _is_at_least(picture: bytes, *sizes: tuple[int, int]) -> bool:
+    """As large as one of these, each with its shorter side first."""
     from PIL import Image
 
     try:
-        return (
-            min(Image.open(io.BytesIO(picture), formats=("PNG", "JPEG", "TIFF", "GIF", "BMP")).size)
-            >= _SCAN_SIDE_PIXELS
+        short, long = sorted(
+            Image.open(io.BytesIO(picture), formats=("PNG", "JPEG", "TIFF", "GIF", "BMP")).size
         )
     except Image.DecompressionBombError:
         return True
     except OSError:  # a drawing
         return False
+    return any(short >= least and long >= longest for least, longest in sizes)

@@ -24,6 +24,8 @@ _ENDINGS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"
 class WordDocument(NamedTuple):
     text: str
     pictures: list[bytes]
+    letterhead: list[bytes]
+    """The pictures that only a header or a footer shows."""
 
 
 def is_word(data: bytes) -> bool:
@@ -44,13 +46,24 @@ def read_word(data: bytes) -> WordDocument:
             parts = (name for part in _PARTS for name in names if re.fullmatch(rf"word/{part}\d*\.xml", name))
             texts = ("".join(_text(ElementTree.fromstring(archive.read(name)))).strip() for name in parts)
             text = with_exponents("\n\n".join(filter(None, dict.fromkeys(texts))))
+            margins = _media(archive, r"(header|footer)\d*") - _media(archive, "document")
+            media = {name: archive.read(name) for name in names if name.startswith("word/media/")}
             return WordDocument(
-                text, [archive.read(name) for name in names if name.startswith("word/media/")]
+                text,
+                pictures=[picture for name, picture in media.items() if name not in margins],
+                letterhead=[picture for name, picture in media.items() if name in margins],
             )
     except BadInput:
         raise
     except Exception as error:  # zipfile, each decompressor and the XML parser have errors of their own
         raise ValueError("the Word document is damaged") from error
+
+
+def _media(archive: zipfile.ZipFile, parts: str) -> set[str]:
+    """The files that these parts refer to."""
+    lists = (name for name in archive.namelist() if re.fullmatch(rf"word/_rels/{parts}\.xml\.rels", name))
+    targets = (one.get("Target", "") for name in lists for one in ElementTree.fromstring(archive.read(name)))
+    return {f"word/{target.removeprefix('/word/')}" for target in targets}
 
 
 def _text(node: ElementTree.Element) -> Iterator[str]:

@@ -78,10 +78,11 @@ class Load:
         """After each batch, the files that it has finished. Bad input stops nothing else."""
         finished: list[Loaded] = []
         before = stored = 0
+        zone = self._service.settings.timezone
         for number, path in enumerate(files_in(self._paths)):
             if number >= self.start.file:
                 skipped, counts = self.start.item if number == self.start.file else 0, Counter[str]()
-                for at, item in islice(enumerate(items_of(path), 1), skipped, None):
+                for at, item in islice(enumerate(items_of(path, zone), 1), skipped, None):
                     self._take(item, counts)
                     self.read_bytes = before + item.offset
                     if len(self._batch) >= _BATCH_ITEMS or self.read_bytes - stored > _BATCH_BYTES:

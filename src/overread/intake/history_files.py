@@ -3,9 +3,11 @@
 import gzip
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from datetime import tzinfo
+from functools import lru_cache, partial
 from io import BufferedReader
 from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
@@ -20,8 +22,12 @@ from overread.intake.hl7 import MAX_MESSAGE_BYTES
 
 _CHUNK_BYTES = 1 << 18
 _HL7 = re.compile(rb"(?:\xef\xbb\xbf|[\s\x0b])*(?:MSH|FHS|BHS)[^\w\s]")
-# Where a message, or the header or trailer of a batch, begins a line.
-_HL7_BREAK = re.compile(rb"[\r\n\x0b\x1c](?:\xef\xbb\xbf)?(?=(?:MSH|FHS|BHS)[^\w\s][^\w\s]|[BF]TS[|\r\n])")
+# Where a message, or the header or trailer of a batch, begins a line. With the usual delimiters a message is
+# known anywhere, as after a log's time stamp or a file that ended without a line break.
+_HL7_BREAK = re.compile(
+    rb"[\r\n\x0b\x1c][ \t]{0,4}(?:\xef\xbb\xbf)?(?=(?:MSH|FHS|BHS)[^\w\s][^\w\s]|[BF]TS[|\r\n])"
+    rb"|(?=MSH\|\^~\\&)"
+)
 # What a bulk export writes beside its resources, and what a DASTA file may enclose.
 _NOT_FOR_LOADING = re.compile(
     r"\..*|manifest\.json|log\.ndjson|.*\.(pdf|rtf|docx?|jpe?g|png|tiff?)", re.IGNORECASE
@@ -52,29 +58,36 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
         yield from files_in(one for one in inside if not (one.is_symlink() and one.is_dir()))
 
 
-def items_of(path: Path) -> Iterator[Item]:
+def items_of(path: Path, zone: tzinfo) -> Iterator[Item]:
     """A file that cannot be read further ends with its error."""
     try:
         with path.open("rb") as raw:
-            packed = raw.peek(2).startswith(b"\x1f\x8b")
-            source = BufferedReader(gzip.GzipFile(fileobj=raw)) if packed else raw
-            for where, content in _contents(path, source, whole=not packed and path.is_file()):
+            source = _unpacked(raw)
+            for where, content in _contents(path, source, zone, whole=source is raw and path.is_file()):
                 yield Item(where, content, raw.tell() if raw.seekable() else 0)
     except (BadInput, OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         yield Item(str(path), Entry(str(path), None, BadInput(f"{path}: {cause}")))
 
 
+def _unpacked(raw: "BufferedReader[Any]") -> "BufferedReader[Any]":
+    return BufferedReader(gzip.GzipFile(fileobj=raw)) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+
+
 def _contents(
-    path: Path, source: "BufferedReader[Any]", *, whole: bool
+    path: Path, source: "BufferedReader[Any]", zone: tzinfo, *, whole: bool
 ) -> Iterator[tuple[str, bytes | DastaPatient | Entry]]:
     """``whole`` if the file can be opened again, to be read in one piece."""
     head = source.peek(4096)
     if _HL7.match(head):
         yield from ((f"{path}, message {at}", one) for at, one in enumerate(_messages(source), 1))
     elif is_dasta(head):
-        patients = read_dasta(source, partial(_enclosure, path.parent))
+        patients = read_dasta(source, partial(_enclosure, path.parent), zone)
         yield from ((f"{path}, patient {at}", one) for at, one in enumerate(patients, 1))
+    elif _HL7.match(head.replace(b"\0", b"").lstrip(b"\xff\xfe")):
+        raise BadInput("HL7 v2 in UTF-16 is not read; save the file as UTF-8")
+    elif _is_enclosure(path):
+        return
     elif head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"{", b"[", b"") and b"\0" not in head[:8]:
         raise BadInput("not valid JSON, HL7 v2 or DASTA")
     else:
@@ -125,6 +138,29 @@ def _enclosure(folder: Path, named: str) -> bytes:
             with path.open("rb") as file:
                 return file.read(MAX_ATTACHMENT_BYTES + 1)
     return b""
+
+
+def _is_enclosure(path: Path) -> bool:
+    """Then it is read with the DASTA file that names it."""
+    if not path.is_file() or {".json", ".ndjson", ".jsonl", ".xml"}.intersection(path.suffixes):
+        return False
+    return path.name in _enclosed_in(path.parent, path.parent.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _enclosed_in(folder: Path, _changed: int) -> set[str]:
+    """The names of the files that the folder's DASTA files enclose."""
+    names = set()
+
+    def note(named: str) -> bytes:
+        names.add(PureWindowsPath(named).name)
+        return b""
+
+    for path in filter(Path.is_file, folder.iterdir()):
+        with suppress(BadInput, OSError, EOFError, zlib.error), path.open("rb") as raw:  # named in its turn
+            if is_dasta((source := _unpacked(raw)).peek(4096)):
+                deque(read_dasta(source, note), maxlen=0)
+    return names
 
 
 def _natural(name: str) -> list[str]:

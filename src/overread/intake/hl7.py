@@ -18,6 +18,7 @@ from zoneinfo import ZoneInfo
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput
 from overread.extract.text import guess_encoding
+from overread.intake.free_text import made_whole
 
 MAX_MESSAGE_BYTES = 10 * 1024 * 1024
 MAX_SEGMENTS = 20_000
@@ -198,10 +199,12 @@ class Header:
 
     msh: Segment
     delimiters: Delimiters
+    event: str = ""
+    """EVN-1, where versions up to 2.3 may give it instead of in MSH-9."""
 
     @cached_property
     def type(self) -> tuple[str, str]:
-        return self.msh.get(9).upper(), self.msh.get(9, 2).upper()
+        return self.msh.get(9).upper(), (self.msh.get(9, 2) or self.event).upper()
 
     @cached_property
     def version(self) -> tuple[int, ...]:
@@ -227,7 +230,9 @@ def read_header(data: bytes) -> Header:
     # The escape and subcomponent characters may be left out.
     spare = "".join(mark for mark in "\\&^~|"[len(marks) == 4 :] if mark not in marks)
     delimiters = Delimiters(*(marks + spare)[:5])
-    return Header(Segment(match[0].decode("latin-1"), delimiters, "latin-1"), delimiters)
+    evn = re.search(rb"[\r\n]EVN%b([A-Za-z][0-9]{2})\b" % re.escape(match[1]), start)
+    msh = Segment(match[0].decode("latin-1"), delimiters, "latin-1")
+    return Header(msh, delimiters, evn[1].decode() if evn and msh.get(9).upper() in ("ADT", "MDM") else "")
 
 
 class Message:
@@ -252,6 +257,8 @@ class Message:
         counts: dict[str, int] = {}
         for line in self.lines:
             counts[line[:3]] = counts.get(line[:3], 0) + 1
+            if line.startswith(("OBX", "NTE")):
+                line = made_whole(line, header.delimiters.field, header.delimiters.escape)
             self.segments.append(Segment(line, header.delimiters, encoding, counts[line[:3]]))
         if counts.get("MSH", 0) > 1:  # read as one, they would put an order under the wrong patient
             raise Refusal(Fault.SEGMENT, "a second MSH segment: send one message at a time", sequence=2)

@@ -25,6 +25,8 @@ def reader_for(header: Header) -> Reader | None:
     msh, (kind, event) = header.msh, header.type
     if not kind:
         raise msh.refusal(Fault.MISSING, 9, "the message type is missing")
+    if kind == "MDM" and not event:  # passed over, its document would be missing unseen
+        raise msh.refusal(Fault.MISSING, 9, "the event is missing, here and in EVN-1")
     readers: list[tuple[str, tuple[str, ...], Reader]] = [
         # Old senders leave out the event of a type that has only one.
         ("ORM", ("O01", ""), read_orders),

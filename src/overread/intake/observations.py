@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Coding
 from overread.domain.dates import PartialDate
-from overread.domain.feed import Attachment, Result
+from overread.domain.feed import BROKEN, Attachment, Part, Result
 from overread.extract.text import from_base64
 from overread.intake.hl7 import Segment, read_time
 
@@ -25,44 +25,56 @@ _NUMBER = re.compile(r"([<>]=?)?=? ?([+-]?(?:[0-9]{1,15}(?:[.,][0-9]{0,15})?|[.,
 # HL7 table 0291. Any other subtype is told by its content.
 _MEDIA_TYPES = {"pdf": "application/pdf", "html": "text/html", "xml": "text/xml", "rtf": "text/rtf"}
 _ENCODINGS = ("base64", "hex", "a")
-_FILE_STARTS = ("JVBERi", "e1xydG", "UEsDB", "iVBORw", "/9j/", "SUkqA", "TU0AK", "PD94bW")
+_FILE_STARTS = ("JVBERi", "e1xydG", "UEsDB", "iVBORw", "/9j/", "SUkqA", "TU0AK", "PD94bW", "0M8R4K")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
+_ENCODED_FILE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{60}")
+_LINK_TO_IMAGES = re.compile(r"dicom|wado|study_?(instance_?)?uid", re.IGNORECASE)
+_LINK_TO_TEXT = re.compile(r"\b(pdf|rtf|docx?|txt|text)\b", re.IGNORECASE)
 
 
 class Content(NamedTuple):
-    text: str
-    attachments: tuple[Attachment, ...]
+    parts: tuple[Part, ...]
     results: tuple[Result, ...]
     place: str
     observed: PartialDate | None
     is_addendum: bool
+    links: tuple[str, ...]
+    """Each ``RP`` that does not say that it leads to images. None is followed."""
     fault: str | None
     """What is wrong with an attachment. The report is kept, and reads as damaged."""
+
+    @property
+    def links_to_text(self) -> bool:
+        return any(map(_LINK_TO_TEXT.search, self.links))
 
 
 def read_content(segments: Sequence[Segment], zone: ZoneInfo, *, worded: bool) -> Content:
     """``worded`` for a report that is read as prose, of which a short string or a code is a line."""
-    lines: list[tuple[str, str]] = []
+    lines: list[Part] = []
+    links: list[str] = []
     files: list[list[Segment]] = []
     results: dict[str, Result] = {}
     last: str | None = None
-    for segment in segments:
-        kind = segment.get(2).upper()
+    for before, segment in zip([None, *segments], segments, strict=False):
+        kind = _kind(segment, follows_file=bool(files) and files[-1][-1] is before)
         if segment.name == "NTE" and last and not worded:
             note = f"{results[last].note}\n{segment.prose(3)}".strip()
             results[last] = results[last].model_copy(update={"note": note})
             continue
         last, withdrawn = None, segment.get(11).upper() in _WITHDRAWN
         if segment.name == "NTE":
-            lines.append(("", segment.prose(3)))
+            lines.append(Part(text=segment.prose(3)))
         elif kind in ("NM", "SN") or not (worded or kind in (*_PROSE, "ED", *_NOT_FOR_READING)):
             result = _result(segment, zone)
             if withdrawn or result.number is not None or result.words:
                 last = result.key if result.key not in results else f"{result.key} {segment.sequence}"
                 results[last] = result.model_copy(update={"key": last, "withdrawn": withdrawn})
-        elif withdrawn or kind in _NOT_FOR_READING:
-            continue
+        elif kind in _NOT_FOR_READING:
+            if kind == "RP" and not (withdrawn or _LINK_TO_IMAGES.search(segment.raw(5))):
+                links += filter(None, [segment.prose(5)])
         elif kind != "ED":
-            lines.append((segment.text(3, 2), _words(segment)))
+            key, heading = _observation(segment), segment.text(3, 2)
+            lines.append(Part(key=key, heading=heading, text=_words(segment), withdrawn=withdrawn))
         elif files and _continues(files[-1][-1], segment):
             files[-1].append(segment)
         else:
@@ -70,12 +82,12 @@ def read_content(segments: Sequence[Segment], zone: ZoneInfo, *, worded: bool) -
     attachments = [_attachment(parts) for parts in files]
     observations = [one for one in segments if one.name == "OBX"]
     return Content(
-        text=_text(lines),
-        attachments=tuple(attachment for attachment, _ in attachments),
+        parts=(*lines, *(part for part, _ in attachments)),
         results=tuple(results.values()),
         place=next(filter(None, (one.text(23) for one in observations)), ""),
         observed=next(filter(None, (one.day(14) for one in observations)), None),
         is_addendum=bool(observations) and all(one.get(3, 1, 2).upper() == "ADT" for one in observations),
+        links=tuple(links),
         fault=next((fault for _, fault in attachments if fault), None),
     )
 
@@ -89,16 +101,21 @@ def read_codings(segment: Segment, field: int) -> tuple[Coding, ...]:
     )
 
 
-def _text(lines: Sequence[tuple[str, str]]) -> str:
-    """Where the segments have several names, those are the headings, and may say that a part is a plan."""
-    headed = len({name for name, _ in lines if name}) > 1
-    written, heading = [], ""
-    for name, line in lines:
-        if headed and name not in ("", heading) and line:
-            written += ["", f"{name.rstrip(':')}:"]
-            heading = name
-        written.append(line)
-    return "\n".join(written).strip()
+def _kind(obx: Segment, *, follows_file: bool) -> str:
+    """OBX-2, but a file that was sent as text is a file."""
+    kind = obx.get(2).upper()
+    if obx.name != "OBX" or kind not in (*_PROSE, "ST", "") or " " in obx.raw(5)[:60].strip():
+        return kind
+    parts = obx.components(5)
+    declared = any(part.strip().lower() in ("base64", "hex") for part in parts[1:4])
+    data = parts[-1]
+    goes_on = follows_file and len(data) % 4 == 0 and not data.isalpha() and _BASE64.fullmatch(data)
+    return "ED" if declared or goes_on or _ENCODED_FILE.match(data[:60]) else kind
+
+
+def _observation(obx: Segment) -> str:
+    """What a correction names it by (chapter 7.4.2.4)."""
+    return f"{obx.text(3) or obx.text(3, 2)}|{obx.get(4)}"
 
 
 def _words(obx: Segment) -> str:
@@ -145,10 +162,20 @@ def _encoded(obx: Segment) -> tuple[str, str]:
 
 def _continues(before: Segment, obx: Segment) -> bool:
     """A long attachment is cut over several segments."""
-    return obx.raw(3) == before.raw(3) and not _encoded(obx)[1].lstrip().startswith(_FILE_STARTS)
+    stand_alike = (obx.get(11).upper() in _WITHDRAWN) == (before.get(11).upper() in _WITHDRAWN)
+    starts_anew = _encoded(obx)[1].lstrip().startswith(_FILE_STARTS)
+    return obx.raw(3) == before.raw(3) and stand_alike and not starts_anew
 
 
-def _attachment(parts: Sequence[Segment]) -> tuple[Attachment, str | None]:
+def _attachment(parts: Sequence[Segment]) -> tuple[Part, str | None]:
+    attachment, fault = _decoded(parts)
+    withdrawn = parts[0].get(11).upper() in _WITHDRAWN
+    said = None if withdrawn and not attachment.data else attachment
+    part = Part(key=f"ED {_observation(parts[0])}", attachment=said, withdrawn=withdrawn)
+    return part, None if withdrawn else fault
+
+
+def _decoded(parts: Sequence[Segment]) -> tuple[Attachment, str | None]:
     first = parts[0]
     named = [first.get(5, at).lower() for at in (3, 2)]
     media_type = next(filter(None, (name if "/" in name else _MEDIA_TYPES.get(name) for name in named)), "")
@@ -163,5 +190,5 @@ def _attachment(parts: Sequence[Segment]) -> tuple[Attachment, str | None]:
             data = b"".join(map(from_base64, filter(None, compact.split("="))))
     except ValueError:
         fault = f"OBX-5: the attachment is not valid {encoding.title()}, so the report is filed as damaged"
-        return Attachment(content_type=media_type, data="?"), fault
+        return Attachment(content_type=media_type, data=BROKEN), fault
     return Attachment(content_type=media_type, data=b64encode(data).decode()), None

@@ -27,28 +27,31 @@ def read_document(
 ) -> tuple[FeedReport, Content]:
     event, txa, obr = message.header.type[1], message.first("TXA"), message.first("OBR")
     content = read_content([one for one in segments if one.name in ("OBX", "NTE")], zone, worded=True)
-    number = _number(txa, 12) or txa.get(16)
-    parent = _number(txa, 13)
-    if event == "T11" and not number:
+    number, file_name = _number(txa, 12), txa.get(16)
+    if event == "T11" and not (number or file_name):
         raise txa.refusal(Fault.MISSING, 12, "the cancelled document has no number")
-    if event in _ADDENDA and number == parent:
-        parent = ""
     status = "withdrawn" if event == "T11" else _DOCUMENT_STATUS.get(txa.get(19).upper())
     written = txa.day(6) or txa.day(4) or txa.day(7) or txa.day(8) or message.header.msh.day(7)
+    # A file name, such as "zprava.pdf", may be that of every document: it never lets one replace another.
+    name = f"{txa.get(4)}|{file_name}" if file_name else digest(content.parts, written)
+    # TXA-13 is the parent of an addendum too, and stays in every later message about that addendum.
+    parent = _number(txa, 13) if _number(txa, 13) != number else ""
+    brings_text = any(one.says for one in content.parts) or bool(content.results)
     report = FeedReport(
         kind="document",
-        key=_key(message, number or digest(content.text, content.attachments, written)),
-        numbers=tuple(filter(None, [number, txa.get(15)])),
+        key=_key(message, number or name),
+        numbers=tuple(filter(None, [number.rpartition("|")[2] or file_name, txa.get(15)])),
         status=status or ("corrected" if event in _EDITS else "final"),
-        adds=event in _ADDENDA or bool(message.header.msh.get(14)),
-        replaces=_key(message, parent) if parent and event in (*_REPLACEMENTS, *_EDITS) else "",
+        adds=event in _ADDENDA or bool(message.header.msh.get(14)) or not number,
+        has_addendum=event in _ADDENDA and not parent,
+        lacks_text=bool(content.links) or (event in (*_ADDENDA, *_EDITS, *_REPLACEMENTS) and not brings_text),
+        replaces=_key(message, parent) if parent and event in _REPLACEMENTS else "",
         title=txa.text(25) or obr.text(4, 2) or txa.text(2, 2) or txa.text(2),
         codings=read_codings(obr, 4) or (read_codings(txa, 2) if txa.get(2, 3) else ()),
         date=written,
         performed=obr.day(7) or txa.day(4),
         place=content.place,
-        text=content.text,
-        attachments=content.attachments,
+        parts=content.parts,
         sent=message.sent(zone),
     )
     return report, content
@@ -61,24 +64,23 @@ def read_results(
     for orc, obr, details in _orders(segments):
         title = obr.text(4, 2) or obr.text(4, 5) or obr.text(44, 2) or obr.text(4)
         section = _section(obr, title, details)
-        content = read_content(
-            details, zone, worded=section not in LABORATORY_SECTIONS or section in _PATHOLOGY
-        )
+        worded = section not in LABORATORY_SECTIONS or section in _PATHOLOGY
+        content = read_content(details, zone, worded=worded)
         code = obr.get(25).upper()
         status = "withdrawn" if orc.get(1).upper() in ("CA", "OC") else _RESULT_STATUS.get(code, "final")
-        said = {one.get(11).upper() for one in details if one.name == "OBX"}
-        if status == "final" and said and said <= {"W", "D", "X"} and not content.results:
-            status = "withdrawn"
-        elif status == "final" and "C" in said:
+        if status == "final" and any(one.name == "OBX" and one.get(11).upper() == "C" for one in details):
             status = "corrected"
-        is_empty = not (content.text or content.attachments or content.results)
+        is_empty = not (content.results or any(one.says or one.withdrawn for one in content.parts))
         if is_empty and status != "withdrawn" and (code in _NOT_YET or section in LABORATORY_SECTIONS):
             continue
         numbers = tuple(dict.fromkeys(filter(None, (obr.get(3), orc.get(3), obr.get(18)))))
         performed = obr.day(7) or obr.day(8) or content.observed
-        name = next(iter(numbers), obr.get(2) or orc.get(2)) or digest(
-            content.text, content.attachments, performed
+        places = ((obr, 3), (orc, 3), (obr, 18), (obr, 2), (orc, 2))
+        name = next(filter(None, (_number(*place) for place in places)), "") or digest(
+            content.parts, performed
         )
+        # The link in a radiologist's report mostly opens its images.
+        is_linked = worded and content.links and (content.links_to_text or not names_imaging(title[:500]))
         report = FeedReport(
             kind="result",
             key=_key(message, f"{obr.get(4) or title}|{name}"),
@@ -86,14 +88,14 @@ def read_results(
             status=status,
             # Only a correction takes back what a final report has said.
             adds=status != "corrected" or content.is_addendum,
+            lacks_text=bool(is_linked),
             title=title,
             codings=read_codings(obr, 4),
             section=section,
             date=obr.day(22) or message.header.msh.day(7),
             performed=performed,
             place=content.place,
-            text=content.text,
-            attachments=content.attachments,
+            parts=content.parts,
             results=content.results,
             sent=message.sent(zone),
         )
@@ -130,10 +132,12 @@ def _section(obr: Segment, title: str, details: Sequence[Segment]) -> str:
     return section or ("LAB" if measured and not names_imaging(title[:500]) else "")
 
 
-def _number(txa: Segment, field: int) -> str:
-    """Some senders leave the first component of an EI empty."""
-    return txa.get(field) or txa.get(field, 3) or txa.get(field, 2)
+def _number(segment: Segment, field: int) -> str:
+    """An EI with whoever gave it, since departments count alike. Some senders leave its first part empty."""
+    number = segment.get(field) or segment.get(field, 3) or segment.get(field, 2)
+    return number and f"{segment.get(field, 2) or segment.get(field, 3)}|{number}"
 
 
 def _key(message: Message, number: str) -> str:
-    return f"{message.header.msh.get(3)}|{number}"
+    msh = message.header.msh
+    return "|".join([*(msh.get(field) or msh.get(field, 2) for field in (3, 4)), number])

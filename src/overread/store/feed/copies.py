@@ -95,7 +95,9 @@ def _gives_way(ours: str, theirs: str, copies: Mapping[str, _Copy]) -> str | Non
     if one.report is None or other.report is None:
         return None
     if not one.letters:  # it was only announced, or its attachment is broken
-        return ours if other.letters and not one.numbers.isdisjoint(other.numbers) else None
+        # The feed's documents are filed by their whole numbers, so two of them are never one.
+        apart = is_from_feed(theirs) and all(each.startswith("DocumentReference/") for each in (ours, theirs))
+        return ours if other.letters and not (apart or one.numbers.isdisjoint(other.numbers)) else None
     if not numbered and one.report.exam and other.report.exam and one.report.exam != other.report.exam:
         return ours if one.letters == other.letters and not is_from_feed(theirs) else None
     same_day = one.report.date == other.report.date

@@ -10,6 +10,7 @@ from overread.db.database import Database
 from overread.db.tables import feed_entries as _entries
 from overread.domain.feed import FeedDiagnosis, FeedReport
 from overread.domain.values import digest
+from overread.store.feed.revising import revised
 from overread.store.portable import FEED_ID
 
 TYPES = {"document": "DocumentReference", "result": "DiagnosticReport"}
@@ -53,15 +54,21 @@ class FeedEntries:
             numbers = (report.replaces.rpartition("|")[2],)
             gone = FeedReport(kind=report.kind, key=report.replaces, numbers=numbers, status="superseded")
             changed = self.file_report(connection, family, gone, live=live)
-        kind = TYPES[report.kind]
-        for entry in self._known(connection, family, kind, report.key):
-            known = entry.content if entry.version and isinstance(entry.content, FeedReport) else None
-            changed |= self._save(connection, entry, _revised(known, report, learnt))
-        return changed
+        found = self._known(connection, family, TYPES[report.kind], report.key)
+        meant = [entry for entry in found if entry.patient == family[0] or _may_revise(report, entry)]
+        if len(meant) > 1:  # merged records each have a report of this number, and it may mean either
+            if not report.in_force:
+                return changed
+            report, meant = report.model_copy(update={"adds": True}), []
+        own = [entry for entry in found if entry.patient == family[0]]
+        entry = next(iter(meant or own), None) or _new(family[0], TYPES[report.kind], report.key)
+        known = entry.content if isinstance(entry.content, FeedReport) else None
+        return self._save(connection, entry, revised(known, report, learnt)) or changed
 
     def file_diagnosis(self, connection: sa.Connection, family: Sequence[str], told: FeedDiagnosis) -> bool:
         changed = False
-        for entry in self._known(connection, family, "Condition", told.key):
+        found = self._known(connection, family, "Condition", told.key)
+        for entry in found or [_new(family[0], "Condition", told.key)]:
             known = entry.content
             assert isinstance(known, FeedDiagnosis)
             first = min(filter(None, (known.date, told.date)), default=None)
@@ -71,8 +78,7 @@ class FeedEntries:
 
     def _known(self, connection: sa.Connection, family: Sequence[str], kind: str, key: str) -> list[Entry]:
         """A number names a report only within one patient, since senders use their numbers again."""
-        ids = [f"{FEED_ID}{digest(patient, kind, key)[:24]}" for patient in family]
-        return self.named(connection, ids) or [Entry(ids[0], family[0], kind, 0, FeedDiagnosis())]
+        return self.named(connection, [_id(patient, kind, key) for patient in family])
 
     def _save(self, connection: sa.Connection, entry: Entry, content: FeedReport | FeedDiagnosis) -> bool:
         if content == entry.content:
@@ -82,30 +88,21 @@ class FeedEntries:
         return True
 
 
-def _revised(known: FeedReport | None, told: FeedReport, learnt: datetime | None) -> FeedReport:
-    if known is None:
-        is_revision = not told.in_force or told.status == "corrected"
-        return told.model_copy(update={"revised": learnt if is_revision else None})
-    late = bool(told.sent and known.sent and told.sent < known.sent)
-    older, newer = (told, known) if late else (known, told)
-    said: dict[str, Any] = {name: value or getattr(older, name) for name, value in newer}
-    said |= {"adds": older.adds and newer.adds, "revised": known.revised}
-    if older.status == "superseded":
-        said["status"] = older.status
-    said["results"] = tuple({one.key: one for one in (*older.results, *newer.results)}.values())
-    if newer.adds and older.status != "preliminary":
-        said["text"] = _followed_by(older.text, newer.text)
-        said["attachments"] = tuple(dict.fromkeys(older.attachments + newer.attachments))
-    elif newer.text or newer.attachments:
-        said |= {"text": newer.text, "attachments": newer.attachments}
-    report = known.model_copy(update=said)
-    before, after = ((one.in_force, one.text, one.attachments) for one in (known, report))
-    return report.model_copy(update={"revised": learnt}) if known.has_content and before != after else report
+def _id(patient: str, kind: str, key: str) -> str:
+    return f"{FEED_ID}{digest(patient, kind, key)[:24]}"
 
 
-def _followed_by(first: str, second: str) -> str:
-    """An addendum may repeat the report, or come alone."""
-    return second if first in second else first if second in first else f"{first}\n\n{second}"
+def _new(patient: str, kind: str, key: str) -> Entry:
+    return Entry(_id(patient, kind, key), patient, kind, 0, FeedDiagnosis())
+
+
+def _may_revise(told: FeedReport, entry: Entry) -> bool:
+    """Whether it can be about a report of another record of the person. A new report is never one."""
+    known = entry.content
+    assert isinstance(known, FeedReport)
+    if told.performed and known.performed and told.performed != known.performed:
+        return False
+    return told.status == "corrected" or not told.in_force or known.is_only_announced
 
 
 def _entry(row: sa.Row[Any]) -> Entry:

@@ -103,8 +103,11 @@ def _result(entry: Entry, report: FeedReport) -> Resource:
 
 def _attachments(report: FeedReport) -> list[Resource]:
     """One without data reads as missing, which keeps a case from clearing."""
-    text = Attachment(content_type="text/plain; charset=utf-8", data=b64encode(report.text.encode()).decode())
-    given = [*([text] if report.text or not report.has_content else []), *report.attachments]
+    text = b64encode(report.text.encode()).decode()
+    given = [Attachment(content_type="text/plain; charset=utf-8", data=text)] if text else []
+    given += report.attachments
+    if report.lacks_text or not report.has_content:
+        given.append(Attachment())
     return [{"contentType": one.content_type, "data": one.data} for one in given]
 
 
