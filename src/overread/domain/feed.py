@@ -13,7 +13,7 @@ BIRTH_NUMBERS = "https://ncez.mzcr.cz/fhir/sid/rcis"
 BROKEN = "?"
 """In place of an attachment's data that could not be decoded."""
 _BIRTH_NUMBER = re.compile(r"([0-9]{6}) ?/? ?([0-9]{3,4})")
-_UNKNOWN_NUMBER = re.compile(r"[0/ -]+|9[9/ -]{8,}|unk(nown)?|n/a|\W+", re.IGNORECASE)
+_UNKNOWN_NUMBER = re.compile(r"[0/ -]+|9[9/ -]{8,}|unk(nown)?|nezn[aá]m\w*|n/a|\W+", re.IGNORECASE)
 
 
 def is_a_number(value: str) -> bool:

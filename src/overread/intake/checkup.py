@@ -11,7 +11,7 @@ from overread.jobs.problems import Problems
 from overread.service.runtime import Service
 from overread.store import fields
 from overread.store.checkup import Check
-from overread.store.feed.numbers import Match
+from overread.store.feed.numbers import Match, Traits
 
 _SAMPLE = 20
 
@@ -74,7 +74,7 @@ def _check_authority(service: Service, people: Sequence[Person], count: int) -> 
 
 def _other_systems(service: Service, person: Person) -> Iterator[str]:
     (number,), authorities = person.numbers, service.feed.authorities
-    found = service.store.stored_patients(person.numbers, [person.birth_date])
+    found = service.store.stored_patients(Traits.of(person))
     if any(match is Match.SAME for _, match in found):
         return
     for stored in (one for one, match in found if match is Match.UNKNOWN_AUTHORITY):

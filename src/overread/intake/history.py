@@ -23,9 +23,9 @@ from overread.intake.history_files import Item, files_in, items_of
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Message, read_header
 from overread.intake.messages import patient_updates, reader_for
 from overread.jobs.event_rows import Origin
-from overread.jobs.events import About, BirthDateEvent, ChartEvent, Event, MergeEvent, OrderEvent
+from overread.jobs.events import About, ChartEvent, Event, IdentityEvent, MergeEvent, OrderEvent
 from overread.jobs.inbox import Inbox
-from overread.jobs.on_feed import OTHER_BIRTH_DATE
+from overread.jobs.on_feed import OTHER_BIRTH_DATE, OTHER_NUMBER
 from overread.service.runtime import Service
 from overread.service.worklist import Filter
 from overread.store.bundles import resources_of
@@ -171,10 +171,14 @@ class Load:
         if isinstance(event, ChartEvent) and event.fault:
             self._report_error(BadInput(f"{read.where}: {event.fault}"))
         matches = feed.patients.matches(connection, event.person) if record.version == 1 else ()
-        if any(match is Match.OTHER_BIRTH_DATE for _, match in matches):
-            doubt = BirthDateEvent(person=event.person)
-            if self._inbox.add(connection, _origin(read, doubt), [doubt], key=doubt.KEY + record.reference):
-                self._report_error(BadInput(f"{read.where}: {OTHER_BIRTH_DATE}; see the Messages page"))
+        rivals = {
+            one.reference: match for one, match in matches if Match.OTHER_BIRTH_DATE <= match < Match.SAME
+        }
+        if rivals:
+            doubt, key = IdentityEvent(person=event.person), IdentityEvent.key([record.reference, *rivals])
+            if self._inbox.add(connection, _origin(read, doubt), [doubt], key=key):
+                cause = OTHER_NUMBER if Match.OTHER_NUMBER in rivals.values() else OTHER_BIRTH_DATE
+                self._report_error(BadInput(f"{read.where}: {cause}; see the Messages page"))
 
     def _is_ahead(self, connection: sa.Connection, event: OrderEvent) -> bool:
         """History opens no case. An order that is still to come does, and what follows it applies."""

@@ -16,6 +16,8 @@ _OID = re.compile(r"[0-2](\.[0-9]+){2,}")
 SEXES = {"M": "male", "F": "female", "Z": "female", "Ž": "female"}
 # HL7 table 0203: an account's or a visit's number, which a mother and her newborn may share.
 _NOT_THE_PATIENTS = ("AN", "VN")
+# The Czech health insurers' codes, which some senders list among a patient's numbers.
+_INSURERS = ("111", "201", "205", "207", "209", "211", "213")
 _ICD10 = "http://hl7.org/fhir/sid/icd-10"
 _SYSTEMS = {
     "I10": _ICD10, "ICD10": _ICD10, "MKN10": _ICD10, "MKN": _ICD10,
@@ -57,10 +59,15 @@ def read_numbers(segment: Segment, field: int) -> tuple[PatientNumber, ...]:
         namespace, universal, kind = (segment.get(field, 4, part, repetition=at) for part in (1, 2, 3))
         if max(map(len, (value, namespace, universal))) > MAX_NUMBER:
             raise segment.refusal(Fault.DATA_TYPE, field, f"over the limit of {MAX_NUMBER} characters")
-        if is_a_number(value) and segment.get(field, 5, repetition=at).upper() not in _NOT_THE_PATIENTS:
+        if _names_a_patient(value, namespace, segment.get(field, 5, repetition=at).upper()):
             system = _system(universal, kind.upper()) or _system(namespace, "") or universal
             numbers.append(PatientNumber(value=value, namespace=namespace, universal=system))
     return tuple(dict.fromkeys(numbers))
+
+
+def _names_a_patient(value: str, namespace: str, kind: str) -> bool:
+    of_insurance = kind in ("HC", "NII", "NIIP", "SN") or re.search("ZP|POJ", namespace.upper())
+    return is_a_number(value) and kind not in _NOT_THE_PATIENTS and not (value in _INSURERS and of_insurance)
 
 
 def _system(name: str, kind: str) -> str:

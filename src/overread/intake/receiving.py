@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 
 from overread.domain.errors import BadInput, Unavailable
-from overread.intake.about import about, about_refused
+from overread.intake.about import about, about_refused, refused_reports
 from overread.intake.acks import Ack, acknowledge
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Fault, Header, Message, NotStored, Refusal, read_header
 from overread.intake.messages import patient_updates, reader_for
@@ -58,7 +58,7 @@ def _receive(inbox: Inbox, data: bytes, origin: Origin) -> Ack:
     )
     with suppress(Unavailable):
         origin = origin._replace(about=about_refused(data[:MAX_KEPT_BYTES], header))
-        inbox.refuse(origin, f"{refusal.code}: {refusal}", data)
+        inbox.refuse(origin, f"{refusal.code}: {refusal}", data, refused_reports(data))
     return acknowledge(header, zone, refusal)
 
 

@@ -1,5 +1,6 @@
 """What the hospital's systems tell us, whichever way it came. The inbox stores these as JSON."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -8,7 +9,7 @@ from pydantic import Field
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
 from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Person
-from overread.domain.values import Value
+from overread.domain.values import Value, digest
 
 
 class About(Value):
@@ -21,14 +22,17 @@ class About(Value):
     patient: str = ""
     numbers: tuple[PatientNumber, ...] = ()
     birth_date: PartialDate | None = None
+    sex: str | None = None
     orders: tuple[str, ...] = ()
     """Or the numbers of its documents."""
+    issuer: str = ""
+    """The facility and department that numbered its document."""
     exam: str = ""
 
     @classmethod
     def of(cls, person: Person) -> Self:
         numbers = tuple(one.model_copy(update={"value": one.key}) for one in person.numbers)
-        return cls(patient=person.name, numbers=numbers, birth_date=person.birth_date)
+        return cls(patient=person.name, numbers=numbers, birth_date=person.birth_date, sex=person.sex)
 
     @property
     def names(self) -> list[str]:
@@ -43,7 +47,8 @@ class About(Value):
         kind, _, event = earlier.type.partition("^")
         same_type = not kind or self.type == earlier.type or (not event and self.type.startswith(kind))
         same_wish = earlier.control in ("", self.control) or self.control == "CA"
-        return same_patient and same_type and same_wish and set(earlier.orders) <= set(self.orders)
+        same_numbers = set(earlier.orders) <= set(self.orders) and earlier.issuer in ("", self.issuer)
+        return same_patient and same_type and same_wish and same_numbers
 
 
 class Stamp(Value):
@@ -100,15 +105,35 @@ class ChartEvent(Value):
     """Something in it is broken. It is filed all the same, and shown to a person."""
 
 
-class BirthDateEvent(Value):
-    """A known number came with another birth date. The two are kept apart until a person confirms."""
+class IdentityEvent(Value):
+    """A known number came with another birth date, say. The two are kept apart until a person confirms."""
 
-    KEY: ClassVar[str] = "birth date "
-    """With the patient's record, the key by which it is asked only once."""
+    KEY: ClassVar[str] = "identity "
 
-    kind: Literal["birth-date"] = "birth-date"
+    kind: Literal["identity"] = "identity"
     person: Person
     confirmed: bool = False
+
+    @classmethod
+    def key(cls, records: Iterable[str]) -> str:
+        """It is asked once, whichever of the records a message names."""
+        return cls.KEY + digest(sorted(set(records)))
+
+    @classmethod
+    def awaits(cls, person: Person) -> list[str]:
+        """What is said to have arrived when the question may have answered itself."""
+        return [cls.KEY + one.key for one in person.numbers]
+
+
+class RefusalEvent(Value):
+    """A report about this person was refused."""
+
+    kind: Literal["refusal"] = "refusal"
+    person: Person
+    name: str
+    """The report's number, or its message's."""
+    refused: int = 0
+    """The refused message's own event."""
 
 
 class ReportEvent(Value):
@@ -146,6 +171,6 @@ class ResourceEvent(Value):
 
 
 Event = Annotated[
-    OrderEvent | ChartEvent | BirthDateEvent | ReportEvent | MergeEvent | ResourceEvent,
+    OrderEvent | ChartEvent | IdentityEvent | RefusalEvent | ReportEvent | MergeEvent | ResourceEvent,
     Field(discriminator="kind"),
 ]

@@ -4,11 +4,12 @@ import logging
 import time
 
 from overread.domain.errors import NotFound, OverreadError, StoreRefused, Unavailable
-from overread.jobs.events import BirthDateEvent, ChartEvent, MergeEvent, OrderEvent, ReportEvent
+from overread.jobs.events import ChartEvent, IdentityEvent, MergeEvent, OrderEvent, RefusalEvent, ReportEvent
 from overread.jobs.inbox import Inbox
 from overread.jobs.on_chart import OnChart
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.on_order import OnOrder
+from overread.jobs.on_refusal import hold_cases
 from overread.jobs.on_resource import OnResource
 from overread.jobs.repeating import cause_of
 from overread.jobs.turns import Due, Outcome
@@ -42,7 +43,7 @@ class Handling:
             outcome = self._after(error, due, age)
         # A report may have been missing for want of its patient.
         for ended in self._inbox.turns.settle(due, outcome):
-            self._feed.review(self._inbox.service.case_records.evidence.withdraw(ended))
+            self._inbox.release(ended)
         if outcome.state == "failed":
             logger.error("event %d failed: %s", due.id, outcome.cause)
         elif outcome.state == "done" or not due.attempts:
@@ -71,8 +72,10 @@ class Handling:
             return self._feed.merge(event)
         if isinstance(event, ChartEvent):
             return self._feed.chart(due, event)
-        if isinstance(event, BirthDateEvent):
-            return self._feed.birth_date(event)
+        if isinstance(event, IdentityEvent):
+            return self._feed.identity(event)
+        if isinstance(event, RefusalEvent):
+            return hold_cases(self._inbox, event)
         return self._resources.handle(due, event)
 
     def _after(self, error: Exception, due: Due, age: float) -> Outcome:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from overread.db.tables import announced_reports as _announced
 from overread.db.tables import events as _events
 from overread.domain.actions import Author
 from overread.domain.errors import BadInput, Conflict, NotFound
@@ -22,7 +23,7 @@ from overread.jobs.event_rows import (
     short,
     token,
 )
-from overread.jobs.events import Event, OrderEvent
+from overread.jobs.events import Event, OrderEvent, RefusalEvent
 from overread.jobs.lanes import lane_of, priority_of, subject_of
 from overread.jobs.metrics import Metrics
 from overread.jobs.placeholders import placeholder_for, same_order
@@ -136,14 +137,26 @@ class Inbox:
         self.on_accepted()
         self.metrics.passed_over.inc()
 
-    def refuse(self, origin: Origin, cause: str, message: bytes) -> None:
+    def refuse(
+        self, origin: Origin, cause: str, message: bytes, reports: Sequence[RefusalEvent] = ()
+    ) -> None:
         kept = message[:MAX_KEPT_BYTES]
         row = _row(origin, digest("refused", kept.hex()), "refused") | {
             "cause": short(cause),
             "message": kept,
         }
         with self._database.write(urgent=True) as connection:
-            connection.execute(self._insert, row)
+            if refused := connection.scalar(self._insert, row):
+                # With nothing that it is about, so that it does not pass for the message's correction.
+                holds = [one.model_copy(update={"refused": refused}) for one in reports]
+                self.add(connection, origin._replace(about=None), holds)
+        self.on_accepted()
+
+    def release(self, event_id: int) -> None:
+        """No chart lacks a report on account of this event any more."""
+        records = self.service.case_records
+        if patients := records.evidence.withdraw(event_id):
+            records.request_reviews(records.affected_by(patients))
 
     def events(
         self, states: Sequence[str] = (), *, limit: int = 100, before: int | None = None
@@ -180,6 +193,7 @@ class Inbox:
 
     def close(self, event_id: int, why: str) -> EventSummary:
         self._database.execute(_events.update().where(_events.c.number == event_id), CLOSED | {"cause": why})
+        self.release(event_id)
         return self.event(event_id)
 
     def depth(self) -> dict[str, int]:
@@ -229,7 +243,9 @@ class Inbox:
     def prune(self) -> None:
         """Forget what ended long ago. The event of a failed case stays, since a retry needs it."""
         old = time.time() - self.service.settings.keep_events_days * 86_400
-        refused = sa.select(_events.c.number).where(_events.c.state == "refused")
+        # A refused report holds its patient's cases, and stays so that somebody can dismiss it.
+        is_idle = (_events.c.state == "refused") & _events.c.number.not_in(sa.select(_announced.c.event))
+        refused = sa.select(_events.c.number).where(is_idle)
         surplus = refused.order_by(_events.c.number.desc()).offset(MAX_REFUSED).limit(1).scalar_subquery()
         with self._database.write() as connection:
             # A message that has failed may hold a report, and stays until somebody dismisses it.
@@ -237,11 +253,9 @@ class Inbox:
                 _events.c.state == "dismissed"
             )
             caseless = given_up & (_events.c.cases == "")
-            finished = _events.c.state.in_(("done", "refused")) | caseless
+            finished = (_events.c.state == "done") | is_idle | caseless
             connection.execute(_events.delete().where(finished, _events.c.received < old))
-            connection.execute(
-                _events.delete().where(_events.c.state == "refused", _events.c.number <= surplus)
-            )
+            connection.execute(_events.delete().where(is_idle, _events.c.number <= surplus))
 
     def _unless_stale(self, event: Event) -> Event:
         day = event.trigger.date if isinstance(event, OrderEvent) else None

@@ -1,17 +1,22 @@
 """Applying what the feed says about a patient: who they are, their reports and diagnoses, and merges."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from overread.domain.chart import Patient
+from overread.domain.errors import Conflict
 from overread.domain.feed import FeedDiagnosis, FeedReport, Person
-from overread.jobs.events import About, BirthDateEvent, ChartEvent, MergeEvent, OrderEvent
+from overread.jobs.events import About, ChartEvent, IdentityEvent, MergeEvent, OrderEvent
 from overread.jobs.inbox import Inbox
 from overread.jobs.turns import Due, Outcome
+from overread.service.erasing import erase
 from overread.store.feed.numbers import Match
+from overread.store.feed.patients import FeedPatient
 from overread.store.patients import AmbiguousPatient
 
 OTHER_BIRTH_DATE = "a patient with this number has another birth date"
+OTHER_NUMBER = "a patient with this number has another record number, name or sex"
 
 
 class OnFeed:
@@ -49,27 +54,40 @@ class OnFeed:
                 changed |= feed.file(connection, record, reports, diagnoses)
         if not (changed or reports or due.attempts):  # a try that was cut short may have changed it
             rivals = self._identities.rivals(person) if isinstance(due.event, OrderEvent) else []
-            self._ask_about_birth_date(due, person, record.reference, rivals)  # as after a load
+            self._ask_who_it_is(due, person, patient, rivals)  # as after a load
             return patient, []
         doubtful = self._identities.rivals(person, Match.UNKNOWN_AUTHORITY)
-        self._ask_about_birth_date(
-            due, person, record.reference, doubtful and self._identities.rivals(person)
-        )
+        if doubtful and reports:
+            self._drop_mistyped(person, record)
+        self._ask_who_it_is(due, person, patient, doubtful and self._identities.rivals(person))
         cases = self.review([*patient.references, *doubtful])
         self._inbox.arrived([*person.values, *patient.references])
         return patient, cases
 
-    def _ask_about_birth_date(self, due: Due, person: Person, record: str, rivals: Sequence[str]) -> None:
-        if rivals:
-            origin = due.origin._replace(about=About.of(person))
-            self._inbox.accept(origin, [BirthDateEvent(person=person)], key=BirthDateEvent.KEY + record)
+    def _drop_mistyped(self, person: Person, record: FeedPatient) -> None:
+        """A sender mends a birth date by sending the report again, which leaves nothing to ask a person."""
+        for other in self._identities.mistyped(person, record):
+            if not self._records.evidence.announced([other.reference]):
+                with suppress(Conflict):  # an order has that birth date too
+                    erase(self._service, [other])
+                    self._inbox.arrived(IdentityEvent.awaits(person))
 
-    def birth_date(self, event: BirthDateEvent) -> Outcome:
-        rivals = self._identities.rivals(event.person)
-        if rivals and not event.confirmed:
-            return Outcome("failed", OTHER_BIRTH_DATE)
+    def _ask_who_it_is(self, due: Due, person: Person, patient: Patient, rivals: Sequence[str]) -> None:
         if rivals:
-            self._identities.confirm(event.person)
+            origin, key = (
+                due.origin._replace(about=About.of(person)),
+                IdentityEvent.key([*patient.references, *rivals]),
+            )
+            self._inbox.accept(origin, [IdentityEvent(person=person)], key=key)
+
+    def identity(self, event: IdentityEvent) -> Outcome:
+        person = event.person
+        rivals = self._identities.rivals(person) if self._identities.find(person) else []
+        if rivals and not event.confirmed:
+            cause = OTHER_NUMBER if self._identities.rivals(person, Match.OTHER_NUMBER) else OTHER_BIRTH_DATE
+            return Outcome("failed", cause, awaits=IdentityEvent.awaits(person))
+        if rivals:
+            self._identities.confirm(person)
         return Outcome(cases=self.review(self._references([event.person])))
 
     def merge(self, event: MergeEvent) -> Outcome:
@@ -78,7 +96,8 @@ class OnFeed:
             self._identities.unmerge(event.merged, event.survivor)
             return Outcome(cases=self.review(before))
         self._identities.merge(event.merged, event.survivor, event.sent)
-        self._inbox.arrived(event.merged.values + event.survivor.values)
+        people = (event.merged, event.survivor)
+        self._inbox.arrived(name for one in people for name in (*one.values, *IdentityEvent.awaits(one)))
         return Outcome(cases=self.review(self._references([event.merged, event.survivor])))
 
     def review(self, patients: Sequence[str]) -> list[str]:

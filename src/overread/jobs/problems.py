@@ -13,7 +13,7 @@ from overread.domain.chart import Patient
 from overread.domain.errors import Conflict, OverreadError
 from overread.domain.feed import Person
 from overread.jobs.event_rows import CLOSED, UNDER_WAY
-from overread.jobs.events import About, BirthDateEvent
+from overread.jobs.events import About, IdentityEvent
 from overread.jobs.inbox import EventSummary, Inbox
 from overread.service.runtime import Service
 from overread.store.feed.patients import FeedPatient
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     event: EventSummary
     about: About | None
     rivals: Sequence[Patient]
-    """Those who have its patient's number and another birth date. A person may say that they are one."""
+    """Those who have its patient's number and are kept apart. A person may say that they are one."""
 
 
 class Problems:
@@ -40,14 +40,14 @@ class Problems:
         for event, row in ((event, found[event.id]) for event in events if event.id in found):
             about = About.model_validate_json(row.about) if row.about else None
             problems.append(
-                Problem(event, about, self._rivals(about) if about and _is_of_birth_date(row.key) else ())
+                Problem(event, about, self._rivals(about) if about and _is_of_identity(row.key) else ())
             )
         return problems
 
     def _rivals(self, about: About) -> list[Patient]:
         with suppress(OverreadError):  # the page matters most while the store is away
             rivals = self._service.identities.rivals(
-                Person(numbers=about.numbers, birth_date=about.birth_date)
+                Person(numbers=about.numbers, name=about.patient, birth_date=about.birth_date, sex=about.sex)
             )
             patients = (read_patient(self._service.store, one) for one in rivals)
             return list({one.reference: one for one in patients}.values())
@@ -59,24 +59,26 @@ class Problems:
         return list(map(About.model_validate_json, self._database.scalars(query.limit(limit))))
 
     def dismiss(self, event_id: int, who: Author) -> EventSummary:
-        """It leaves the list. A case that it concerns stays as it is."""
+        """It leaves the list. A case that it concerns stays as it is, unless a refused report held it."""
         event = self._inbox.event(event_id)
         if event.state not in ("failed", "refused"):
             raise Conflict("only a refused message or a failed event can be dismissed")
         self._inbox.audit("dismiss-message", who, event_id)
         this = (_events.c.number == event_id) & (_events.c.state == event.state)
         self._database.execute(_events.update().where(this), {"state": "dismissed", "message": None})
+        if event.state == "refused":
+            self._inbox.release(event_id)
         return self._inbox.event(event_id)
 
     def confirm(self, event_id: int, who: Author) -> EventSummary:
-        """The person of this message is the patient who has their number, though born on another day."""
+        """The person of this message is the patient who has their number, whatever else differs."""
         self._inbox.event(event_id)
         this = _events.c.number == event_id
         (row,) = self._database.rows(sa.select(_events.c.key, _events.c.body).where(this))
-        if not (_is_of_birth_date(row.key) and row.body):
+        if not (_is_of_identity(row.key) and row.body):
             raise Conflict("this event asks for no confirmation")
         self._inbox.audit("confirm-patient", who, event_id)
-        confirmed = BirthDateEvent.model_validate_json(row.body).model_copy(update={"confirmed": True})
+        confirmed = IdentityEvent.model_validate_json(row.body).model_copy(update={"confirmed": True})
         self._database.execute(_events.update().where(this), {"body": confirmed.model_dump_json()})
         return self._inbox.retry_event(event_id)
 
@@ -98,12 +100,12 @@ def forget_patient(service: Service, family: Sequence[FeedPatient]) -> int:
         ]
         erased = _events.c.number.in_(theirs)
         # Only its event can end the wait for an announced report, and that event ends here.
-        waiting = sa.select(_events.c.number).where(erased, _events.c.state.in_(UNDER_WAY))
+        waiting = sa.select(_events.c.number).where(erased, _events.c.state.in_((*UNDER_WAY, "refused")))
         connection.execute(_announced.delete().where(_announced.c.event.in_(waiting)))
         connection.execute(_events.update().where(erased), CLOSED | {"cause": "the patient was erased"})
     service.database.scrub()
     return len(theirs)
 
 
-def _is_of_birth_date(key: str | None) -> bool:
-    return str(key).startswith(BirthDateEvent.KEY)
+def _is_of_identity(key: str | None) -> bool:
+    return str(key).startswith(IdentityEvent.KEY)

@@ -19,7 +19,7 @@ from overread.jobs.event_rows import (
     short,
     token,
 )
-from overread.jobs.events import About, Event, OrderEvent, ResourceEvent
+from overread.jobs.events import About, Event, IdentityEvent, OrderEvent, ResourceEvent
 from overread.jobs.lanes import order_token
 from overread.service.progress import BACKLOG, most_urgent
 
@@ -118,6 +118,8 @@ class Turns:
         if outcome.state == "done" and not isinstance(due.event, OrderEvent):
             # An order's is kept, in case an older message is still on its way.
             values |= CLOSED
+            if isinstance(due.event, IdentityEvent):  # so that the same mistake is asked about again
+                values["key"] = None
         elif outcome.event:
             values["body"] = outcome.event.model_dump_json()
         with self._database.write() as connection:

@@ -21,7 +21,7 @@ def erase(
     ``Conflict`` while a case is open: without its reports it would clear, and nobody would know why.
     """
     ours = [one.reference for one in family]
-    stored = (service.store.stored_patients(one.numbers, one.birth_dates) for one in family)
+    stored = (service.store.stored_patients(one.traits) for one in family)
     everyone = ours + [
         fields.reference_to(one) for some in stored for one, match in some if match is Match.SAME
     ]

@@ -90,6 +90,12 @@ class Evidence:
         with self._database.write() as connection:
             return list(connection.scalars(gone))
 
+    def refused(self, patients: Collection[str]) -> set[str]:
+        """Those of the reports that they lack which came, and were refused."""
+        query = sa.select(_announced.c.name).join(tables.events, tables.events.c.number == _announced.c.event)
+        theirs = query.where(_announced.c.patient.in_(patients), tables.events.c.state == "refused")
+        return set(self._database.scalars(theirs))
+
     def announced(self, patients: Collection[str]) -> dict[str, bool]:
         """The reports that these records lack, and whether each is overdue."""
         query = _announced.select().where(_announced.c.patient.in_(patients)).order_by(_announced.c.overdue)

@@ -10,7 +10,7 @@ from overread.domain.feed import PatientNumber, Person
 from overread.store import fields
 from overread.store.feed.chart import FeedChart
 from overread.store.feed.joined import JoinedStore
-from overread.store.feed.numbers import Match
+from overread.store.feed.numbers import Match, Traits
 from overread.store.feed.patients import FeedPatient
 from overread.store.patients import AmbiguousPatient, patient_of, read_patient
 from overread.store.port import Resource
@@ -57,28 +57,41 @@ class Identities:
         """The patients who have this person's number, and yet are not read as this person."""
         with self._feed.database.read() as connection:
             found = [(one.reference, match) for one, match in self._records.matches(connection, person)]
-        stored = self._store.stored_patients(person.numbers, [person.birth_date])
+        stored = self._store.stored_patients(Traits.of(person))
         found += [(fields.reference_to(one), match) for one, match in stored]
         rivals = [one for one, match in found if least <= match < Match.SAME]
         own = patient.references if rivals and (patient := self.find(person)) else ()
         return [one for one in rivals if one not in own]
 
     def confirm(self, person: Person) -> None:
-        """A person has said that all who have this number are one patient, whatever their birth dates."""
-        anyone = person.model_copy(update={"birth_date": None})
-        stored = [
-            one for one, match in self._store.stored_patients(person.numbers, []) if match is Match.SAME
-        ]
+        """A person has said that all who have this number are one patient, whatever else differs."""
+        matches = self._store.stored_patients(Traits.of(person))
+        stored = [one for one, match in matches if match >= Match.OTHER_BIRTH_DATE]
         survivors = {read_patient(self._store.own, fields.reference_to(one)).reference for one in stored}
         if len(survivors) > 1:
             raise AmbiguousPatient.among(survivors)
         with self._feed.writing() as connection:
-            found = [self._records.learn(connection, person, None), *self._records.same(connection, anyone)]
+            found = [self._records.learn(connection, person, None)]
+            others = self._records.matches(connection, person)
+            found += [one for one, match in others if match >= Match.OTHER_BIRTH_DATE]
             records = {
                 one.reference: one for one in (self._records.survivor(connection, one) for one in found)
             }
-            born = filter(None, (patient_of({"": one}).birth_date for one in stored))
-            self._records.unite(connection, list(records.values()), born)
+            theirs = [Traits.of_stored(patient_of({"": one})) for one in stored]
+            self._records.unite(connection, list(records.values()), theirs)
+
+    def mistyped(self, person: Person, record: FeedPatient) -> list[FeedPatient]:
+        """Records of another birth date that hold nothing but what has since come again for this one."""
+        entries, keys = self._feed.entries, {one.key for one in record.numbers}
+        with self._feed.database.read() as connection:
+            return [
+                other
+                for other, match in self._records.matches(connection, person)
+                if match is Match.OTHER_BIRTH_DATE
+                and keys.issuperset(one.key for one in other.numbers)
+                and len(self._records.family(connection, other)) == 1
+                and entries.are_repeated(connection, other.reference, record.reference)
+            ]
 
     def merge(self, merged: Person, survivor: Person, sent: datetime | None) -> None:
         if self._is_one_in_store(merged, survivor):
@@ -125,7 +138,7 @@ class Identities:
         return next(iter(people.values()))
 
     def _stored(self, person: Person) -> list[str]:
-        found = self._store.stored_patients(person.numbers, [person.birth_date])
+        found = self._store.stored_patients(Traits.of(person))
         return sorted(fields.reference_to(one) for one, match in found if match is Match.SAME)
 
     def _is_one_in_store(self, one: Person, other: Person) -> bool:

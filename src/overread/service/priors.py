@@ -164,8 +164,13 @@ class PriorsCases:
         chart = self._with_archives(self.chart(case))
         case = self._under(chart.patient, case)
         announced = records.evidence.announced(chart.patient.references)
-        never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
-        chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came)})
+        refused = records.evidence.refused(chart.patient.references) if announced else ()
+        lacking = (
+            Gap(kind="refused-report" if name in refused else "never-came", subject=name)
+            for name, overdue in announced.items()
+            if overdue
+        )
+        chart = chart.model_copy(update={"gaps": (*chart.gaps, *lacking)})
         awaits = None if all(announced.values()) else AWAITS_REPORT
         rests_on = dict.fromkeys(chart.patient.references) | versions_of(chart.versions) | {RULES: rules}
         new = records.evidence.replace(case.id, rests_on, keep=trigger.reference)

@@ -43,6 +43,15 @@ class FeedEntries:
     def any_of(self, connection: sa.Connection, patients: Collection[str]) -> bool:
         return bool(connection.scalar(sa.select(sa.exists().where(_entries.c.patient.in_(patients)))))
 
+    def are_repeated(self, connection: sa.Connection, patient: str, under: str) -> bool:
+        """Whether the patient has a report, and all that they have stands ``under`` another record too."""
+        rows = connection.execute(_entries.select().where(_entries.c.patient == patient)).all()
+        for entry in map(_entry, rows):
+            copies = self._known(connection, [under], entry.type, entry.content.key)
+            if not any(_substance(copy) == _substance(entry) for copy in copies):
+                return False
+        return any(row.type != "Condition" for row in rows)
+
     def file_report(
         self, connection: sa.Connection, family: Sequence[str], report: FeedReport, *, live: bool
     ) -> bool:
@@ -103,6 +112,11 @@ def _may_revise(told: FeedReport, entry: Entry) -> bool:
     if told.performed and known.performed and told.performed != known.performed:
         return False
     return told.status == "corrected" or not told.in_force or known.is_only_announced
+
+
+def _substance(entry: Entry) -> object:
+    told = entry.content
+    return (told.text, told.attachments, told.results) if isinstance(told, FeedReport) else told.key
 
 
 def _entry(row: sa.Row[Any]) -> Entry:

@@ -9,12 +9,11 @@ from itertools import chain
 
 import sqlalchemy as sa
 
-from overread.domain.dates import PartialDate
-from overread.domain.feed import FeedReport, PatientNumber, spellings
+from overread.domain.feed import FeedReport, spellings
 from overread.store import fields
 from overread.store.feed.chart import FeedChart
 from overread.store.feed.entries import TYPES, Entry
-from overread.store.feed.numbers import Match, born_alike
+from overread.store.feed.numbers import Match, Traits
 from overread.store.feed.patients import FeedPatient
 from overread.store.feed.resources import entry_resource, observations, patient_resource
 from overread.store.indexing import searched_identifiers
@@ -84,29 +83,23 @@ class JoinedStore:
     def close(self) -> None:
         self.own.close()
 
-    def stored_patients(
-        self, numbers: Sequence[PatientNumber], born: Sequence[PartialDate | None]
-    ) -> list[tuple[Resource, Match]]:
+    def stored_patients(self, person: Traits) -> list[tuple[Resource, Match]]:
         """The store's own patients who have one of these numbers, of whichever authority."""
-        values = dict.fromkeys(one for number in numbers for one in (number.value, *spellings(number.value)))
+        values = dict.fromkeys(
+            one for number in person.numbers for one in (number.value, *spellings(number.value))
+        )
         found = self.own.search("Patient", {"identifier": ",".join(map(escape, values))}) if values else ()
-        return [(one, match) for one in found if (match := self._match(numbers, born, one))]
+        return [(one, match) for one in found if (match := self._match(person, one))]
 
     def feed_records(self, patient: Resource) -> list[tuple[FeedPatient, Match]]:
         """The feed's records that have a number of this ``Patient`` of the store."""
         keys = [spellings(one.value)[0] for one in fields.identifiers(patient)]
         with self._feed.database.read() as connection:
             records = self._feed.patients.numbered(connection, keys)
-        return [
-            (one, match) for one in records if (match := self._match(one.numbers, one.birth_dates, patient))
-        ]
+        return [(one, match) for one in records if (match := self._match(one.traits, patient))]
 
-    def _match(
-        self, numbers: Sequence[PatientNumber], born: Sequence[PartialDate | None], stored: Resource
-    ) -> Match:
-        patient = patient_of({"": stored})
-        alike = born_alike(born, [patient.birth_date])
-        return self._feed.authorities.with_stored(numbers, patient.identifiers, alike)
+    def _match(self, person: Traits, stored: Resource) -> Match:
+        return self._feed.authorities.with_stored(person, Traits.of_stored(patient_of({"": stored})))
 
     def _linked(self, resource: Resource) -> Resource:
         """A ``seealso`` link says that the other record may be this person's. It is never read as theirs."""
@@ -138,13 +131,12 @@ class JoinedStore:
                 return []
             links = [("replaced-by", record.merged_into)] if record.merged_into else []
             for other in patients.numbered(connection, (number.key for number in record.numbers)):
-                alike = born_alike(record.birth_dates, other.birth_dates)
-                if other != record and authorities.between(record.numbers, other.numbers, alike):
+                if other != record and authorities.between(record.traits, other.traits):
                     links += [("seealso", other.reference)] if self._holds_anything(connection, other) else []
         same = "replaces" if record.merged_into else "replaced-by"
         return links + [
             (same if match is Match.SAME else "seealso", fields.reference_to(stored))
-            for stored, match in self.stored_patients(record.numbers, record.birth_dates)
+            for stored, match in self.stored_patients(record.traits)
         ]
 
     def _holds_anything(self, connection: sa.Connection, record: FeedPatient) -> bool:

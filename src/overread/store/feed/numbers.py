@@ -1,11 +1,18 @@
-"""When two patient numbers are the same one."""
+"""When two patient numbers are the same one, and when that makes two records one person."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
-from overread.domain.chart import Identifier
+from overread.domain.chart import Identifier, Patient
 from overread.domain.dates import PartialDate
-from overread.domain.feed import PatientNumber, spellings
+from overread.domain.feed import PatientNumber, Person
+from overread.language.folding import fold
+
+# A woman's month has 50 added, and either's may have 20 more.
+_BIRTH_NUMBER = re.compile(r"[0-9]{2}(?:[0257][1-9]|[1368][0-2])[0-3][0-9]([0-9]{3,4})")
+_NO_SERIAL = ("000", "0000", "999", "9999")
 
 
 class Match(IntEnum):
@@ -13,7 +20,27 @@ class Match(IntEnum):
     UNKNOWN_AUTHORITY = 1
     """The values agree, and only the setting ``hl7_authorities`` could say whether the authorities do."""
     OTHER_BIRTH_DATE = 2
-    SAME = 3
+    OTHER_NUMBER = 3
+    """One number agrees, but it may be shared: another number differs, or the name or sex."""
+    SAME = 4
+
+
+class Traits(NamedTuple):
+    """Only the numbers find a patient. The rest can tell two apart."""
+
+    numbers: Sequence[PatientNumber]
+    birth_dates: Sequence[PartialDate | None] = ()
+    names: Sequence[str] = ()
+    sex: str | None = None
+
+    @classmethod
+    def of(cls, person: Person) -> "Traits":
+        return cls(person.numbers, [person.birth_date], [person.name], person.sex)
+
+    @classmethod
+    def of_stored(cls, patient: Patient) -> "Traits":
+        numbers = [PatientNumber(value=one.value, universal=one.system or "") for one in patient.identifiers]
+        return cls(numbers, [patient.birth_date], [" ".join(patient.name_parts)], patient.sex)
 
 
 class Authorities:
@@ -37,39 +64,82 @@ class Authorities:
         named_alike = one.namespace == other.namespace != "" and not (one.universal and other.universal)
         return named_alike or not set(self.systems(one)).isdisjoint(self.systems(other))
 
-    def between(
-        self, ours: Iterable[PatientNumber], theirs: Sequence[PatientNumber], born_alike: bool
-    ) -> Match:
+    def between(self, ours: Traits, theirs: Traits) -> Match:
         """Of two people of the feed."""
-        found = Match.NONE
-        for one, other in ((one, other) for one in ours for other in theirs if one.key == other.key):
-            unnamed = any(self.systems(each) == [""] for each in (one, other))
-            stated = one.is_birth_number or other.is_birth_number
-            found = max(found, _match(self.same_authority(one, other), stated, unnamed, born_alike))
-        return found
+        return self._match(ours, theirs, lambda *pair: any(self.systems(each) == [""] for each in pair))
 
-    def with_stored(
-        self, ours: Iterable[PatientNumber], theirs: Sequence[Identifier], born_alike: bool
-    ) -> Match:
+    def with_stored(self, ours: Traits, theirs: Traits) -> Match:
         """Of a person of the feed and a ``Patient`` of the store."""
-        found = Match.NONE
-        for one in ours:
-            for other in (other for other in theirs if spellings(other.value)[0] == one.key):
-                same = (other.system or "") in self.systems(one)
-                unknown = not (self.is_known(one) and other.system)
-                found = max(found, _match(same, one.is_birth_number, unknown, born_alike))
+        return self._match(ours, theirs, lambda one, other: not (self.is_known(one) and other.universal))
+
+    def differing(self, ours: Traits, theirs: Traits) -> list[PatientNumber]:
+        """Their numbers from each authority that knows us by others."""
+        own, others = ([one for one in side.numbers if not _is_stand_in(one)] for side in (ours, theirs))
+        their_keys, found = {one.key for one in others}, []
+        for other in others:
+            given = [one for one in own if self.same_authority(one, other)]
+            # A hospital may name itself, or nobody, as the authority of both its own and the birth number.
+            series = [one for one in given if _is_birth_number(one) == _is_birth_number(other)] or given
+            if series and their_keys.isdisjoint(one.key for one in series):
+                found.append(other)
         return found
 
-
-def _match(same_authority: bool, birth_number: bool, unknown_authority: bool, born_alike: bool) -> Match:
-    if not born_alike:
-        return Match.OTHER_BIRTH_DATE if same_authority else Match.NONE
-    if same_authority or birth_number:  # the state gives each birth number once, whoever passes it on
-        return Match.SAME
-    return Match.UNKNOWN_AUTHORITY if unknown_authority else Match.NONE
+    def _match(
+        self, ours: Traits, theirs: Traits, is_unsure: Callable[[PatientNumber, PatientNumber], bool]
+    ) -> Match:
+        equal = [(one, other) for one in ours.numbers for other in theirs.numbers if one.key == other.key]
+        # The state gives each birth number once, whoever passes it on.
+        shared = [
+            one
+            for one, other in equal
+            if one.is_birth_number or other.is_birth_number or self.same_authority(one, other)
+        ]
+        alike = born_alike(ours.birth_dates, theirs.birth_dates)
+        if not shared:
+            return (
+                Match.UNKNOWN_AUTHORITY if alike and any(is_unsure(*pair) for pair in equal) else Match.NONE
+            )
+        differing = self.differing(ours, theirs)
+        if all(map(_is_stand_in, shared)) and (differing or _look_unlike(ours, theirs)):
+            # Where it is all that one of them has, it may be a real number after all.
+            has_no_other = any(all(map(_is_stand_in, side.numbers)) for side in (ours, theirs))
+            return Match.OTHER_NUMBER if has_no_other else Match.NONE
+        if not alike:
+            return Match.OTHER_BIRTH_DATE
+        # One person may be registered twice, or get a new insurance number. A family may share a policy.
+        main = next((one for one in ours.numbers if not _is_birth_number(one)), None)
+        if differing:
+            is_personal = main in shared or any(map(_is_sound_birth_number, shared))
+            is_one = is_personal and not _look_unlike(ours, theirs)
+        else:
+            is_one = main in shared or any(map(_is_birth_number, shared)) or not _look_unlike(ours, theirs)
+        return Match.SAME if is_one else Match.OTHER_NUMBER
 
 
 def born_alike(ours: Iterable[PartialDate | None], theirs: Iterable[PartialDate | None]) -> bool:
     """Also where either side gives no date."""
     one, other = [*filter(None, ours)], [*filter(None, theirs)]
     return not (one and other) or any(a.overlaps(b) for a in one for b in other)
+
+
+def _look_unlike(ours: Traits, theirs: Traits) -> bool:
+    """By sex or given name: twins share a surname, and a marriage changes it."""
+    given = {word for name in ours.names for word in fold(name).split()[:1]}
+    words = {word for name in theirs.names for word in fold(name).split()}
+    return {ours.sex, theirs.sex} == {"male", "female"} or bool(given and words and given.isdisjoint(words))
+
+
+def _is_birth_number(number: PatientNumber) -> bool:
+    return bool(_BIRTH_NUMBER.fullmatch(number.key))
+
+
+def _is_stand_in(number: PatientNumber) -> bool:
+    """A birth date with zeros or nines, as for all foreigners and newborns of that day."""
+    parts = _BIRTH_NUMBER.fullmatch(number.key)
+    return bool(parts and parts[1] in _NO_SERIAL)
+
+
+def _is_sound_birth_number(number: PatientNumber) -> bool:
+    """One of ten digits is a multiple of eleven."""
+    is_real = _is_birth_number(number) and not _is_stand_in(number)
+    return is_real and (len(number.key) == 9 or int(number.key) % 11 == 0)

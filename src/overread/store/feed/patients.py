@@ -15,7 +15,7 @@ from overread.db.tables import feed_patients as _patients
 from overread.domain.dates import PartialDate
 from overread.domain.feed import PatientNumber, Person
 from overread.domain.values import Value, digest
-from overread.store.feed.numbers import Authorities, Match, born_alike
+from overread.store.feed.numbers import Authorities, Match, Traits, born_alike
 from overread.store.patients import AmbiguousPatient, named_like
 from overread.store.portable import FEED_ID
 
@@ -45,6 +45,10 @@ class FeedPatient(Value):
     sent: datetime | None = None
     """Of the newest message that gave the name."""
     version: int = 0
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.numbers, self.birth_dates, self.names, self.sex)
 
 
 class FeedPatients:
@@ -85,8 +89,8 @@ class FeedPatients:
         found = []
         for record in self.numbered(connection, (number.key for number in person.numbers)):
             dates = (*record.birth_dates, *self.survivor(connection, record).birth_dates)
-            alike = born_alike([person.birth_date], dates)
-            found.append((record, self.authorities.between(person.numbers, record.numbers, alike)))
+            match = self.authorities.between(Traits.of(person), record.traits._replace(birth_dates=dates))
+            found.append((record, match))
         return found
 
     def same(self, connection: sa.Connection, person: Person) -> list[FeedPatient]:
@@ -109,16 +113,24 @@ class FeedPatients:
         return self._save(connection, record, **_told(record, person, sent, taken))
 
     def unite(
-        self, connection: sa.Connection, records: Sequence[FeedPatient], born: Iterable[PartialDate] = ()
+        self, connection: sa.Connection, records: Sequence[FeedPatient], stored: Sequence[Traits] = ()
     ) -> FeedPatient:
-        """They were one person all along. The first keeps the numbers, and the others only lead to it."""
+        """They were one person all along. The first keeps the numbers, and the others only lead to it.
+
+        It also takes from the person's ``stored`` records whatever would keep it apart from them.
+        """
         first, *others = records
         for other in others:
             connection.execute(_numbers.delete().where(_numbers.c.patient == other.reference))
             self._save(connection, other, numbers=(), merged_into=first.reference)
         numbers = _once(number for record in records for number in record.numbers)
-        dates = _once([*(date for record in records for date in record.birth_dates), *born])
-        return self._save(connection, first, numbers=numbers, birth_dates=dates)
+        numbers += _once(
+            one for theirs in stored for one in self.authorities.differing(Traits(numbers), theirs)
+        )
+        everyone = [*(record.traits for record in records), *stored]
+        dates = _once(date for one in everyone for date in one.birth_dates if date)
+        names = _once(name for record in records for name in record.names)[:_MAX_REMEMBERED]
+        return self._save(connection, first, numbers=numbers, birth_dates=dates, names=names)
 
     def merge(self, connection: sa.Connection, merged: Person, into: Person, sent: datetime | None) -> None:
         """A merge the other way round, or into somebody else, gives way to this one."""
