@@ -10,6 +10,10 @@ _FLAG, _STATUS = 3, 6
 
 def made_whole(line: str, separator: str, escape: str) -> str:
     """An OBX or NTE segment with all of its text in one field, and the later fields back in their places."""
+    if (
+        line.endswith(separator * _STATUS + "F") and line.count(separator) == 11
+    ):  # most lines of a long report
+        return line
     escaped = f" {escape}F{escape} "
     fields = line.split(separator)
     if fields[0] == "NTE" and not all(map(_CODE.fullmatch, fields[4:6])):

@@ -52,6 +52,7 @@ def read_content(segments: Sequence[Segment], zone: ZoneInfo, *, worded: bool) -
     """``worded`` for a report that is read as prose, of which a short string or a code is a line."""
     lines: list[Part] = []
     links: list[str] = []
+    names: dict[tuple[str, str], tuple[str, str]] = {}
     files: list[list[Segment]] = []
     results: dict[str, Result] = {}
     last: str | None = None
@@ -73,7 +74,9 @@ def read_content(segments: Sequence[Segment], zone: ZoneInfo, *, worded: bool) -
             if kind == "RP" and not (withdrawn or _LINK_TO_IMAGES.search(segment.raw(5))):
                 links += filter(None, [segment.prose(5)])
         elif kind != "ED":
-            key, heading = _observation(segment), segment.text(3, 2)
+            if (named := (segment.raw(3), segment.raw(4))) not in names:  # a long report repeats them
+                names[named] = _observation(segment), segment.text(3, 2)
+            key, heading = names[named]
             lines.append(Part(key=key, heading=heading, text=_words(segment), withdrawn=withdrawn))
         elif files and _continues(files[-1][-1], segment):
             files[-1].append(segment)

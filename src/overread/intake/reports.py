@@ -33,13 +33,13 @@ def read_document(
     status = "withdrawn" if event == "T11" else _DOCUMENT_STATUS.get(txa.get(19).upper())
     written = txa.day(6) or txa.day(4) or txa.day(7) or txa.day(8) or message.header.msh.day(7)
     # A file name, such as "zprava.pdf", may be that of every document: it never lets one replace another.
-    name = f"{txa.get(4)}|{file_name}" if file_name else digest(content.parts, written)
+    name = number or (f"{txa.get(4)}|{file_name}" if file_name else digest(content.parts, written))
     # TXA-13 is the parent of an addendum too, and stays in every later message about that addendum.
     parent = _number(txa, 13) if _number(txa, 13) != number else ""
     brings_text = any(one.says for one in content.parts) or bool(content.results)
     report = FeedReport(
         kind="document",
-        key=_key(message, number or name),
+        key=_key(message, name),
         numbers=tuple(filter(None, [number.rpartition("|")[2] or file_name, txa.get(15)])),
         status=status or ("corrected" if event in _EDITS else "final"),
         adds=event in _ADDENDA or bool(message.header.msh.get(14)) or not number,
