@@ -164,9 +164,14 @@ class PriorsCases:
         chart = self._with_archives(self.chart(case))
         case = self._under(chart.patient, case)
         announced = records.evidence.announced(chart.patient.references)
-        never_came = (Gap(kind="never-came", subject=name) for name, overdue in announced.items() if overdue)
+        refused = records.evidence.refused(chart.patient.references) if announced else ()
+        lacking = (
+            Gap(kind="refused-report" if name in refused else "never-came", subject=name)
+            for name, overdue in announced.items()
+            if overdue
+        )
         lost = records.feed_losses.gaps(chart.patient.references)
-        chart = chart.model_copy(update={"gaps": (*chart.gaps, *never_came, *lost)})
+        chart = chart.model_copy(update={"gaps": (*chart.gaps, *lacking, *lost)})
         awaits = None if all(announced.values()) else AWAITS_REPORT
         sought = dict.fromkeys((*chart.patient.references, *chart.absent))
         rests_on = sought | versions_of(chart.versions) | {RULES: rules}
