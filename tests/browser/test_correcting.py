@@ -30,6 +30,9 @@ def test_an_uncertain_prior_is_joined_and_the_join_undone_and_reopened(site, sig
         panel(page).get_by_role("combobox").select_option(index=1)
         button(page, "Checked in PACS").click()
         button(page, "Save").click()
+        # The only study that we hold is half a year older.
+        panel(page).get_by_label("This study differs in: date").check()
+        button(page, "Save").click()
         expect(state(page)).to_have_text("Cleared")
         expect(page.locator(".done-by")).to_contain_text("Checked in PACS")
         way_back()

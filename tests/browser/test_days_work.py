@@ -114,7 +114,8 @@ def test_a_check_is_started_by_keyboard_and_a_refused_one_keeps_what_was_typed(s
     page.locator("#exam-name").fill("CT hrudníku")
     page.keyboard.press("Enter")
     expect(page.locator(".urgent")).to_contain_text("Nemocnice Lipov")
-    page.get_by_role("button", name="Cancel this check").press("Enter")
+    page.get_by_text("Cancel this check").press("Enter")
+    page.get_by_role("button", name="Yes, cancel it").press("Enter")
     expect(page.locator(".banner")).to_contain_text("Cancelled")
 
 

@@ -17,7 +17,7 @@ from tests.support.hospital import (
     service_in,
     study,
 )
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, Say
 from tests.support.scripted_priors import like_the_built_in_judge
 
 
@@ -168,3 +168,15 @@ def test_a_request_made_during_a_review_is_not_lost(service):
     case = service.case_records.load(service.case_records.request_review(missing_ct(service).id).id)
     service.case_records.request_review(case.id)
     assert service.priors.review(case).case.row.progress.due
+
+
+def test_a_model_s_failure_is_said_once_and_in_the_reader_s_language(tmp_path):
+    reports = [report(f"d{n}", f"Kontrola {n}.") for n in range(3)]
+    with (
+        ModelServer(lambda _: Say("Nevím.")) as model,
+        service_in(tmp_path, language="cs", **model.settings()) as service,
+    ):
+        case = open_case(service, order(), patient(), study("s1", "CT hrudníku", "2025-03-04"), *reports)
+    reason, (prior,) = case.active.standing.reason, case.active.priors.priors
+    assert (reason.cs.count("model nedal použitelnou odpověď"), reason.en.count("no usable answer")) == (1, 1)
+    assert "the " not in " ".join([reason.cs, prior.verdict.reason, *prior.verdict.steps])

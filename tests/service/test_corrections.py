@@ -109,19 +109,39 @@ def test_an_edited_prior_keeps_its_request_and_goes_with_all_its_versions(servic
     asked = case.head
     case = reviewed(
         service,
-        service.actions.add_prior(act(case), AddedPrior(description="", date="2025-06-02"), replaces=added),
+        service.actions.add_prior(act(case), AddedPrior(description="", date="2025-05-02"), replaces=added),
     )
     assert (missing(case), case.prior(outside(case)).requested, tasks(service)) == (
-        ["2025-06-02"],
+        ["2025-05-02"],
         True,
         ["requested"],
     )
     case = undo(service, case)
     assert missing(case) == ["2025-05"]
     case = undo(service, case)
-    assert missing(case) == ["2025-06-02"]
+    assert missing(case) == ["2025-05-02"]
     case = reviewed(service, service.actions.take_back(act(case), [added, asked]))
     assert (case.row.state, len(case.active.priors.priors), tasks(service)) == ("cleared", 1, ["cancelled"])
+
+
+@pytest.mark.parametrize(
+    ("edits", "same"),
+    [
+        ([{"description": "CT bricha s kontrastem", "date": "2025-10-14"}], True),
+        ([{"description": "PET/CT trupu"}], False),
+        ([{"description": "CT mozku"}], False),
+        ([{"date": "2025-12-01"}], False),
+        ([{"date": "2025"}, {"date": "2025-02"}], False),
+    ],
+)
+def test_a_settlement_stays_with_an_edited_prior_only_while_it_is_the_same_exam(service, edits, same):
+    case, do = open_case(service, order(), patient(), HELD), service.actions
+    case = do.add_prior(act(case), AddedPrior(description="CT břicha", modality="CT", date="2025-10"))
+    added, case = case.head, reviewed(service, case)
+    case = do.settle(act(case, "Na CD."), "missing", outside(case), "received")
+    for edit in edits:
+        case = do.add_prior(act(case), AddedPrior(**{"description": ""} | edit), replaces=added)
+    assert reviewed(service, case).row.state == ("cleared" if same else "flagged")
 
 
 def test_the_facility_of_an_edit_wins_over_an_earlier_correction(service):

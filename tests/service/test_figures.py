@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from overread.db import tables
+from overread.domain.priors import AddedPrior
 from overread.domain.trace import JudgeIdentity, Trace
 from overread.ledger.records import Draft, Pointer
 from overread.service.facility_requests import RequestsByFacility
@@ -92,3 +93,14 @@ def test_a_rebuild_or_an_upgrade_makes_the_same_from_the_ledger(service, upgrade
     assert read_figures(service).uncounted == (7 if upgraded else 0)
     service.case_records.count_older(lambda: False) if upgraded else service.case_records.rebuild()
     assert (read_figures(service), RequestsByFacility(service).groups()) == before
+
+
+def test_a_judge_is_not_blamed_for_a_collector_s_prior_or_by_a_doctor_who_agrees(tmp_path):
+    with service_in(tmp_path) as service:
+        case, do = flagged(service, "p"), service.actions
+        case = do.dispute(act(case), outside(case), "needed")
+        do.add_prior(act(case), AddedPrior(description="CT hrudníku", date="2025-11"))
+        case = service.review(case.id).case
+        do.decide(act(case), outside(case), "not-relevant")
+        (judge,) = read_figures(service).judges
+    assert (judge.verdicts, judge.overruled, judge.disputed) == (1, {}, {})

@@ -188,3 +188,12 @@ def test_a_packs_role_gets_its_own_criteria_and_goes_back(service):
     for pack, seated in (("./core", None), ("core", "command:claude")):
         with pytest.raises(BadInput, match="no such entry"):
             council.set_seat(service, ALENA, pack, "pedant", "Count.", seated, None)
+
+
+@pytest.mark.parametrize(("given", "empty"), [("before", "after"), ("after", "before")])
+def test_half_a_baseline_window_is_refused(given, empty):
+    half = {"name": "n", "text": "t", f"baseline_days_{given}": 30}
+    with pytest.raises(BadInput, match="both fields") as refused:
+        policy.TypedPolicy(**half).policy()
+    assert refused.value.field == f"baseline_days_{empty}"
+    assert policy.TypedPolicy(**half, **{refused.value.field: 0}).policy().keeps_baseline

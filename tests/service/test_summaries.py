@@ -13,7 +13,17 @@ from overread.service.caller import Caller
 from overread.service.queries import Queries
 from overread.service.summaries import summarise
 from overread.store.patients import read_patient
-from tests.support.hospital import ALENA, act, missing_ct, outside, patient, service_in, study
+from tests.support.hospital import (
+    ALENA,
+    act,
+    missing_ct,
+    open_case,
+    order,
+    outside,
+    patient,
+    service_in,
+    study,
+)
 
 DOCTOR = Author(name="doctor")
 UID = [{"system": "urn:dicom:uid", "value": "urn:oid:2.25.7"}]
@@ -103,6 +113,26 @@ def test_a_check_by_hand_joins_its_board_once_and_only_it_can_be_cancelled(servi
     assert (again.id, ordered.id, list(meetings(service).values())) == (row.id, booked.id, ["ab"])
     with pytest.raises(BadInput, match="cancel the order"):
         by_hand.cancel_check(service, ALENA, booked)
-    assert by_hand.cancel_check(service, ALENA, row).row.state == "cancelled"
+    cancelled = by_hand.cancel_check(service, ALENA, row)
+    assert (cancelled.row.state, cancelled.chain.entries[-1].record.author) == ("cancelled", ALENA)
     events = service.store.search("AuditEvent", {"patient": "Patient/b"})
     assert {"start-check", "cancel-check"} <= {one["subtype"][0]["code"] for one in events}
+
+
+def test_a_check_by_hand_with_no_time_goes_to_the_day_s_only_meeting_and_stays_there(service):
+    book(service, "a", "13:00")
+    book(service, "x", "08:00")
+    book(service, "x", "08:00", cancelled=True)
+    service.store.load([patient("b")])
+    by_hand.start_check(service, ALENA, "Patient/b", "mdt", "MDT plicní", date(2026, 3, 5))
+    book(service, "c", "17:00")
+    assert list(meetings(service).values()) == ["ab", "c"]
+
+
+def test_a_check_by_hand_finds_the_order_for_that_exam_in_other_words(service):
+    case = open_case(service, order("CT hrudníku s kontrastní látkou"), patient())
+    names = ("CT hrudníku", "CT chest", "MR hrudníku", "CT hrudníku a břicha")
+    rows = [
+        by_hand.start_check(service, ALENA, "Patient/p1", "exam", one, date(2026, 3, 10)) for one in names
+    ]
+    assert [row.id == case.id for row in rows] == [True, True, False, False]

@@ -3,6 +3,7 @@
 An action holds the whole prior that it is about, so that it can follow that exam into later reviews.
 """
 
+from datetime import datetime
 from typing import Literal
 
 from overread.domain.chart import Claim
@@ -59,6 +60,17 @@ class Restoration(Value):
     judge: JudgeIdentity
 
 
+class Origin(Value):
+    """Where a prior or a statement comes from that Overread brought from another case of the patient."""
+
+    case: str
+    record: str
+    """The one that first added it, to ``case``. All of its copies and their edits go by this."""
+    author: str
+    created: datetime
+    """With ``author``, of the newest word on it, in whichever case."""
+
+
 class Statement(Value):
     kind: Literal["statement"] = "statement"
     claims: tuple[Claim, ...]
@@ -66,6 +78,7 @@ class Statement(Value):
     """Each row that could not be read, with its number and the cause."""
     replaces: str | None = None
     """For an edit, the record that first added the statement."""
+    copy_of: Origin | None = None
 
 
 class Addition(Value):
@@ -75,6 +88,7 @@ class Addition(Value):
     """The unexplained passage that tells of this prior."""
     replaces: str | None = None
     """For an edit, the record that first added the prior."""
+    copy_of: Origin | None = None
 
 
 class FacilityCorrection(Value):
@@ -97,7 +111,7 @@ class Settlement(Value):
     passage: Passage | None = None
     """For an ``unexplained`` item. If ``dismissed``, it tells of no exam that this patient had."""
     joined: Candidate | None = None
-    """For a passage settled ``same-as``, the prior that it tells of."""
+    """For ``same-as``, the prior that a passage tells of, or the study as the Collector saw it."""
     copy_of: str | None = None
     """For a dismissal that Overread brought from another case of the patient, its record there."""
 

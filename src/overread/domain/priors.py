@@ -67,6 +67,8 @@ class Source(Value):
     reference: str | None = None
     text: str = ""
     """The report's sentence, or the words of the study, the statement's line or the Collector."""
+    carried: bool = False
+    """A Collector added it to another case, which says that it was made, and not that this one needs it."""
 
 
 class Candidate(Value):
@@ -96,12 +98,12 @@ class Candidate(Value):
 
     @property
     def added(self) -> bool:
-        """Whether a Collector added it."""
-        return any(source.kind == "collector" for source in self.sources)
+        """Whether a Collector added it to this very case."""
+        return any(source.kind == "collector" and not source.carried for source in self.sources)
 
     @property
     def only_added(self) -> bool:
-        return all(source.kind == "collector" for source in self.sources)
+        return self.added and all(source.kind == "collector" for source in self.sources)
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -206,15 +208,16 @@ class AddedPrior(Value):
     """With ``sentence``, the passage that it was made from."""
     sentence: str | None = None
     key: str | None = None
-    """After an edit, the key of its first version, so that decisions and requests stay with it."""
+    """After an edit that leaves it the same exam, its earlier key, so that decisions and requests stay."""
+    carried: bool = False
+    """It was added to another case of the patient."""
 
     @property
     def source(self) -> Source:
         said = ("collector", self.description, self.modality, self.date, self.place, self.facility)
         key = self.key or digest(*said, *filter(None, [self.sentence]))[:12]
-        return Source(
-            kind="collector", key=key, reference=self.report, text=self.sentence or self.description
-        )
+        text = self.sentence or self.description
+        return Source(kind="collector", key=key, reference=self.report, text=text, carried=self.carried)
 
 
 class Amendments(Value):

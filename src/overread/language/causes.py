@@ -8,6 +8,11 @@ from overread.extract.attachments import Cause
 from overread.language.phrases import Phrases
 
 
+def briefly(cause: str) -> str:
+    """A model's failure without what only its trace needs, so that one failure reads the same everywhere."""
+    return re.sub(r"^not asked, because an earlier call failed: |(?s:(?<=no usable answer): .*)", "", cause)
+
+
 def in_czech(cause: str) -> str:
     for english, czech in _translations().items():
         cause = re.sub(

@@ -42,7 +42,8 @@ class Active:
 
 def fold(chain: Chain, drafts: Sequence[Draft] = ()) -> Active:
     """``drafts`` shows the case as it will be once they are appended."""
-    steps = steps_of(chain.entries) + [Step("", draft.body, draft.author) for draft in drafts]
+    steps = steps_of(chain.entries)
+    steps += [Step(f"draft {at}", draft.body, draft.author) for at, draft in enumerate(drafts)]
     gone = frozenset(taken_back(steps))
     steps = [step for step in steps if step.record not in gone]
     damage = _damage_items(chain.damage, steps)

@@ -29,6 +29,11 @@ class ActiveDocument:
     """The rulings that were made on a source which has changed since. They settle nothing."""
     standing: Standing
 
+    @property
+    def has_defect(self) -> bool:
+        """Whether a finding is ruled a defect, which no ruling on the whole document outweighs."""
+        return any(label == "defect" for subject, label in self.rulings.items() if subject != WHOLE_DOCUMENT)
+
 
 def fold_document(steps: Sequence[Step], also_open: Sequence[OpenItem]) -> ActiveDocument | None:
     reviews = {step.record: step.body for step in steps if isinstance(step.body, ReviewedDocument)}

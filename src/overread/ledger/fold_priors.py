@@ -145,6 +145,11 @@ def past_verdicts(
             yield PastVerdict(record, body.kind, body.verdict, body.judge)
 
 
+def active_verdict(past: Sequence[PastVerdict]) -> PastVerdict | None:
+    """The newest re-judge or restore, else the newest review's."""
+    return next((one for one in reversed(past) if one.kind != "priors-review"), past[-1] if past else None)
+
+
 def _dropped(
     steps: Sequence[Step], acts: Sequence[_Act], reviews: Sequence[tuple[str, PriorsReview]]
 ) -> list[tuple[ActivePrior, str]]:

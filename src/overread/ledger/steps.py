@@ -10,7 +10,7 @@ from overread.ledger.records import Body
 
 class Step(NamedTuple):
     record: str
-    """The record's id; empty for a draft."""
+    """The record's id. A draft has a stand-in."""
     body: Body
     author: Author
 

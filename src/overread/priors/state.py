@@ -11,7 +11,7 @@ from overread.domain.standing import OpenItem, Standing
 from overread.domain.trace import JudgeIdentity
 from overread.domain.values import Wording
 from overread.extract.attachments import Cause
-from overread.language.causes import in_czech
+from overread.language.causes import briefly, in_czech
 from overread.language.phrases import Phrases
 from overread.priors.new_evidence import NewEvidence
 
@@ -103,9 +103,23 @@ def priors_standing(
     clear = "clear_by_judge" if by_judge else "clear_by_collector" if by_person else "clear_in_pacs"
     # The PACS look-up and the repeat rule are checks. They clear a case only where no label mattered.
     backed = any(item.blocks for item in items) if items else not (by_judge or by_person)
-    return Standing.of(
-        items, clear=_phrases.both(clear if priors or by_person else "clear_none"), backed_by_checks=backed
-    )
+    words = _phrases.both(clear if priors or by_person else "clear_none")
+    reason = Standing.of(list(_failure_said_once(review, items)), clear=words, backed_by_checks=backed).reason
+    return Standing.of(items, clear=words, backed_by_checks=backed).model_copy(update={"reason": reason})
+
+
+def _failure_said_once(review: PriorsReview, items: Sequence[OpenItem]) -> Iterator[OpenItem]:
+    """For the reason, which drops what is said twice. A model that fails does so on every report."""
+    causes = {one.report: one.cause for one in review.problems if one.kind == "mentions"}
+    count = sum(item.kind == "mentions" for item in items)
+    for item in items:
+        if item.kind == "mentions":
+            failure = _phrases.both("judge_failed", cause=_cause(causes[item.subject]))
+            yield item.model_copy(update={"text": failure})
+            if count > 1:
+                yield item.model_copy(update={"text": _phrases.both("reports_mentions", count=count)})
+                continue
+        yield item
 
 
 def name_prior(candidate: Candidate) -> Wording:
@@ -156,7 +170,7 @@ def _of_priors(review: PriorsReview, priors: Sequence[ActivePrior]) -> Iterator[
         if prior.label == "uncertain":
             failed = review.failed if prior.verdict.fallback and prior.given_by == "judge" else None
             phrase = "judge_failed" if failed else "uncertain_many" if uncertain > _NAMED else "uncertain"
-            yield _item("uncertain", candidate, phrase, cause=failed, count=uncertain)
+            yield _item("uncertain", candidate, phrase, cause=_cause(failed or ""), count=uncertain)
         elif prior.contested:
             sentence = " ".join(next(iter(prior.new_sentences), "").split())
             yield _item(
@@ -185,4 +199,5 @@ def _cause(cause: str) -> Wording:
     known = next((one for one in Cause if one == cause), None)
     if known:
         return _phrases.both(f"cause_{known.name.lower()}")
-    return Wording(cs=in_czech(cause).rstrip("."), en=cause.rstrip("."))
+    cause = briefly(cause).rstrip(".")
+    return Wording(cs=in_czech(cause), en=cause)

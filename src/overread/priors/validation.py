@@ -14,6 +14,7 @@ from overread.domain.trace import Rejection, Trace
 from overread.domain.values import Language
 from overread.judges.masking import Mask
 from overread.judges.tools import SEARCH_GUIDELINE
+from overread.language.causes import briefly, in_czech
 from overread.language.phrases import Phrases
 from overread.language.quotes import locate
 from overread.priors.judge import Proposal
@@ -50,6 +51,7 @@ def check_place(pick: str | None, shortlist: Sequence[Facility], trace: Trace) -
 
 def fallback_verdict(candidate: str, cause: str, language: Language) -> Verdict:
     """What stands where a judge gave nothing usable. Its steps are the code's, and say so."""
+    cause = in_czech(briefly(cause)) if language == "cs" else briefly(cause)
     steps = ("step_asked", "step_unusable", "step_person")
     return Verdict(
         candidate=candidate,

@@ -24,7 +24,7 @@ from overread.domain.actions import (
     Ruling,
     Withdrawal,
 )
-from overread.domain.errors import BadInput, Conflict, LimitExceeded, NotFound, OverreadError
+from overread.domain.errors import BadInput, Conflict, LimitExceeded, NotFound
 from overread.domain.priors import AddedPrior
 from overread.domain.trace import Trace
 from overread.ledger.fold import fold
@@ -32,14 +32,14 @@ from overread.ledger.records import Body, DocumentRestoration, Draft, ReviewedDo
 from overread.priors.directory import load_directory
 from overread.service import additions, settling
 from overread.service.case_records import Case, CaseRecords, queued
-from overread.service.dismissals import other_cases, own_dismissals
+from overread.service.dismissals import own_dismissals
 from overread.service.documents import DocumentCases
+from overread.service.other_cases import review_other_cases
 from overread.service.priors import PriorsCases
 from overread.service.refusals import Refusal
 from overread.service.requests import ImageRequests, is_reported
 from overread.service.retrievals import Retrievals, under_way
 from overread.settings.site import SiteSettings
-from overread.store.patients import read_patient
 
 MAX_NOTE = 10_000
 # A re-judge is undone by a restore, and taking a case by releasing it.
@@ -319,18 +319,13 @@ class Actions:
         amended = fold(case.chain, drafts).amendments != case.active.amendments
         after = self._records.append(case, drafts, read=read, change=queued if amended else lambda row: row)
         self._requests.reconcile(after)
-        if own_dismissals(after).keys() != own_dismissals(case).keys():
-            self._review_other_cases(after)
+        if _said_of_patient(after) != _said_of_patient(case):
+            review_other_cases(self._records, after)
         return after
 
-    def _review_other_cases(self, case: Case) -> None:
-        """Their reviews take over this case's dismissals."""
-        patients: Sequence[str] = [case.row.patient or ""]
-        with suppress(OverreadError):  # the action is saved, whether or not merged records can be read now
-            patients = read_patient(self._records.ledger.store, patients[0]).references
-        self._records.request_reviews(
-            filter(self._records.is_open, other_cases(self._records, case, patients))
-        )
+
+def _said_of_patient(case: Case) -> tuple[object, ...]:
+    return own_dismissals(case).keys(), case.active.additions, case.active.statements
 
 
 def last_action(case: Case) -> list[str]:

@@ -8,11 +8,13 @@ from overread.domain.actions import Addition, Statement
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.priors import AddedPrior, Passage
+from overread.domain.values import digest
 from overread.language.date_cells import parse_date_cell
 from overread.language.exams import modality_code
 from overread.priors.billing import billed_exam
 from overread.priors.statement import read_claims
 from overread.service.case_records import Case
+from overread.service.likeness import differences
 from overread.service.refusals import Refusal
 from overread.service.settling import open_passage
 from overread.service.worklist import CaseRow
@@ -52,6 +54,9 @@ def addition(
         raise Refusal("no_modality", "modality")
     _check_date(prior.date, case.row, today)
     prior = prior.model_copy(update={"modality": modality or None})
+    if origin and _is_another_exam(case, prior):
+        # What was settled, asked or decided stays with the old key.
+        prior = prior.model_copy(update={"key": digest(prior)[:12]})
     return Addition(prior=prior, passage=told, replaces=origin)
 
 
@@ -78,7 +83,18 @@ def statement_without(case: Case, record: str, lines: Collection[int]) -> Statem
     if not all(1 <= line <= len(old.claims) for line in lines):
         raise BadInput(f"the statement's imaging lines are numbered from 1 to {len(old.claims)}")
     kept = tuple(claim for line, claim in enumerate(old.claims, 1) if line not in lines)
-    return old.model_copy(update={"claims": kept, "replaces": origin})
+    return old.model_copy(update={"claims": kept, "replaces": origin, "copy_of": None})
+
+
+def _is_another_exam(case: Case, edited: AddedPrior) -> bool:
+    """Against every version with its key, or a vaguer one in between would lead from one exam to any."""
+    bodies = (one.record.body for one in case.chain.entries if one.id not in case.active.taken_back)
+    versions = (body.prior for body in bodies if isinstance(body, Addition))
+    return any(
+        differences(one, edited) or (one.modality and edited.modality not in (None, one.modality))
+        for one in versions
+        if one.source.key == edited.key
+    )
 
 
 def _first_added(case: Case, record: str) -> str:

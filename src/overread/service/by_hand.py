@@ -10,9 +10,11 @@ from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput, NotFound
 from overread.domain.feed import spellings
 from overread.domain.values import digest
-from overread.language.exams import is_imaging, read_exam
+from overread.language.exams import is_imaging, read_exam, repeats
 from overread.language.folding import fold
+from overread.priors.candidates import reading_of
 from overread.service import audit_trail
+from overread.service.boards import meetings
 from overread.service.case_records import Case
 from overread.service.refusals import Refusal
 from overread.service.runtime import Service
@@ -82,9 +84,11 @@ def start_check(
     patient = read_patient(service.store, reference)
     clock = f"{at:%H:%M}" if at else ""
     for row in service.worklist.all(Filter(patients=patient.references, kinds=[kind])):
-        same = (fold(row.title), row.day) == (fold(name), day.isoformat()) and row.state != "cancelled"
+        same = row.day == day.isoformat() and row.state != "cancelled" and _covers(row, name)
         if same and (kind == "exam" or not (clock and row.time) or row.time == clock):
             return row
+    if kind == "mdt" and at is None:
+        at = _start_of_only_meeting(service, name, day)
     trigger = Trigger(
         kind=kind,
         order=ORDER_PREFIX + digest(patient.reference, kind, fold(name), day, clock)[:8].upper(),
@@ -101,11 +105,27 @@ def start_check(
     return opened
 
 
+def _covers(row: CaseRow, name: str) -> bool:
+    """An exam of that modality which takes in all the named regions needs the same priors, or more."""
+    if fold(row.title).split() == fold(name).split():
+        return True
+    return (
+        row.kind == "exam" and row.trigger is not None and repeats(read_exam(name), reading_of(row.trigger))
+    )
+
+
+def _start_of_only_meeting(service: Service, name: str, day: date) -> time | None:
+    """With its time, the place stays in that meeting when the board gets a second one that day."""
+    rows = service.worklist.all(Filter(board_day=day.isoformat()))
+    found = [one for one in meetings(row for row in rows if _covers(row, name)) if one.rows]
+    return time.fromisoformat(found[0].first.time) if len(found) == 1 and found[0].first.time else None
+
+
 def cancel_check(service: Service, who: Author, row: CaseRow) -> Case:
     """No order system will ever cancel it."""
     if not started_by_hand(row):
         raise BadInput("only a check that was started by hand is cancelled here; cancel the order itself")
-    case = service.case_records.cancel(row.id)
+    case = service.case_records.cancel(row.id, who)
     service.requests.reconcile(case)
     service.ledger.audit("cancel-check", who, case.id, case.row.patient)
     return case

@@ -15,7 +15,7 @@ from overread.domain.priors import Candidate, PriorsReview, Verdict
 from overread.ledger.basic import Entry
 from overread.ledger.chain import Chain
 from overread.ledger.fold import Active
-from overread.ledger.fold_priors import ActivePriors, past_verdicts
+from overread.ledger.fold_priors import ActivePriors, PastVerdict, active_verdict, past_verdicts
 from overread.ledger.records import Record, ReviewedDocument
 from overread.ledger.steps import steps_of
 from overread.priors.candidates import follow
@@ -87,7 +87,9 @@ def _of_priors(
     if any(review.repeats for _, review in reviews):
         dropped = cancelled or priors.review.trigger.description != reviews[0][1].trigger.description
         yield Fact("repeats", detail="dropped" if dropped else "kept")
-    for judge, count in Counter(one.judge.name for one in priors.priors if _is_firm(one.verdict)).items():
+    # A prior that a person added is relevant on their word, not on a judge's.
+    judged = [one for one in priors.priors if not one.candidate.added]
+    for judge, count in Counter(one.judge.name for one in judged if _is_firm(one.verdict)).items():
         yield Fact("verdicts", judge, value=count)
     outside: dict[str, list[tuple[datetime, Candidate]]] = defaultdict(list)
     became: dict[str, list[Candidate]] = {}
@@ -99,10 +101,26 @@ def _of_priors(
     for prior in priors.priors:
         if prior.label == "relevant" and (was := outside.get(prior.candidate.id)):
             yield from _of_missing(entries, priors, prior, was, zone)
-        if prior.given_by == "collector":
+        if prior.given_by == "collector" and not prior.candidate.added:
             yield from _overruled(entries, priors, prior)
-    disputes = {b.prior.id: b for one in entries if isinstance(b := one.record.body, Dispute)}
+    disputes = {
+        body.prior.id: body
+        for at, one in enumerate(entries)
+        if isinstance(body := one.record.body, Dispute)
+        and not body.prior.added
+        and _is_against(body, _verdict_before(entries[:at], body.prior, priors))
+    }
     yield from (Fact("disputed", one.judge.name, one.error) for one in disputes.values())
+
+
+def _verdict_before(entries: Sequence[Entry], prior: Candidate, priors: ActivePriors) -> PastVerdict | None:
+    return active_verdict(list(past_verdicts(steps_of(entries), prior, priors.review.candidates)))
+
+
+def _is_against(dispute: Dispute, seen: PastVerdict | None) -> bool:
+    """A doctor may side with the judge: against a Collector's decision, or to press for the images."""
+    agreeing = {"needed": "relevant", "not-needed": "not-relevant"}
+    return seen is None or agreeing.get(dispute.error) != seen.verdict.label
 
 
 def _of_missing(
@@ -144,9 +162,7 @@ def _before(when: datetime, trigger: Trigger, zone: ZoneInfo) -> bool:
 def _overruled(entries: Sequence[Entry], priors: ActivePriors, prior: ActivePrior) -> Iterator[Fact]:
     """Against the verdict that the Collector had before them. Settling an uncertain one overrules nobody."""
     decided = [one.id for one in entries].index(priors.label_records[prior.candidate.id])
-    steps = steps_of(entries[:decided])
-    past = list(past_verdicts(steps, prior.candidate, priors.review.candidates))
-    seen = next((one for one in reversed(past) if one.kind != "priors-review"), past[-1] if past else None)
+    seen = _verdict_before(entries[:decided], prior.candidate, priors)
     decision = entries[decided].record.body
     if (
         seen
@@ -155,7 +171,11 @@ def _overruled(entries: Sequence[Entry], priors: ActivePriors, prior: ActivePrio
         and seen.verdict.label != decision.label
     ):
         named = [
-            b.error for _, b, _ in steps if isinstance(b, Dispute) and b.prior.keys & prior.candidate.keys
+            body.error
+            for _, body, _ in steps_of(entries[:decided])
+            if isinstance(body, Dispute)
+            and body.prior.keys & prior.candidate.keys
+            and _is_against(body, seen)
         ]
         plain = "needed" if decision.label == "relevant" else "not-needed"
         yield Fact("overruled", seen.judge.name, named[-1] if named else plain)

@@ -12,16 +12,17 @@ import sqlalchemy as sa
 from overread.db.database import Database
 from overread.db.tables import cases as _cases
 from overread.db.tables import uncounted_cases as _uncounted
-from overread.domain.actions import ImageRequest, RecordRequest
+from overread.domain.actions import Addition, Author, ImageRequest, RecordRequest, Statement
 from overread.domain.chart import Patient, Trigger
 from overread.domain.errors import Conflict, NotFound, Unavailable
 from overread.domain.trace import Trace
 from overread.ledger.basic import UNTRUSTED, Entry
 from overread.ledger.chain import Chain
 from overread.ledger.fold import Active, fold
+from overread.ledger.fold_amendments import last_words
 from overread.ledger.fold_priors import PastVerdict, past_verdicts
 from overread.ledger.ledger import Ledger, claimed_cases
-from overread.ledger.records import Cancellation, Draft
+from overread.ledger.records import Cancellation, Draft, override
 from overread.ledger.steps import steps_of
 from overread.priors.state import ActivePrior, name_prior
 from overread.service.case_figures import note_figures
@@ -68,6 +69,12 @@ class Case:
         if prior is None:
             raise NotFound("this case has no such prior")
         return prior
+
+    def carried_from(self, record: str) -> str | None:
+        """The other case of the patient that first had the prior or the statement which a record added."""
+        body = self.entry(record).record.body
+        origin = body.copy_of if isinstance(body, Addition | Statement) else None
+        return origin.case if origin and origin.case != self.id else None
 
     def past_verdicts(self, candidate: str) -> list[PastVerdict]:
         """Every verdict that a prior has had, oldest first."""
@@ -231,14 +238,17 @@ class CaseRecords:
     def request_reviews(self, rows: Iterable[CaseRow]) -> list[str]:
         return [self.request_review(row.id).id for row in rows]
 
-    def cancel(self, case: str) -> Case:
+    def cancel(self, case: str, who: Author | None = None) -> Case:
+        """``who`` is the person, where it is not the order's system that cancels."""
+
         def cancelled(row: CaseRow) -> CaseRow:
             return row.advanced(Progress.cancelled)
 
         def write(case: Case) -> Case:
             if case.active.cancelled or case.row.patient is None:
                 return Case(self.worklist.update(case.id, cancelled), case.chain, case.active)
-            return self.append(case, [Draft(Cancellation(trigger=case.row.trigger))], change=cancelled)
+            body = Cancellation(trigger=case.row.trigger)
+            return self.append(case, [override(body, who) if who else Draft(body)], change=cancelled)
 
         return self.insist(self.load(case), write)
 
@@ -417,6 +427,7 @@ def _folded(row: CaseRow, active: Active, chain: Chain) -> CaseRow:
             "assignee": active.assignee and active.assignee.name,
             "assignee_id": active.assignee and active.assignee.id,
             "fallback": bool(review and review.fallback),
+            "tells_of_exams": bool(chain.damage or last_words(chain.entries)),
             "head": chain.head and chain.head.record,
         }
     )

@@ -10,7 +10,7 @@ from overread.domain.actions import Settlement, Withdrawal
 from overread.domain.priors import Passage
 from overread.ledger.records import OVERREAD, Draft, Record, override
 from overread.service.case_records import Case, CaseRecords
-from overread.service.worklist import CaseRow, Filter
+from overread.service.other_cases import other_cases
 
 
 def own_dismissals(case: Case) -> dict[str, tuple[str, Record]]:
@@ -18,11 +18,6 @@ def own_dismissals(case: Case) -> dict[str, tuple[str, Record]]:
     passages = case.active.priors.passages if case.active.priors else {}
     entries = {name: case.entry(one.record) for name, one in passages.items() if one.outcome == "dismissed"}
     return {name: (one.id, one.record) for name, one in entries.items() if one.record.author.kind == "person"}
-
-
-def other_cases(records: CaseRecords, case: Case, patients: Sequence[str]) -> list[CaseRow]:
-    rows = records.worklist.all(Filter(patients=patients, kinds=("exam", "mdt")))
-    return [row for row in rows if row.id != case.id and row.head]
 
 
 def copied_dismissals(
@@ -41,7 +36,7 @@ def copied_dismissals(
     if not standing and all(passage.id in resolved for passage in unexplained):
         return []
 
-    others = (records.load(row.id) for row in other_cases(records, case, patients))
+    others = (records.load(row.id) for row in other_cases(records, case, patients) if row.head)
     originals = {name: found for other in others for name, found in own_dismissals(other).items()}
     stale = tuple(record for name, record in standing.items() if name not in originals)
     drafts = [override(Withdrawal(records=stale), OVERREAD)] if stale else []

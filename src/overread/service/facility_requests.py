@@ -27,8 +27,8 @@ from overread.store.patients import AmbiguousPatient, read_patient
 if TYPE_CHECKING:
     from holidays import HolidayBase
 
-Stage = Literal["late", "to-ask", "waiting"]
-STAGES: tuple[Stage, ...] = ("late", "to-ask", "waiting")
+Stage = Literal["late", "to-ask", "received", "waiting"]
+STAGES: tuple[Stage, ...] = ("late", "to-ask", "received", "waiting")
 MAX_ITEMS = 50
 """On a facility's page, and so in one message. The rest follow once those are approved."""
 _ITEMS_SHOWN, _FACILITIES_SHOWN = 5, 12
@@ -40,6 +40,8 @@ class Item(NamedTuple):
     row: CaseRow
     wanted: Wanted
     stage: Stage
+    other: str | None
+    """The patient's other case that has received it, or last asked for it."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ class RequestsByFacility:
             return None
         due: dict[str, list[Item]] = defaultdict(list)
         for item in group.items:
-            if item.stage != "waiting" and item.row.patient:
+            if item.stage in ("late", "to-ask") and item.row.patient:
                 due[item.row.patient].append(item)
         letters = Letters(self._service.settings)
         parts = list(filter(None, (self._part(letters, *each) for each in due.items())))
@@ -165,7 +167,7 @@ class RequestsByFacility:
             requests: dict[str, list[ImageRequest | RecordRequest]] = defaultdict(list)
             for part in chosen:
                 text = paragraphs([opening, part.text, message.closing])
-                for row, wanted, _ in part.items:
+                for row, wanted, *_ in part.items:
                     requests[row.id].append(_request(cases[row.id], wanted, text))
             how: dict[str, str | None] = {
                 "channel": group.contact.reach.channel if group.contact else None,
@@ -217,18 +219,20 @@ class RequestsByFacility:
 
     def _listed(self, facility: str | None = None) -> list[Listed]:
         listed = self._records.open_requests.listed(self._records.open_since(), facility)
-        return sorted(listed, key=lambda one: (STAGES.index(self._stage(one.asked)), one[2:]))
+        return sorted(listed, key=lambda one: (STAGES.index(self._stage(one)), one[2:5]))
 
     def _items(self, listed: Sequence[Listed]) -> list[Item]:
         found = self._records.open_requests.read(listed)
-        return [Item(row, wanted, self._stage(wanted.asked)) for row, wanted in found]
+        return [Item(row, wanted, self._stage(one), one.other) for one, row, wanted in found]
 
     def _counts(self, listed: Sequence[Listed]) -> dict[Stage, int]:
-        stages = [self._stage(one.asked) for one in listed]
+        stages = [self._stage(one) for one in listed]
         return {stage: stages.count(stage) for stage in STAGES}
 
-    def _stage(self, asked: float | None) -> Stage:
-        return "to-ask" if asked is None else "late" if asked <= self._late else "waiting"
+    def _stage(self, one: Listed) -> Stage:
+        if one.received:
+            return "received"
+        return "to-ask" if one.asked is None else "late" if one.asked <= self._late else "waiting"
 
 
 def _request(case: Case, wanted: Wanted, text: str) -> ImageRequest | RecordRequest:

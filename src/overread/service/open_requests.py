@@ -5,7 +5,7 @@ The rows follow each case's records, in the transaction that adds to them.
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,6 +22,8 @@ from overread.service.worklist import CaseRow
 
 # In the place of an AE title, which cannot hold a backslash.
 NO_FACILITY, INSURERS = "\\unknown", "\\insurers"
+# Likewise, for a prior settled as received. It is kept only for the patient's other cases to see.
+_RECEIVED = "\\received"
 
 _phrases = Phrases("requests")
 
@@ -42,6 +44,21 @@ class Wanted(Value):
     channel: Channel | None = None
 
 
+class Elsewhere(NamedTuple):
+    """The same item in another case of the patient, which has asked for it or received it."""
+
+    row: CaseRow
+    wanted: Wanted
+
+    @property
+    def received(self) -> bool:
+        return self.wanted.facility == _RECEIVED
+
+    @property
+    def asked_at(self) -> str | None:
+        return None if self.wanted.facility in (_RECEIVED, NO_FACILITY) else self.wanted.facility
+
+
 class Listed(NamedTuple):
     """Enough of an item to count and order it."""
 
@@ -50,10 +67,14 @@ class Listed(NamedTuple):
     due: str
     case: str
     item: str
+    received: bool = False
+    other: str | None = None
+    """The patient's other case that has received it, or whose request ``asked`` is of."""
 
 
 def wanted(chain: Chain, active: Active) -> Iterator[Wanted]:
-    if active.priors is None or active.cancelled:
+    """Of a cancelled case too: the facility that it asked has been asked."""
+    if active.priors is None:
         return
     records = {entry.id: entry.record for entry in chain.entries}
 
@@ -91,6 +112,22 @@ def wanted(chain: Chain, active: Active) -> Iterator[Wanted]:
             ).model_copy(update=asked(name, request.channel) if request.text else {})
 
 
+def _received(chain: Chain, active: Active) -> Iterator[Wanted]:
+    records = {entry.id: entry.record for entry in chain.entries}
+    for prior in active.priors.priors if active.priors else ():
+        if prior.settled == "received" and active.priors and not prior.in_pacs:
+            settled = active.priors.settlements_of(prior.candidate.id).items()
+            made = next(records[record] for record, body in settled if body.outcome == "received")
+            yield Wanted(
+                item=prior.candidate.id,
+                what="images",
+                name=name_prior(prior.candidate),
+                facility=_RECEIVED,
+                asked=made.created.timestamp(),
+                asked_by=made.author.name,
+            )
+
+
 class OpenRequests:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -100,28 +137,65 @@ class OpenRequests:
         rows = [
             one.model_dump(include={"item", "facility", "asked"})
             | {"case_id": chain.case, "body": one.model_dump_json()}
-            for one in wanted(chain, active)
+            for one in (*wanted(chain, active), *_received(chain, active))
         ]
         if rows:
             connection.execute(_open.insert(), rows)
 
     def listed(self, open_since: date, facility: str | None = None) -> list[Listed]:
-        """Of the cases that are open."""
-        query = sa.select(_open.c.facility, _open.c.asked, _cases.c.due, _open.c.case_id, _open.c.item)
-        query = query.join_from(_open, _cases, _cases.c.id == _open.c.case_id)
-        query = query.where(_cases.c.state != "cancelled", _cases.c.last_day >= open_since.isoformat())
+        """Of the cases that are open. A facility that was asked for one case was asked for them all."""
+        where = [_cases.c.state != "cancelled", _cases.c.last_day >= open_since.isoformat()]
+        where.append(_open.c.facility != _RECEIVED)
         if facility is not None:
-            query = query.where(_open.c.facility == facility.replace("\0", ""))
-        return list(map(Listed._make, self._database.rows(query)))
+            where.append(_open.c.facility == facility.replace("\0", ""))
+        query = sa.select(_open.c.facility, _open.c.asked, _cases.c.due, _open.c.case_id, _open.c.item)
+        rows = self._database.rows(query.select_from(_own).where(*where))
+        found = {(row[3], row[4]): Listed(*row) for row in rows}
+        pairs = _pairs(_open.c.case_id, _open.c.item, _other.c.case_id, _other.c.facility, _other.c.asked)
+        for case, item, other, at, asked in self._database.rows(pairs.where(*where)):
+            if (one := found.get((case, item))) is None:
+                continue
+            if at == _RECEIVED:
+                found[case, item] = one._replace(received=True, other=other)
+            elif at == one.facility and asked > (one.asked or 0):
+                found[case, item] = one._replace(asked=asked, other=other)
+        return list(found.values())
 
-    def read(self, items: Sequence[Listed]) -> list[tuple[CaseRow, Wanted]]:
-        """In the same order, but for any that have ended meanwhile."""
-        query = sa.select(_open.c.case_id, _open.c.item, _cases.c.row, _open.c.body)
-        query = query.join_from(_open, _cases, _cases.c.id == _open.c.case_id)
-        rows = self._database.rows(query.where(_open.c.case_id.in_({one.case for one in items})))
-        found = {(case, item): (row, body) for case, item, row, body in rows}
-        stored = filter(None, (found.get((one.case, one.item)) for one in items))
-        return [(CaseRow.model_validate_json(row), Wanted.model_validate_json(body)) for row, body in stored]
+    def read(self, items: Sequence[Listed]) -> list[tuple[Listed, CaseRow, Wanted]]:
+        """In the same order, but for any that have ended meanwhile. Each has the newest request for it."""
+        query = sa.select(_open.c.case_id, _open.c.item, _cases.c.row, _open.c.body).select_from(_own)
+        cases = {name for one in items for name in (one.case, one.other) if name}
+        rows = self._database.rows(query.where(_open.c.case_id.in_(cases)))
+        found = {(case, item): (row, Wanted.model_validate_json(body)) for case, item, row, body in rows}
+        read = []
+        for one in (one for one in items if (one.case, one.item) in found):
+            row, own = found[one.case, one.item]
+            _, theirs = found.get((one.other, one.item), (row, own))
+            asked = theirs.model_dump(include={"record", "asked", "asked_by", "channel"})
+            read.append((one, CaseRow.model_validate_json(row), own.model_copy(update=asked)))
+        return read
+
+    def elsewhere(self, case: str) -> dict[str, Elsewhere]:
+        """By item: where it was received, or else the newest request to any facility."""
+        query = _pairs(_open.c.item, _other_case.c.row, _other.c.body).where(_open.c.case_id == case)
+        return {
+            item: Elsewhere(CaseRow.model_validate_json(row), Wanted.model_validate_json(body))
+            for item, row, body in self._database.rows(query)
+        }
 
 
+def _pairs(*columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """Each prior or report with the same one that another case of the patient has asked for or received.
+
+    All of a patient's cases read one chart, so an exam has the same id in each. Receipts come last.
+    """
+    same_patient = (_other_case.c.patient == _cases.c.patient) & (_other_case.c.id != _cases.c.id)
+    same_item = (_other.c.case_id == _other_case.c.id) & (_other.c.item == _open.c.item)
+    query = sa.select(*columns).select_from(_own.join(_other_case, same_patient).join(_other, same_item))
+    query = query.where(_other.c.asked.is_not(None), _open.c.facility != INSURERS)
+    return query.order_by(_other.c.facility == _RECEIVED, _other.c.asked)
+
+
+_own = _open.join(_cases, _cases.c.id == _open.c.case_id)
+_other, _other_case = _open.alias("other"), _cases.alias("other_case")
 _forget = _open.delete().where(_open.c.case_id == sa.bindparam("case"))

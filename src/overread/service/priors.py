@@ -21,6 +21,7 @@ from overread.priors.directory import load_directory
 from overread.priors.policy import Policy, load_policy
 from overread.priors.reading import Judged, Reusable
 from overread.priors.review import PriorsOutcome, PriorsReviewer
+from overread.service.carried_additions import carried_additions
 from overread.service.case_records import Case, CaseRecords, Reviewed
 from overread.service.dismissals import copied_dismissals
 from overread.service.evidence import RULES, versions_of
@@ -178,11 +179,11 @@ class PriorsCases:
             # After a conflict this runs again, for the Collector may have amended the case; the cache
             # then holds what was just judged, so no call is made twice.
             cache.case = case
-            outcomes.append(
-                self.reviewer.review(trigger, chart, amendments=case.active.amendments, cache=cache)
-            )
+            drafts = carried_additions(records, case, chart.patient.references)
+            amendments = (fold(case.chain, drafts) if drafts else case.active).amendments
+            outcomes.append(self.reviewer.review(trigger, chart, amendments=amendments, cache=cache))
             cache.unwritten |= {item.key: item for item in outcomes[-1].fresh if not item.fallback}
-            drafts = _drafts(case, outcomes[-1], cache.unwritten)
+            drafts += _drafts(case, outcomes[-1], cache.unwritten)
             drafts += copied_dismissals(
                 records, case, chart.patient.references, outcomes[-1].review.unexplained
             )

@@ -64,12 +64,17 @@ def _corrections(case: Case, priors: ActivePriors) -> dict[str, Any]:
     """What Collectors have added, each with the record by which it is edited or taken back."""
     return {
         "added_priors": [
-            {"record": record, **one.prior.model_dump(exclude={"key"})}
+            {
+                "record": record,
+                "from_case": case.carried_from(record),
+                **one.prior.model_dump(exclude={"key", "carried"}),
+            }
             for record, one in case.active.additions.items()
         ],
         "statements": [
             {
                 "record": record,
+                "from_case": case.carried_from(record),
                 "lines": [claim.model_dump() for claim in one.claims],
                 "unread": list(one.unread),
             }

@@ -61,8 +61,10 @@ def settlement(
     if same:
         if case.prior(subject).in_pacs:
             raise BadInput("this prior is in PACS already")
-        candidate, held = case.prior(subject).candidate, same.candidate.study
-        return Settlement(item="missing", subject=subject, prior=candidate, outcome=outcome, study=held)
+        candidate, held = case.prior(subject).candidate, same.candidate
+        return Settlement(
+            item="missing", subject=subject, prior=candidate, outcome=outcome, study=held.study, joined=held
+        )
     about = case.prior(subject).candidate if item in ("missing", "repeat") else None
     return Settlement(item=item, subject=subject, prior=about, outcome=outcome)
 

@@ -58,7 +58,10 @@ def summarise(service: Service, case: Case) -> Summary:
     priors = case.active.priors
     if priors is None:
         raise NotFound("only a reviewed exam or tumour board has a summary")
-    asked = {one.item: one for one in wanted(case.chain, case.active)}
+    asked = {} if case.active.cancelled else {one.item: one for one in wanted(case.chain, case.active)}
+    if unasked := {item for item, one in asked.items() if not one.asked}:
+        others = service.case_records.open_requests.elsewhere(case.id).items()
+        asked |= {item: one.wanted for item, one in others if item in unasked and not one.received}
     notes = {entry.id: entry.record.note for entry in case.chain.entries}
     links = _viewer_links(service, case, priors.priors)
     shelves: dict[Shelf, list[Shown]] = {shelf: [] for shelf in SHELVES}

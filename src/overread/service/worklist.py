@@ -67,6 +67,9 @@ class CaseRow(Value):
     assignee_id: str | None = None
     """Two people can share a name."""
     fallback: bool = False
+    tells_of_exams: bool = True
+    """False once its records are known to hold no prior or statement that a person added, edited or took
+    back. The patient's other cases then need not read them."""
     head: str | None = None
     """The newest record, which an action must name."""
 

@@ -10,7 +10,7 @@ from overread.ledger.fold_priors import ActivePriors
 from overread.priors.policy import Policy, read_policy, with_limits
 from overread.service import audit_trail
 from overread.service.runtime import Service
-from overread.service.setup.changing import prose, require_free, save
+from overread.service.setup.changing import Mistake, prose, require_free, save
 from overread.service.setup.choices import ChosenPolicy
 from overread.service.worklist import CaseRow, Filter
 
@@ -26,6 +26,10 @@ class TypedPolicy(Policy):
     def policy(self) -> Policy:
         if len(self.name + self.version + self.text) > MAX_CHARACTERS:
             raise LimitExceeded("the policy", MAX_CHARACTERS, "characters")
+        window = ("baseline_days_before", "baseline_days_after")
+        # One alone would be read as 0 days, where any other empty field means no limit.
+        if len(empty := [name for name in window if getattr(self, name) is None]) == 1:
+            raise Mistake("setup_half_window", empty[0])
         return Policy(**self.model_dump(exclude={"seen"}) | {"text": prose(self.text)})
 
 

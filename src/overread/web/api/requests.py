@@ -31,6 +31,7 @@ class OpenRequest(BaseModel):
     what: Literal["images", "report", "statement"]
     name: str
     stage: Stage
+    other_case: str | None = Field(description="The patient's case that has received it, or last asked.")
     asked: datetime | None
     channel: Channel | None
 
@@ -193,10 +194,11 @@ def _requests(group: Group, language: Language) -> FacilityRequests:
             case=row.id,
             name=wanted.name[language],
             stage=stage,
+            other_case=other,
             asked=datetime.fromtimestamp(wanted.asked, UTC) if wanted.asked else None,
             **wanted.model_dump(include={"item", "what", "channel"}),
         )
-        for row, wanted, stage in group.items
+        for row, wanted, stage, other in group.items
     ]
     contact = _contact(group.contact) if group.contact else None
     return FacilityRequests(facility=group.facility, contact=contact, counts=group.counts, items=items)

@@ -148,8 +148,8 @@ class CaseDetail(DocumentFields, CaseSummary):
     passages: list[ResolvedPassage] = Field([], description="Those that a Collector has dealt with.")
     read_text: str | None = Field(None, description="What the review read, in words.")
     not_read: list[OpenItem] = Field([], description="What it could not, acknowledged or not.")
-    added_priors: list[dict[str, Any]] = Field([], description="Each with the `record` that first added it.")
-    statements: list[dict[str, Any]] = Field([], description="Each with its `record`, `lines` and `unread`.")
+    added_priors: list[dict[str, Any]] = Field([], description="Each with its `record` and `from_case`.")
+    statements: list[dict[str, Any]] = Field([], description="Likewise, with `lines` and `unread`.")
     last_action: list[str] = Field([], description="The records to take back to undo the newest action.")
     index_date: str | None = None
     judge: str | None = None

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
 
-from overread.domain.actions import Addition, Retrieval, Statement
-from overread.domain.priors import ORDER_TEXT, Passage
+from overread.domain.actions import Addition, Retrieval, Settlement, Statement
+from overread.domain.priors import ORDER_TEXT, Candidate, Passage
 from overread.domain.standing import OpenItem
 from overread.domain.values import Wording
 from overread.ledger.basic import Entry
@@ -17,6 +17,7 @@ from overread.ledger.records import Record
 from overread.priors.directory import Directory, load_directory
 from overread.priors.state import ActivePrior, not_read, what_was_read
 from overread.service.case_records import Case, image_requests
+from overread.service.open_requests import Elsewhere
 from overread.service.queries import Queries
 from overread.service.retrievals import newest_retrievals
 from overread.service.runtime import Service
@@ -25,6 +26,8 @@ from overread.service.worklist import CaseRow
 from overread.web.access import Principal, TheService, Viewer, VisibleCase
 from overread.web.pages.rendering import render
 from overread.web.pages.timeline import Timeline, draw
+
+Section = Literal["kept", "joined", "dismissed"]
 
 _ABOUT_A_PRIOR = ("missing", "repeat", *DOUBTS)
 # Steps on the way to a review, which the AI log shows.
@@ -89,7 +92,9 @@ class CaseView:
 
     @property
     def open_items(self) -> tuple[OpenItem, ...]:
-        return self.case.active.standing.open if self.case.active.standing else ()
+        """A cancelled case asks nothing of anybody."""
+        standing = self.case.active.standing
+        return standing.open if standing and self.case.row.state != "cancelled" else ()
 
     @cached_property
     def issues(self) -> dict[str, list[OpenItem]]:
@@ -152,9 +157,29 @@ class CaseView:
         named = {prior.candidate.id: prior for prior in self.priors}
         return [named[name] for name in self.issues]
 
-    def at_rest(self, *, dismissed: bool) -> list[ActivePrior]:
+    def at_rest(self, section: Section) -> list[ActivePrior]:
         calm = (prior for prior in self.priors if prior.candidate.id not in self.issues)
-        return [prior for prior in calm if (prior.label == "not-relevant") == dismissed]
+        return [prior for prior in calm if self._section(prior) == section]
+
+    def _section(self, prior: ActivePrior) -> Section:
+        """A study that has taken in a missing prior is never folded away: the join may be a mistake."""
+        assert self.case.active.priors is not None
+        if prior.label != "not-relevant":
+            return "kept"
+        settled = self.case.active.priors.settlements_of(prior.candidate.id).values()
+        return "joined" if any(one.study for one in settled) else "dismissed"
+
+    def study_of(self, join: Settlement) -> Candidate | None:
+        """The first release's records have only its reference."""
+        held = (one.candidate for one in self.studies if one.candidate.study == join.study)
+        return join.joined or next(held, None)
+
+    @cached_property
+    def elsewhere(self) -> dict[str, Elsewhere]:
+        """The missing priors that another case of the patient has asked for or received."""
+        if not (self.is_open and self.case.row.missing):
+            return {}
+        return self.service.case_records.open_requests.elsewhere(self.case.id)
 
     @cached_property
     def records(self) -> dict[str, Record]:

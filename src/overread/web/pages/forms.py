@@ -8,9 +8,10 @@ from fastapi import APIRouter, Depends, Response
 from overread.domain.errors import NotFound
 from overread.domain.priors import Candidate, Passage
 from overread.language.phrases import spell_date
-from overread.ledger.fold_priors import PastVerdict
+from overread.ledger.fold_priors import active_verdict
 from overread.priors.state import ActivePrior
 from overread.service import settling
+from overread.service.likeness import differences
 from overread.web.access import require
 from overread.web.pages.case_view import TheCaseView
 from overread.web.pages.evidence import quoted
@@ -28,8 +29,8 @@ def verdicts(view: TheCaseView, prior_id: str, compare: bool = False) -> Respons
         "panels/verdicts",
         prior=view.case.prior(prior_id),
         past=past,
-        active=_active(past),
-        before=_active(past[:-1]) if compare else None,
+        active=active_verdict(past),
+        before=active_verdict(past[:-1]) if compare else None,
     )
 
 
@@ -56,7 +57,11 @@ def request_images(view: TheCaseView, prior_id: str) -> Response:
 def settle(view: TheCaseView, item: str, subject: str) -> Response:
     found, outcomes = settling.open_item(view.case, item, subject), settling.outcomes(view.case, item)
     joinable = item in ("missing", *settling.DOUBTS)
-    studies = _likeliest(view.case.prior(subject).candidate, view.studies) if joinable else []
+    studies = []
+    if joinable:
+        wanted = view.case.prior(subject).candidate
+        studies = [(one, differences(wanted, one.candidate)) for one in _likeliest(wanted, view.studies)]
+        studies.sort(key=lambda study: len(study[1]))
     offered = [outcome for outcome in outcomes if studies or outcome != "same-as"]
     if not offered:
         raise NotFound("this open item is not one to settle")
@@ -101,11 +106,6 @@ def statement(view: TheCaseView, replaces: str = "") -> Response:
     if replaces and old is None:
         raise NotFound("this statement has been taken back")
     return view.show("panels/statement", replaces=replaces, old=old)
-
-
-def _active(past: Sequence[PastVerdict]) -> PastVerdict | None:
-    """The newest re-judge or restore, else the newest review's."""
-    return next((one for one in reversed(past) if one.kind != "priors-review"), past[-1] if past else None)
 
 
 def _likeliest(wanted: Candidate | Passage, priors: Sequence[ActivePrior]) -> list[ActivePrior]:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from overread.assets import terminology
 from overread.domain.dates import PartialDate
 from overread.domain.values import Language, Wording
-from overread.language.causes import in_czech
+from overread.language.causes import briefly, in_czech
 from overread.language.phrases import plural
 
 CATALOGUES = (
@@ -58,7 +58,7 @@ class Words:
 
     def cause(self, text: str) -> str:
         """As a sentence."""
-        text = in_czech(text) if self.language == "cs" else text
+        text = in_czech(briefly(text)) if self.language == "cs" else briefly(text)
         return text and f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
     def number(self, value: int) -> str:

@@ -118,10 +118,15 @@ document.addEventListener("submit", (event) => {
   else (({ filters: filter, bench: check })[form.id] ?? search)(form);
 });
 
-// Only "the same as a study we hold" names a study.
+// Only "the same as a study we hold" names a study, and one that does not fit has to be confirmed.
 document.addEventListener("change", ({ target }) => {
-  const study = target.name === "outcome" && target.form.elements.study;
-  if (study) study.closest("label").hidden = study.disabled = target.value !== "same-as";
+  const study = ["outcome", "study"].includes(target.name) && target.form.elements.study;
+  if (!study) return;
+  study.closest("label").hidden = study.disabled = target.form.elements.outcome.value !== "same-as";
+  const differs = study.disabled ? "" : (study.selectedOptions[0]?.dataset.differs ?? "");
+  byId("unlike").hidden = !differs;
+  byId("unlike").querySelector("[data-what]").textContent = differs;
+  Object.assign(byId("unlike").control, { disabled: !differs, checked: false });
 });
 
 addEventListener("popstate", () => embedded || go(location.pathname + location.search, { push: false }));

@@ -49,6 +49,7 @@ export async function openPanel(url, card) {
     if (draft === undefined) continue;
     if (field.type !== "radio") field.value = draft;
     else if (field.value === draft) field.click();
+    if (field.matches("select")) field.dispatchEvent(new Event("change", { bubbles: true }));
   }
   showScans();
   if (!panel.open) panel.showModal();
