@@ -213,6 +213,7 @@ def test_a_statement_reveals_a_prior_whose_facility_is_then_corrected(site, sign
     button(page.locator(".item.urgent"), "Settle").click()
     panel(page).get_by_label("It is a study that we hold").check()
     sheet.get_by_role("combobox").select_option(index=1)
+    sheet.get_by_label("This study differs in: date").check()
     button(sheet, "Checked in PACS").click()
     button(sheet, "Save").click()
     expect(state(page)).to_have_text("Cleared")

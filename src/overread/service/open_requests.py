@@ -144,21 +144,19 @@ class OpenRequests:
 
     def listed(self, open_since: date, facility: str | None = None) -> list[Listed]:
         """Of the cases that are open. A facility that was asked for one case was asked for them all."""
-        where = [_cases.c.state != "cancelled", _cases.c.last_day >= open_since.isoformat()]
-        where.append(_open.c.facility != _RECEIVED)
+        query = _with_others(_open.c.facility, _open.c.asked, _cases.c.due, _open.c.case_id, _open.c.item)
+        query = query.add_columns(_other.c.case_id, _other.c.facility, _other.c.asked)
+        query = query.where(_cases.c.state != "cancelled", _cases.c.last_day >= open_since.isoformat())
         if facility is not None:
-            where.append(_open.c.facility == facility.replace("\0", ""))
-        query = sa.select(_open.c.facility, _open.c.asked, _cases.c.due, _open.c.case_id, _open.c.item)
-        rows = self._database.rows(query.select_from(_own).where(*where))
-        found = {(row[3], row[4]): Listed(*row) for row in rows}
-        pairs = _pairs(_open.c.case_id, _open.c.item, _other.c.case_id, _other.c.facility, _other.c.asked)
-        for case, item, other, at, asked in self._database.rows(pairs.where(*where)):
-            if (one := found.get((case, item))) is None:
-                continue
-            if at == _RECEIVED:
-                found[case, item] = one._replace(received=True, other=other)
-            elif at == one.facility and asked > (one.asked or 0):
-                found[case, item] = one._replace(asked=asked, other=other)
+            query = query.where(_open.c.facility == facility.replace("\0", ""))
+        found: dict[tuple[str, str], Listed] = {}
+        for at, asked, due, case, item, other, other_at, other_asked in self._database.rows(query):
+            one = found.get((case, item)) or Listed(at, asked, due, case, item)
+            if other_at == _RECEIVED:
+                one = one._replace(received=True, other=other)
+            elif other_at == at and not one.received and other_asked > (one.asked or 0):
+                one = one._replace(asked=other_asked, other=other)
+            found[case, item] = one
         return list(found.values())
 
     def read(self, items: Sequence[Listed]) -> list[tuple[Listed, CaseRow, Wanted]]:
@@ -177,23 +175,25 @@ class OpenRequests:
 
     def elsewhere(self, case: str) -> dict[str, Elsewhere]:
         """By item: where it was received, or else the newest request to any facility."""
-        query = _pairs(_open.c.item, _other_case.c.row, _other.c.body).where(_open.c.case_id == case)
+        query = _with_others(_open.c.item, _other_case.c.row, _other.c.body)
+        query = query.where(_open.c.case_id == case, _other.c.item.is_not(None))
+        query = query.order_by(_other.c.facility == _RECEIVED, _other.c.asked)
         return {
             item: Elsewhere(CaseRow.model_validate_json(row), Wanted.model_validate_json(body))
             for item, row, body in self._database.rows(query)
         }
 
 
-def _pairs(*columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
-    """Each prior or report with the same one that another case of the patient has asked for or received.
+def _with_others(*columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """Each wanted item, beside any that another case of the patient has asked for or received.
 
-    All of a patient's cases read one chart, so an exam has the same id in each. Receipts come last.
+    All of a patient's cases read one chart, so an exam has the same id in each.
     """
     same_patient = (_other_case.c.patient == _cases.c.patient) & (_other_case.c.id != _cases.c.id)
     same_item = (_other.c.case_id == _other_case.c.id) & (_other.c.item == _open.c.item)
-    query = sa.select(*columns).select_from(_own.join(_other_case, same_patient).join(_other, same_item))
-    query = query.where(_other.c.asked.is_not(None), _open.c.facility != INSURERS)
-    return query.order_by(_other.c.facility == _RECEIVED, _other.c.asked)
+    handled = _other.c.asked.is_not(None) & (_other.c.facility != INSURERS)
+    joined = _own.outerjoin(_other_case, same_patient).outerjoin(_other, same_item & handled)
+    return sa.select(*columns).select_from(joined).where(_open.c.facility != _RECEIVED)
 
 
 _own = _open.join(_cases, _cases.c.id == _open.c.case_id)
