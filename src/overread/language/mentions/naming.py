@@ -31,7 +31,8 @@ def names_imaging(sentence: Sentence, anchor: Anchor, about_imaging: bool) -> bo
     if any(not other.tags or other.has("findings") for other in between if other.word not in ("made", "se")):
         return False  # "vyšetření moči z 3.4."
     near = sentence.around(anchor.at, REACH)
-    if any(other.has("other_tests") for other in near) and not any(other.has("exam") for other in near):
+    named = any(other.has("exam") and other.chance == 1 for other in near)
+    if any(other.has("other_tests") for other in near) and not named:
         return False  # "ECG unchanged from the prior study"
     if token.has("comparison"):
         pictured = any(other.has("pictured") for other in near)
