@@ -75,6 +75,9 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
             "Fell on 11/18. Taken to Elm Valley Hospital. The chest CT next day was clear.",
             ("CT", "2025-11-19"),
         ),
+        ("CT plic v Lipově 12/9, bez progrese.", ("CT", "2025-09-12")),
+        ("3.12.2025 v Lipově na CT pět metastáz v plicích.", ("CT", "2025-12-03")),
+        ("CT plic naposledy 10/2025 v Lipově, od té doby nikde nebyl.", ("CT", "2025-10")),
         ("Dcera přinesla popis CT plic z 3.12.2025 z Lipova.", ("CT", "2025-12-03")),
     ],
 )
@@ -138,6 +141,7 @@ def test_another_place_or_a_date_that_fits_none_is_not_the_exam_that_we_hold(rev
         "In obs at Elm Valley Hospital 11/18-11/20. Got fluids. They scanned her chest with dye.",
         "18.11. přijat v Lipově pro dušnost. Kyslík, diuretika. Na CT hrudníku výpotek vpravo.",
         "Nemocnice Lipov\nPřichází pro bolest.\nStatim CT hrudníku: bez embolie, nový uzel 9 mm.",
+        "Screened for a trial. Their own imaging had a new 2 cm lung nodule.",
         "Kašel od 3.11.2025. Nechtěl čekat a o dva dny později zaplatil CT plic.",
     ],
 )

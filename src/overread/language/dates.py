@@ -284,7 +284,9 @@ class _Grammar:
             rf"(?P<day>1[3-9]|[23]\d)/{month}(?P<doubtful>){end}" if self.language == "en" else "(?!)",
             rf"(?P<day>1[3-9]|[23]\d)/(?P<month>0[1-9]|1[0-2])(?P<doubtful>){end}",
             rf"{month}/(?P<year>\d\d)(?P<doubtful>){end}",
-            rf"{month}/(?P<day>\d)(?P<doubtful>){end}" if self.language == "en" else "(?!)",
+            rf"{month}/(?P<day>\d)(?P<doubtful>){end}"
+            if self.language == "en"
+            else rf"{day}/(?P<month>[1-9])(?P<doubtful>){end}",
             rf"{year}[-/](?P<month>0[1-9]|1[0-2]){end}",
             rf"{year}(?P<bare>){end}",
             rf"{years}\s{filler}(?:(?:{day}\.\s?)?{name}|{season})",

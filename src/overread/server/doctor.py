@@ -101,6 +101,10 @@ def _directory(settings: Settings) -> Iterator[Check]:
         yield Check(True, "None is loaded, so every place is unknown; `overread facilities load` adds one.")
     if settings.own_facility and not directory.get(settings.own_facility):
         yield Check(False, "own_facility is not in the directory.", "Set it to our AE title as listed there.")
+    for archive in settings.archives:
+        if archive.facility and directory.facilities and not directory.get(archive.facility):
+            advice = "Give the archive's facility as the directory lists its AE title."
+            yield Check(False, f"The partner {archive.facility} is not in the directory.", advice)
 
 
 def _tls(settings: Settings) -> Iterator[Check]:

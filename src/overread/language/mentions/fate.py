@@ -70,8 +70,10 @@ def fate_of(
     specific = dated or anchor.place is not None
     if by_rules != "done":
         status = "done" if specific and had >= _SURELY else by_rules
-    elif had >= POSSIBLY or any(
-        t.has("earlier", "comparison", "whole_places") for t in sentence.lead(anchor)
+    elif (
+        had >= POSSIBLY
+        or _is_the_last(sentence, anchor)
+        or any(t.has("earlier", "comparison", "whole_places") for t in sentence.lead(anchor))
     ):
         status = "done"
     else:
@@ -89,6 +91,11 @@ def _in_doubt(passage: Passage, status: MentionStatus, chance: float) -> Fate:
     if by_the_site is None:
         return Fate(status, round(chance, 2))
     return Fate("done") if by_the_site else Fate(None if status == "done" else status)
+
+
+def _is_the_last(sentence: Sentence, anchor: Anchor) -> bool:
+    """In "naposledy 2022, od té doby nebyla" the denial is of later ones."""
+    return any(token.has("elliptic") for at in anchor.dates[:1] for token in sentence.before(at, 3))
 
 
 def _is_told_of(sentence: Sentence, anchor: Anchor) -> bool:

@@ -237,11 +237,13 @@ def find_mentions(report: Report, reader: Reader = N_GRAMS) -> list[Mention]:
 
 def _mark_dittos(passage: Passage, above: Mention | None) -> list[Token]:
     """Make an exam of each "dtto" in a row that has a date and no exam of its own."""
-    found, dated, named = [], False, False
+    found, dated, named, undated = [], False, False, False
     for at, token in enumerate(passage.tokens):
+        is_exam = token.has("exam") and token.chance == 1
         if token.phrase:
-            dated, named = True, at > 0 and passage.tokens[at - 1].has("exam", "anatomy")
-        named = named or token.has("events") or (token.has("exam") and token.chance == 1)
+            dated, named = True, undated or (at > 0 and passage.tokens[at - 1].has("exam", "anatomy"))
+        undated = not dated and (undated or is_exam)
+        named = named or token.has("events") or is_exam
         if dated and not named and passage.context.says("ditto", at):
             with_exam(token, above.modality if above else None)
             found.append(token)

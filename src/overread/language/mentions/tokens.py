@@ -134,6 +134,9 @@ def tokenise(text: str, language: Language) -> list[Token]:
     """``text`` is one unwrapped sentence."""
     folded = fold(text)
     pieces = list(_pieces(folded, date_phrases(folded, language)))
+    for piece in pieces:
+        if text[piece.start : piece.end] == "pět":  # "na CT pět metastáz" is no CT/PET
+            piece.word = "5"
     tokens = list(_terms(pieces, language))
     for at in range(len(tokens)):
         if tokens[at].word == "a" and folded.startswith("a.", tokens[at].start):

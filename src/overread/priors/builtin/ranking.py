@@ -9,6 +9,8 @@ from datetime import date
 
 from overread.domain.chart import Diagnosis, Trigger
 from overread.domain.priors import Candidate, Limits
+from overread.language.anatomy import named_regions
+from overread.language.cues import prose_words
 from overread.priors.builtin.clues import Prior, with_own_sentence
 from overread.priors.builtin.comparing import Comparison, compare, is_like
 from overread.priors.builtin.listing import Entry, Placing, place_all
@@ -93,11 +95,13 @@ def _presumed(
         return None
     guess = entry
     if not entry.sure:
-        regions = (
+        likely = [
             prior.reading.regions or frozenset(candidate.regions) or _usual_regions(wanted, prior, others)
-        )
-        comparison = compare(wanted.reading, replace(prior.reading, regions=regions))
-        if not comparison.strong:
+        ]
+        if not prior.reading.regions and not any(named_regions(prose_words(s)) for s in candidate.sentences):
+            likely.append(_usual_regions(wanted, prior, others))
+        compared = (compare(wanted.reading, replace(prior.reading, regions=regions)) for regions in likely)
+        if (comparison := next((one for one in compared if one.strong), None)) is None:
             return None
         guess = replace(_entry(wanted, limits, prior, comparison), sure=True)
     if window := candidate.likely_window:
