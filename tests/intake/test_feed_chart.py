@@ -213,6 +213,14 @@ def test_a_merge_and_its_undoing(feed, event):
     assert feed.row().state == "cleared"
 
 
+@pytest.mark.parametrize("before", ["RF1||||||R1", "OBR|1|||^Konzilium"])
+def test_a_referral_is_read_and_one_without_text_is_not_awaited(feed, before):
+    feed.send(mdm(QUIET), order(), sent("REF^I12", before))
+    assert feed.row().state == "cleared"
+    feed.send(sent("REF^I12", before, f"OBX|1|TX|||{CHEST_IN_LIPOV}"))
+    assert open_items(feed.row()) == ["missing"]
+
+
 def test_the_store_gets_the_patient_later(feed):
     feed.poll()
     feed.send(mdm(QUIET, who=person(KNOWN)), order(who=person(KNOWN)))

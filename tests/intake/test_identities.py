@@ -42,6 +42,7 @@ def someone(numbers, who=JANA):
         (f"1^^^NIS~{UNSOUND}", JANA, f"1^^^NIS~{SOUND}", "flagged"),
         (f"1^^^NIS~{STAND_IN}", ("Neznámá^Žena", "F"), f"1^^^NIS~{SOUND}", "flagged"),
         (STAND_IN, JANA, STAND_IN, "flagged"),
+        ("1^^^nis", JANA, "1^^^NIS", "flagged"),
     ],
 )
 def test_whether_a_shared_number_makes_one_patient(feed, first, who, second, state):
@@ -90,6 +91,15 @@ def test_a_mistyped_birth_date_is_mended_by_the_same_document(feed):
         assert feed.row().state == "escalated"
         feed.send(mdm("Kašel.", number=number))
         assert (feed.inbox.problems(), feed.row().state) == ([], "cleared")
+
+
+def test_a_report_that_a_load_rejects_holds_its_patients_cases_until_it_is_loaded(feed, tmp_path):
+    feed.send(mdm(QUIET), order())
+    broken, mended = REFUSED["not as declared"], mdm("Kašel.", number="D2").encode()
+    for messages, items in ((broken, 1), (mended + broken, 1), (broken + mended, 0)):
+        (file := tmp_path / "a.hl7").write_bytes(messages)
+        assert len(load(feed, file)[1]) == 1
+        assert (open_items(feed.row()), len(feed.inbox.problems())) == (["refused-report"] * items, items)
 
 
 def declared(message, charset):

@@ -159,10 +159,14 @@ events = sa.Table(
     sa.Column("message", sa.LargeBinary),
     sa.Column("about", sa.Text),  # the patient and the order, while anything of the message is kept
     sa.Column("known_as", sa.String),  # a digest of the number by which its correction will be known
+    sa.Column(
+        "filler", sa.String
+    ),  # like the subject, where an order has a filler number beside the placer's
     sa.Index("events_by_priority", "priority", "number"),
     sa.Index("events_by_lane", "lane", "state", "priority"),
     sa.Index("events_by_state", "state", "subject"),
     sa.Index("events_by_name", "known_as"),
+    sa.Index("events_by_filler", "filler"),
     sqlite_autoincrement=True,
 )
 

@@ -1,6 +1,7 @@
 """What HL7 v2 messages and DASTA files say about a patient, before it is known whose chart it is."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -25,6 +26,21 @@ def spellings(value: str) -> tuple[str, ...]:
     """A birth number is the same with its slash and without. The first is the one to compare."""
     parts = _BIRTH_NUMBER.fullmatch(value)
     return ("".join(parts.groups()), "/".join(parts.groups())) if parts else (value,)
+
+
+class Stamp(Value):
+    """A time as exactly as it was written: "20260302" is that whole day."""
+
+    start: datetime
+    end: datetime
+
+
+def is_newer(ours: Sequence[Stamp], theirs: Sequence[Stamp]) -> bool:
+    """Of when two messages were written and sent. Many senders repeat the first, so MSH-7 settles a tie."""
+    for one, other in zip(ours, theirs, strict=False):
+        if one.start >= other.end or other.start >= one.end:
+            return one.start > other.start
+    return False
 
 
 class PatientNumber(Value):
@@ -55,6 +71,10 @@ class Person(Value):
     @property
     def values(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(one for number in self.numbers for one in (number.key, number.value)))
+
+
+Tie = Literal["merge", "link", "unlink"]
+"""What a message says of two records. A link makes neither a part of the other."""
 
 
 class Attachment(Value):

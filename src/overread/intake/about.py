@@ -9,12 +9,13 @@ from overread.domain.feed import Person
 from overread.intake.hl7 import Header, Message, Refusal, read_header
 from overread.intake.orders import MAX_ORDERS, is_order_control
 from overread.intake.people import MAX_NUMBER, patient_name, patient_numbers
+from overread.intake.reports import REFERRALS
 from overread.jobs.events import About, RefusalEvent
 
 _MAX_PARTS = 20
-_REPORT_TYPES = ("MDM", "ORU", "OUL")
+_REPORT_TYPES = ("MDM", "ORU", "OUL", *REFERRALS)
 _NAMING_SEGMENT = re.compile(
-    rb"(?:\A|[\r\n])[\x0b\xef\xbb\xbf \t]{0,9}((?:MSH|PID|TXA|OBR)[^\w\s][^\r\n]{0,8000})"
+    rb"(?:\A|[\r\n])[\x0b\xef\xbb\xbf \t]{0,9}((?:MSH|PID|TXA|OBR|RF1)[^\w\s][^\r\n]{0,8000})"
 )
 
 
@@ -24,7 +25,7 @@ def about(message: Message) -> About:
     for each in message.all("PID")[:_MAX_PARTS]:
         with suppress(Refusal):
             numbers += [one.model_copy(update={"value": one.key}) for one in patient_numbers(each)]
-    places = {"ORC": (2, 3), "OBR": (2, 3), "SCH": (1, 2), "TXA": (12,)}
+    places = {"ORC": (2, 3), "OBR": (2, 3), "SCH": (1, 2), "TXA": (12,), "RF1": (6,)}
     orders = (
         next(filter(None, (segment.get(at)[:MAX_NUMBER] for at in places[segment.name])), "")
         for segment in message.all(*places)[:_MAX_PARTS]

@@ -20,6 +20,7 @@ from overread.domain.values import Value, digest
 from overread.extract.dasta import DastaPatient
 from overread.extract.json_values import Entry
 from overread.intake.history_files import Item, files_in, items_of
+from overread.intake.history_refusals import LoadRefusals
 from overread.intake.hl7 import MAX_MESSAGE_BYTES, Message, read_header
 from overread.intake.messages import patient_updates, reader_for
 from overread.jobs.event_rows import Origin
@@ -56,6 +57,9 @@ class _Read(NamedTuple):
     counts: Counter[str]
     events: Sequence[Event] = ()
     resources: Sequence[Resource] = ()
+    message: Message | None = None
+    rejected: tuple[str, bytes] | None = None
+    """The cause, and the HL7 message."""
 
 
 class Load:
@@ -73,6 +77,7 @@ class Load:
         self.start = Place.model_validate_json(saved) if saved else Place()
         self.errors = self.start.errors
         self._batch: list[_Read] = []
+        self._refusals = LoadRefusals(self._inbox)
 
     def run(self) -> Iterator[list[Loaded]]:
         """After each batch, the files that it has finished. Bad input stops nothing else."""
@@ -101,31 +106,39 @@ class Load:
         where, content, _ = item
         try:
             if not isinstance(content, Entry):
-                self._batch.append(_Read(where, counts, self._events(content)))
+                self._batch.append(self._read(where, counts, content))
             elif content.error:
                 self._report_error(content.error)
             else:
                 self._batch.append(_Read(where, counts, resources=resources_of(content.value, where)))
         except BadInput as error:
             self._report_error(error if isinstance(content, Entry) else BadInput(f"{where}: {error}"))
+            if isinstance(content, bytes):
+                self._batch.append(_Read(where, counts, rejected=(str(error), content)))
 
-    def _events(self, content: bytes | DastaPatient) -> Sequence[Event]:
+    def _read(self, where: str, counts: Counter[str], content: bytes | DastaPatient) -> _Read:
         if isinstance(content, DastaPatient):
             if not content.person.numbers:
                 raise BadInput("the patient has neither rodcis nor id_pac")
-            return [ChartEvent(person=content.person, reports=content.reports, diagnoses=content.diagnoses)]
+            chart = ChartEvent(person=content.person, reports=content.reports, diagnoses=content.diagnoses)
+            return _Read(where, counts, [chart])
         header, settings = read_header(content), self._service.settings
         read = reader_for(header)
         if len(content) > MAX_MESSAGE_BYTES:
             raise LimitExceeded("the message", MAX_MESSAGE_BYTES, "bytes")
         message = Message(content, header)
-        return (read and read(message, settings)) or patient_updates(message, settings)
+        events = (read and read(message, settings)) or patient_updates(message, settings)
+        return _Read(where, counts, events, message=message)
 
     def _store(self, file: int, item: int) -> None:
         batch, self._batch = self._batch, []
         self._load_resources([one for one in batch if one.resources])
         with self._service.feed.writing() as connection:
             for read in batch:
+                if read.rejected:
+                    self._refusals.hold(connection, _origin(read), *read.rejected)
+                elif read.message:
+                    self._refusals.mend(connection, read.message)
                 for event in read.events:
                     try:
                         self._apply(connection, read, event)
@@ -135,6 +148,7 @@ class Load:
             place = Place(file=file, item=item, errors=self.errors).model_dump_json()
             upsert = self._service.database.insert(_loads).values(files=self._name, place=place)
             connection.execute(upsert.on_conflict_do_update(index_elements=["files"], set_={"place": place}))
+        self._refusals.release()
 
     def _load_resources(self, batch: Sequence[_Read]) -> None:
         try:
@@ -152,10 +166,7 @@ class Load:
     def _apply(self, connection: sa.Connection, read: _Read, event: Event) -> None:
         feed = self._service.feed
         if isinstance(event, MergeEvent):
-            if event.undone:
-                feed.patients.unlink(connection, event.merged, event.survivor)
-            else:
-                feed.patients.merge(connection, event.merged, event.survivor, event.sent)
+            feed.ties.apply(connection, event.tie, event.merged, event.survivor, event.stamps)
             read.counts["merge"] += 1
         if isinstance(event, OrderEvent) and self._is_ahead(connection, event):
             self._enqueue(connection, read, event)
@@ -208,7 +219,7 @@ class Load:
         self._on_error(error)
 
 
-def _origin(read: _Read, event: Event) -> Origin:
+def _origin(read: _Read, event: Event | None = None) -> Origin:
     person = event.survivor if isinstance(event, MergeEvent) else getattr(event, "person", None)
     return Origin("load", "overread load", read.where[-200:], About.of(person) if person else None)
 

@@ -17,6 +17,7 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.dates import PartialDate
 from overread.domain.errors import BadInput
+from overread.domain.feed import Stamp
 from overread.extract.text import guess_encoding
 from overread.intake.free_text import made_whole
 
@@ -269,6 +270,12 @@ class Message:
     def sent(self, zone: ZoneInfo) -> datetime | None:
         stamp = read_stamp(self.header.msh.get(7), zone)
         return stamp[0] if stamp else None
+
+    def stamps(self, written: str, zone: ZoneInfo) -> tuple[Stamp, ...]:
+        """When what it tells was ``written``, else MSH-7, and then MSH-7."""
+        sent = read_stamp(self.header.msh.get(7), zone)
+        spans = filter(None, (read_stamp(written, zone) or sent, sent))
+        return tuple(Stamp(start=start, end=end) for start, end in spans)
 
     def first(self, name: str) -> Segment:
         """An empty one where there is none."""

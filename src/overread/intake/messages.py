@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
-from overread.domain.feed import FeedReport, Person
+from overread.domain.feed import FeedReport, PatientNumber, Person, Tie
 from overread.intake.acks import is_served
 from overread.intake.hl7 import Fault, Header, Message, Refusal, Segment
 from overread.intake.orders import BOOKING_EVENTS, MAX_ORDERS, read_booking, read_orders
 from overread.intake.people import read_conditions, read_numbers, read_person
-from overread.intake.reports import DOCUMENT_EVENTS, read_document, read_results
+from overread.intake.reports import DOCUMENT_EVENTS, REFERRAL_EVENTS, REFERRALS, read_reports
 from overread.jobs.events import ChartEvent, Event, MergeEvent, ReportEvent
 from overread.settings import Settings
 
@@ -16,6 +17,8 @@ Reader = Callable[[Message, Settings], Sequence[Event]]
 
 _ADMISSIONS = ("A01", "A04", "A05", "A08", "A28", "A31")
 _MERGES = ("A18", "A30", "A34", "A36", "A39", "A40", "A46", "A47")
+# An identifier, an account or a visit goes to another patient. Which reports go with it, no message says.
+_MOVES = ("A35", "A41", "A42", "A43", "A44", "A45")
 # Their PID is a question, or an echo of ours.
 _NOT_STATEMENTS = ("ACK", "QRY", "QBP", "VXQ")
 
@@ -36,9 +39,11 @@ def reader_for(header: Header) -> Reader | None:
         ("ORU", ("R01", "R03", "R30", "R31", "R32", ""), _read_reports),
         ("OUL", ("R21",), _read_reports),
         ("MDM", DOCUMENT_EVENTS, _read_reports),
+        *((name, REFERRAL_EVENTS, _read_reports) for name in REFERRALS),
         ("ADT", _ADMISSIONS, _read_patients),
         ("ADT", _MERGES, _read_merges),
-        ("ADT", ("A37",), _read_unlink),
+        ("ADT", _MOVES, _read_moves),
+        ("ADT", ("A24", "A37"), _read_link),
     ]
     read = next((read for name, events, read in readers if name == kind and event in events), None)
     if read:
@@ -82,16 +87,11 @@ def _read_patients(message: Message, settings: Settings) -> list[ChartEvent]:
 
 
 def _read_reports(message: Message, settings: Settings) -> list[Event]:
-    zone, is_document = settings.timezone, message.header.type[0] == "MDM"
-    if is_document and len(message.all("PID")) > 1:
+    if message.header.type[0] == "MDM" and len(message.all("PID")) > 1:
         raise Refusal(Fault.SEGMENT, "a document has one PID segment", "PID", sequence=2)
     events: list[Event] = []
     for event, (_, segments) in zip(_read_patients(message, settings), _patients(message), strict=True):
-        read = (
-            [read_document(message, segments, zone)]
-            if is_document
-            else [*read_results(message, segments, zone)]
-        )
+        read = read_reports(message, segments, settings.timezone)
         reports = tuple(report for report, _ in read)
         fault = next((content.fault for _, content in read if content.fault), None)
         events.append(event.model_copy(update={"reports": reports, "fault": fault}))
@@ -113,25 +113,55 @@ def _read_merges(message: Message, settings: Settings) -> list[MergeEvent]:
         raise Refusal(Fault.SEGMENT, "each PID of a merge needs its MRG segment", "MRG")
     events = []
     for patient, mrg in zip(patients, merges, strict=True):
-        if not (numbers := read_numbers(mrg, 1) or read_numbers(mrg, 4)):
+        if not (numbers := _prior_numbers(mrg)):
             raise mrg.refusal(Fault.MISSING, 1, "the merged patient has no identifier")
-        # PID-3 may list the numbers of both records, and MRG-1 one that both have.
-        numbers = tuple(one for one in numbers if one not in patient.person.numbers) or numbers
-        rest = tuple(one for one in patient.person.numbers if one not in numbers) or patient.person.numbers
-        if len({(one.namespace, one.universal) for one in rest}) == 1:
-            # A merge stays within one authority, which some senders name only in the PID.
-            named = {"namespace": rest[0].namespace, "universal": rest[0].universal}
-            numbers = tuple(
-                one if one.namespace or one.universal else one.model_copy(update=named) for one in numbers
-            )
-        survivor = patient.person.model_copy(update={"numbers": rest})
-        events.append(MergeEvent(survivor=survivor, merged=Person(numbers=numbers), sent=patient.sent))
+        events.append(_tied(message, settings, "merge", *_told_apart(patient.person, numbers)))
     return events
 
 
-def _read_unlink(message: Message, settings: Settings) -> list[MergeEvent]:
+def _read_moves(message: Message, settings: Settings) -> list[Event]:
+    patients = _read_patients(message, settings)
+    events: list[Event] = [*patients]
+    for patient, (_, segments) in zip(patients, _patients(message), strict=True):
+        named = dict.fromkeys(_prior_numbers(one) for one in segments if one.name == "MRG")
+        pairs = (_told_apart(patient.person, numbers) for numbers in islice(filter(None, named), MAX_ORDERS))
+        events += [_tied(message, settings, "link", *pair) for pair in pairs]
+    return events
+
+
+def _read_link(message: Message, settings: Settings) -> list[MergeEvent]:
     patients = _read_patients(message, settings)
     if len(patients) != 2:
-        raise Refusal(Fault.SEGMENT, "an unlinking needs two PID segments", "PID")
-    one, other = (Person(numbers=patient.person.numbers) for patient in patients)
-    return [MergeEvent(survivor=one, merged=other, undone=True)]
+        raise Refusal(Fault.SEGMENT, "a linking or unlinking needs two PID segments", "PID")
+    one, other = (patient.person for patient in patients)
+    if message.header.type[1] == "A24":
+        return [_tied(message, settings, "link", one, other)]
+    # By their numbers alone, since a merge may have given one the other's birth date.
+    return [_tied(message, settings, "unlink", *_told_apart(Person(numbers=one.numbers), other.numbers))]
+
+
+def _prior_numbers(mrg: Segment) -> tuple[PatientNumber, ...]:
+    return read_numbers(mrg, 1) or read_numbers(mrg, 4)
+
+
+def _told_apart(patient: Person, others: tuple[PatientNumber, ...]) -> tuple[Person, Person]:
+    """PID-3 may list the numbers of both records, and MRG-1 one that both have."""
+    others = _without(others, patient.numbers) or others
+    rest = _without(patient.numbers, others) or patient.numbers
+    if len({(one.namespace.casefold(), one.universal) for one in rest}) == 1:
+        # A merge stays within one authority, which some senders name only in the PID.
+        named = {"namespace": rest[0].namespace, "universal": rest[0].universal}
+        others = tuple(
+            one if one.namespace or one.universal else one.model_copy(update=named) for one in others
+        )
+    return patient.model_copy(update={"numbers": rest}), Person(numbers=others)
+
+
+def _without(numbers: Sequence[PatientNumber], others: Sequence[PatientNumber]) -> tuple[PatientNumber, ...]:
+    theirs = {(one.key, one.namespace.casefold(), one.universal) for one in others}
+    return tuple(one for one in numbers if (one.key, one.namespace.casefold(), one.universal) not in theirs)
+
+
+def _tied(message: Message, settings: Settings, tie: Tie, survivor: Person, merged: Person) -> MergeEvent:
+    stamps = message.stamps(message.first("EVN").get(2), settings.timezone)
+    return MergeEvent(survivor=survivor, merged=merged, tie=tie, stamps=stamps)

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
-from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_stamp, read_time
+from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
 from overread.intake.people import MAX_NUMBER, read_conditions, read_diagnoses, read_person
-from overread.jobs.events import OrderEvent, Stamp
+from overread.jobs.events import OrderEvent
 from overread.jobs.on_order import starts_review
 from overread.language.boards import is_mdt
 from overread.language.exam_codes import exam_name
@@ -38,6 +38,8 @@ _CONTROLS: dict[Meaning, tuple[str, ...]] = {
         "UC", "UD", "UF", "UH", "UM", "UN", "UR", "UX",
     ),
 }  # fmt: skip
+# These may bring nothing but the number that the other system has assigned.
+_CONFIRMATIONS = ("NA", "OK")
 _OTHER_ORDERS = ("RXO", "RXE", "RQD", "RQ1", "ODS", "ODT")
 _MAX_DETAILS = 100
 # HL7 table 0074: sections in which "CT" or "MR" is the name of a test.
@@ -120,9 +122,12 @@ def _order(
         return None
     trigger = _exam(obr, group.all("IPC"))
     if meaning == "new" and not (trigger.description or trigger.modality):
-        if group.obr is None:
+        if orc.get(1).upper() in _CONFIRMATIONS:
+            meaning = "hold"
+        elif group.obr is None:
             raise Refusal(Fault.SEGMENT, "a new order has no OBR segment", "OBR")
-        raise obr.refusal(Fault.MISSING, 4, "the order does not say what is ordered")
+        else:
+            raise obr.refusal(Fault.MISSING, 4, "the order does not say what is ordered")
     wanted = starts_review(trigger, settings)
     placer = [(obr, 2), (orc, 2)] if group.shares_orc else [(orc, 2), (obr, 2)]
     filler = _number([(obr, 3), (orc, 3)])
@@ -157,16 +162,10 @@ def _order(
         opens=wanted and person is not None and meaning in ("new", "change"),
         placed=placed,
         diagnoses=read_conditions(message, group.all("DG1") or shared),
-        stamps=_stamps(message, orc, zone),
+        stamps=message.stamps(orc.get(9), zone),
         moves=meaning == "change" and (wanted or not trigger.description),
         placer=orc.get(2, 2) or obr.get(2, 2),
     )
-
-
-def _stamps(message: Message, orc: Segment, zone: ZoneInfo) -> tuple[Stamp, ...]:
-    sent = read_stamp(message.header.msh.get(7), zone)
-    spans = filter(None, (read_stamp(orc.get(9), zone) or sent, sent))
-    return tuple(Stamp(start=start, end=end) for start, end in spans)
 
 
 def _note(obr: Segment, ntes: Sequence[Segment]) -> str:
@@ -280,7 +279,7 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
         note=_note(absent("OBR"), message.all("NTE")) if len(pids) == 1 else "",
         cancelled=meaning == "cancel",
     )
-    stamps = _stamps(message, absent("ORC"), zone)
+    stamps = message.stamps("", zone)
     return [
         OrderEvent(
             person=read_person(pid),

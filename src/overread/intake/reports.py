@@ -1,4 +1,4 @@
-"""Documents (HL7 v2 chapter 9: MDM) and results (chapter 7: ORU) as reports."""
+"""Documents (HL7 v2 chapter 9: MDM), results (chapter 7: ORU) and referrals (chapter 11: REF) as reports."""
 
 from collections.abc import Iterator, Sequence
 from zoneinfo import ZoneInfo
@@ -10,6 +10,7 @@ from overread.intake.observations import Content, read_codings, read_content
 from overread.intake.orders import LABORATORY_SECTIONS, MAX_ORDERS, names_imaging
 
 DOCUMENT_EVENTS = tuple(f"T{number:02}" for number in range(1, 12))
+REFERRALS, REFERRAL_EVENTS = ("REF", "RRI"), ("I12", "I13", "I14", "I15", "")
 _ADDENDA, _EDITS, _REPLACEMENTS = ("T05", "T06"), ("T07", "T08"), ("T09", "T10")
 # HL7 tables 0273 and 0271: a document's availability and completion.
 _DOCUMENT_STATUS: dict[str, ReportStatus] = {"CA": "withdrawn", "OB": "superseded"}
@@ -22,7 +23,42 @@ _NOT_YET = frozenset("IOSNYZ")
 _PATHOLOGY = ("SP", "CP")
 
 
-def read_document(
+def read_reports(
+    message: Message, segments: Sequence[Segment], zone: ZoneInfo
+) -> list[tuple[FeedReport, Content]]:
+    """Of one patient's segments."""
+    kind = message.header.type[0]
+    if kind == "MDM":
+        return [_read_document(message, segments, zone)]
+    if kind not in REFERRALS:
+        return list(_read_results(message, segments, zone))
+    first = next((at for at, one in enumerate(segments) if one.name == "OBR"), len(segments))
+    read = [_read_referral(message, segments[:first], zone), *_read_results(message, segments[first:], zone)]
+    # A referral promises no text, and an OBR without any only names what is asked for.
+    return [(report, content) for report, content in read if report.has_content or report.lacks_text]
+
+
+def _read_referral(
+    message: Message, segments: Sequence[Segment], zone: ZoneInfo
+) -> tuple[FeedReport, Content]:
+    rf1 = message.first("RF1")
+    content = read_content([one for one in segments if one.name in ("OBX", "NTE")], zone, worded=True)
+    written = rf1.day(7) or message.header.msh.day(7)
+    report = FeedReport(
+        kind="document",
+        key=_key(message, f"RF1|{_number(rf1, 6) or digest(content.parts, written)}"),
+        # What it tells of earlier exams stays true when the referral is changed or cancelled.
+        adds=True,
+        lacks_text=bool(content.links),
+        date=written,
+        place=content.place,
+        parts=content.parts,
+        sent=message.sent(zone),
+    )
+    return report, content
+
+
+def _read_document(
     message: Message, segments: Sequence[Segment], zone: ZoneInfo
 ) -> tuple[FeedReport, Content]:
     event, txa, obr = message.header.type[1], message.first("TXA"), message.first("OBR")
@@ -57,7 +93,7 @@ def read_document(
     return report, content
 
 
-def read_results(
+def _read_results(
     message: Message, segments: Sequence[Segment], zone: ZoneInfo
 ) -> Iterator[tuple[FeedReport, Content]]:
     """One for each OBR among a patient's segments."""

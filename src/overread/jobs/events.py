@@ -8,7 +8,7 @@ from pydantic import Field
 
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
-from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Person
+from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Person, Stamp, Tie
 from overread.domain.values import Value, digest
 
 
@@ -49,13 +49,6 @@ class About(Value):
         same_wish = earlier.control in ("", self.control) or self.control == "CA"
         same_numbers = set(earlier.orders) <= set(self.orders) and earlier.issuer in ("", self.issuer)
         return same_patient and same_type and same_wish and same_numbers
-
-
-class Stamp(Value):
-    """A time as exactly as it was written: "20260302" is that whole day."""
-
-    start: datetime
-    end: datetime
 
 
 class OrderEvent(Value):
@@ -148,11 +141,14 @@ class ReportEvent(Value):
 
 
 class MergeEvent(Value):
+    """Two records are merged, linked or parted. Only a merge tells the survivor from the other."""
+
     kind: Literal["merge"] = "merge"
     survivor: Person
     merged: Person
-    sent: datetime | None = None
-    undone: bool = False
+    tie: Tie = "merge"
+    stamps: tuple[Stamp, ...] = ()
+    """When it was recorded (EVN-2, else MSH-7), and when it was sent."""
 
 
 class ResourceEvent(Value):

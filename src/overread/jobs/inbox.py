@@ -24,7 +24,7 @@ from overread.jobs.event_rows import (
     token,
 )
 from overread.jobs.events import Event, OrderEvent, RefusalEvent
-from overread.jobs.lanes import lane_of, priority_of, subject_of
+from overread.jobs.lanes import filler_of, lane_of, priority_of, subject_of
 from overread.jobs.metrics import Metrics
 from overread.jobs.placeholders import placeholder_for, same_order
 from overread.jobs.silence import Silence
@@ -111,6 +111,7 @@ class Inbox:
         for event in map(self._unless_stale, events):
             row = _row(origin, None if ids else key, "pending") | {
                 "subject": subject_of(event),
+                "filler": filler_of(event),
                 "lane": lane_of(connection, event),
                 "priority": priority_of(event),
                 "body": event.model_dump_json(),
@@ -140,17 +141,28 @@ class Inbox:
     def refuse(
         self, origin: Origin, cause: str, message: bytes, reports: Sequence[RefusalEvent] = ()
     ) -> None:
+        with self._database.write(urgent=True) as connection:
+            self.add_refused(connection, origin, cause, message, reports)
+        self.on_accepted()
+
+    def add_refused(
+        self,
+        connection: sa.Connection,
+        origin: Origin,
+        cause: str,
+        message: bytes,
+        reports: Sequence[RefusalEvent],
+    ) -> None:
+        """``refuse``, within the caller's transaction."""
         kept = message[:MAX_KEPT_BYTES]
         row = _row(origin, digest("refused", kept.hex()), "refused") | {
             "cause": short(cause),
             "message": kept,
         }
-        with self._database.write(urgent=True) as connection:
-            if refused := connection.scalar(self._insert, row):
-                # With nothing that it is about, so that it does not pass for the message's correction.
-                holds = [one.model_copy(update={"refused": refused}) for one in reports]
-                self.add(connection, origin._replace(about=None), holds)
-        self.on_accepted()
+        if refused := connection.scalar(self._insert, row):
+            # With nothing that it is about, so that it does not pass for the message's correction.
+            holds = [one.model_copy(update={"refused": refused}) for one in reports]
+            self.add(connection, origin._replace(about=None), holds)
 
     def release(self, event_id: int) -> None:
         """No chart lacks a report on account of this event any more."""

@@ -31,7 +31,12 @@ def lane_of(connection: sa.Connection, event: Event) -> str | None:
         own = connection.scalar(_lane_of_subject(), {"subject": _patient_token(person)}) or own
     if not isinstance(event, OrderEvent):
         return own
-    lane = connection.scalar(_lane_of_subject(), {"subject": subject_of(event)})
+    lanes = (
+        connection.scalar(_lane_of_subject(), {"subject": order_token(event, number)})
+        # Only a change or a message without a patient can belong to another patient's lane.
+        for number in (event.numbers if event.moves or person is None else event.numbers[:1])
+    )
+    lane = next(filter(None, lanes), None)
     if lane is None and person is None and event.lacks_placer_number:
         named = _events.c.body.contains(f":{to_json(event.trigger.order).decode()}", autoescape=True)
         lane = connection.scalar(sa.select(_events.c.lane).where(_events.c.state.in_(UNDER_WAY), named))
@@ -51,6 +56,13 @@ def subject_of(event: Event) -> str | None:
     if isinstance(event, MergeEvent):
         return _patient_token(event.survivor)
     return token(event.reference) if isinstance(event, ResourceEvent) else None
+
+
+def filler_of(event: Event) -> str | None:
+    """So that a message which has only that number finds this one."""
+    if isinstance(event, OrderEvent) and len(event.numbers) > 1:
+        return order_token(event, event.numbers[1])
+    return None
 
 
 def _patient_token(person: Person) -> str:

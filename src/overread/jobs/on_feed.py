@@ -91,14 +91,11 @@ class OnFeed:
         return Outcome(cases=self.review(self._references([event.person])))
 
     def merge(self, event: MergeEvent) -> Outcome:
-        if event.undone:
-            before = self._references([event.merged, event.survivor])
-            self._identities.unmerge(event.merged, event.survivor)
-            return Outcome(cases=self.review(before))
-        self._identities.merge(event.merged, event.survivor, event.sent)
         people = (event.merged, event.survivor)
+        before = self._references(people) if event.tie == "unlink" else []
+        self._identities.tie(event.tie, event.merged, event.survivor, event.stamps)
         self._inbox.arrived(name for one in people for name in (*one.values, *IdentityEvent.awaits(one)))
-        return Outcome(cases=self.review(self._references([event.merged, event.survivor])))
+        return Outcome(cases=self.review([*before, *self._references(people)]))
 
     def review(self, patients: Sequence[str]) -> list[str]:
         return self._records.request_reviews(self._records.open_cases(patients)) if patients else []

@@ -13,6 +13,7 @@ from overread.jobs.events import OrderEvent
 from overread.jobs.inbox import Inbox
 from overread.jobs.on_feed import OnFeed
 from overread.jobs.order_history import as_if_in_time, is_same_order, overtakers
+from overread.jobs.order_numbers import OrderNumbers, moves_by_filler_number
 from overread.jobs.placeholders import placeholder_for, same_order
 from overread.jobs.turns import Due, Outcome
 from overread.language.exams import modality_code
@@ -43,24 +44,32 @@ class OnOrder:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox, self._feed = inbox, OnFeed(inbox)
         self._service = inbox.service
-        self._records = inbox.service.case_records
+        self._records, self._numbers = inbox.service.case_records, OrderNumbers(inbox.service)
 
     def handle(self, due: Due, event: OrderEvent) -> Outcome:
-        known_as = self._by_filler_number(event)
+        known_as = self._numbers.by_filler_number(event)
         if len({row.order for row in known_as}) > 1:
             cases = ", ".join(row.id for row in known_as)
             return Outcome("failed", f"the filler number fits several cases: {cases}")
         named = _with(event, order=known_as[0].order) if known_as else event
         before = self._inbox.turns.said_before(due, named)
+        if (number := as_if_in_time(named, overtakers(named, before)).trigger.order) != named.trigger.order:
+            # A newer message has given the placer number, by which alone others may have named the order.
+            before = self._inbox.turns.said_before(due, _with(named, order=number))
         later = overtakers(named, before)
         meant = as_if_in_time(named, later)
-        self._take_placer_number(meant)
+        unnumbered = self._numbers.without_placer_number(meant)
+        if self._numbers.join(meant, unnumbered, before) and not meant.trigger.cancelled:
+            meant = meant.model_copy(update={"opens": True})
         self._drop_stray_placeholder(event, meant)
-        outcome = self._handle(due, meant, before)
+        outcome = self._handle(due, meant, before, unnumbered)
         return replace(outcome, cause=outcome.cause or OVERTAKEN) if later else outcome
 
-    def _handle(self, due: Due, event: OrderEvent, before: list[OrderEvent]) -> Outcome:
+    def _handle(
+        self, due: Due, event: OrderEvent, before: list[OrderEvent], unnumbered: list[CaseRow]
+    ) -> Outcome:
         numbered = list(self._records.worklist.all(Filter(order=event.trigger.order)))
+        strays = [row for row in unnumbered if moves_by_filler_number(event) and not same_order([row], event)]
         if not numbered and not event.opens:
             if event.person:
                 self._feed.learn(due, event.person, event.sent, diagnoses=event.diagnoses)
@@ -82,7 +91,9 @@ class OnOrder:
             self._drop(placeholder)
             placeholder, numbered = self._fold(earlier, event), []
         if patient:
-            misfiled = self._misfiled(patient, event, numbered, before)
+            misfiled = self._misfiled(patient, event, numbered, before) or self._misfiled(
+                patient, event, strays, before
+            )
             if misfiled and misfiled.trigger:
                 # The diagnoses came from the wrong patient's record.
                 kept = misfiled.trigger.model_copy(update={"reasons": (), "reference": None})
@@ -116,34 +127,6 @@ class OnOrder:
         rows = same_order(self._records.worklist.all(Filter(order=event.trigger.order)), event)
         own = due.cases[0] if due.cases else placeholder_for(event, self._records).id
         return min((row for row in rows if row.patient is None), key=lambda row: row.id != own, default=None)
-
-    def _by_filler_number(self, event: OrderEvent) -> list[CaseRow]:
-        """The open cases that a message means which has only radiology's own number for the order."""
-        if not event.lacks_placer_number:
-            return []
-        own = same_order(self._records.worklist.all(Filter(order=event.trigger.order)), event)
-        if any(row.patient for row in own):
-            return []
-        found = self._records.worklist.all(
-            Filter(accession=event.trigger.order, open_on=self._records.open_since())
-        )
-        number = event.trigger.order
-        return [
-            row
-            for row in same_order(found, event)
-            if row.trigger and row.order != number and number in (row.trigger.filler, row.trigger.accession)
-        ]
-
-    def _take_placer_number(self, event: OrderEvent) -> None:
-        """A case that was opened by its filler number goes by the placer's, once a message gives both."""
-        worklist = self._records.worklist
-        for number in () if event.lacks_placer_number else event.numbers[1:]:
-            rows = same_order(worklist.all(Filter(order=number)), event)
-            for row in rows if len(rows) == 1 else ():
-                if row.trigger and number in (row.trigger.filler, row.trigger.accession):
-                    worklist.change(
-                        row.id, trigger=row.trigger.model_copy(update={"order": event.trigger.order})
-                    )
 
     def _drop_stray_placeholder(self, received: OrderEvent, meant: OrderEvent) -> None:
         """The row that was shown on receipt, where the order turns out to have another number or patient."""
@@ -229,8 +212,7 @@ class OnOrder:
             self._records.worklist.stall(row, "failed", cause)
             return Outcome("failed", cause, [row.id], person.values)
         cause = "the patient is not in the store"
-        mapped = self._service.settings.hl7_authorities
-        if not any(number.universal or number.namespace in mapped for number in person.numbers):
+        if not any(map(self._service.feed.authorities.is_known, person.numbers)):
             cause += ", or the setting hl7_authorities lacks the assigning authority of PID-3"
         self._records.worklist.stall(row, "waiting", cause)
         return Outcome("waiting", cause, [row.id], person.values)

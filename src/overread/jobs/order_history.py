@@ -3,14 +3,21 @@
 from collections.abc import Iterable
 from functools import reduce
 
+from overread.domain.feed import is_newer
 from overread.jobs.events import OrderEvent
 from overread.service.priors import updated_trigger
 
 
 def overtakers(event: OrderEvent, applied: Iterable[OrderEvent]) -> list[OrderEvent]:
     """Of the messages that came before this one, those that were written after it. Oldest first."""
-    later = [other for other in applied if _is_newer(other, event) and is_same_order(event, other)]
-    return sorted(later, key=lambda other: [stamp.start for stamp in other.stamps])
+    later = [
+        other for other in applied if is_newer(other.stamps, event.stamps) and is_same_order(event, other)
+    ]
+    return as_written(later)
+
+
+def as_written(events: Iterable[OrderEvent]) -> list[OrderEvent]:
+    return sorted(events, key=lambda event: [stamp.start for stamp in event.stamps])
 
 
 def as_if_in_time(event: OrderEvent, later: Iterable[OrderEvent]) -> OrderEvent:
@@ -24,14 +31,6 @@ def is_same_order(older: OrderEvent, newer: OrderEvent) -> bool:
         return True
     told_apart = (older.placer, newer.placer), (older.trigger.filler, newer.trigger.filler)
     return newer.moves and not any(first and second and first != second for first, second in told_apart)
-
-
-def _is_newer(one: OrderEvent, other: OrderEvent) -> bool:
-    """Many senders repeat the order's first ORC-9 in every message, so MSH-7 settles a tie."""
-    for ours, theirs in zip(one.stamps, other.stamps, strict=False):
-        if ours.start >= theirs.end or theirs.start >= ours.end:
-            return ours.start > theirs.start
-    return False
 
 
 def _followed_by(older: OrderEvent, newer: OrderEvent) -> OrderEvent:

@@ -87,11 +87,12 @@ class Turns:
     def said_before(self, due: Due, event: OrderEvent) -> list[OrderEvent]:
         """The other messages with one of this order's numbers that have had their turn, as they came."""
         subjects = [order_token(event, number) for number in event.numbers]
+        had_turn = _events.c.state.in_(("done", *UNFINISHED))
+        named = had_turn & _events.c.subject.in_(subjects)
+        if event.lacks_placer_number:
+            named |= had_turn & _events.c.filler.in_(subjects)
         query = sa.select(_events.c.body).where(
-            _events.c.state.in_(("done", *UNFINISHED)),
-            _events.c.subject.in_(subjects),
-            _events.c.number != due.id,
-            _events.c.body.is_not(None),
+            named, _events.c.number != due.id, _events.c.body.is_not(None)
         )
         bodies = self._database.scalars(query.order_by(_events.c.number))
         return list(map(OrderEvent.model_validate_json, bodies))
@@ -161,14 +162,16 @@ def _is_due() -> sa.ColumnElement[bool]:
     return (_events.c.priority > 0) & ~paused
 
 
+def corrected_by(connection: sa.Connection, about: About, among: sa.ColumnElement[bool]) -> list[int]:
+    named = _events.c.known_as.in_([token(name) for name in about.names])
+    found = connection.execute(sa.select(_events.c.number, _events.c.about).where(named, among))
+    return [row.number for row in found if about.corrects(About.model_validate_json(row.about))]
+
+
 def _drop_corrected(connection: sa.Connection, event: int, about: About) -> list[int]:
     """A failed order has a case to show it, and is replaced together with that."""
     stuck = (_events.c.state == "refused") | _events.c.state.in_(UNFINISHED) & (_events.c.cases == "")
-    named = _events.c.known_as.in_([token(name) for name in about.names])
-    found = connection.execute(
-        sa.select(_events.c.number, _events.c.about).where(named, stuck, _events.c.number < event)
-    )
-    mended = [row.number for row in found if about.corrects(About.model_validate_json(row.about))]
+    mended = corrected_by(connection, about, stuck & (_events.c.number < event))
     if mended:
         done = CLOSED | {"cause": f"replaced by event {event}"}
         connection.execute(_events.update().where(_events.c.number.in_(mended)), done)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from overread.domain.chart import Patient
 from overread.domain.errors import BadInput, NotFound
-from overread.domain.feed import PatientNumber, Person
+from overread.domain.feed import PatientNumber, Person, Stamp, Tie
 from overread.store import fields
 from overread.store.feed.chart import FeedChart
 from overread.store.feed.joined import JoinedStore
@@ -93,15 +93,11 @@ class Identities:
                 and entries.are_repeated(connection, other.reference, record.reference)
             ]
 
-    def merge(self, merged: Person, survivor: Person, sent: datetime | None) -> None:
-        if self._is_one_in_store(merged, survivor):
-            return
-        with self._feed.writing() as connection:
-            self._records.merge(connection, merged, survivor, sent)
-
-    def unmerge(self, one: Person, other: Person) -> None:
-        with self._feed.writing() as connection:
-            self._records.unlink(connection, one, other)
+    def tie(self, tie: Tie, one: Person, other: Person, at: tuple[Stamp, ...]) -> None:
+        """A merge is of ``one`` into ``other``."""
+        if tie == "unlink" or not self._is_one_in_store(one, other):
+            with self._feed.writing() as connection:
+                self._feed.ties.apply(connection, tie, one, other, at)
 
     def leave_merges_to_store(self, patient: Resource) -> None:
         """Once ``Patient.link`` shows a merge that the feed told of, undoing it there must undo it here."""
@@ -120,8 +116,8 @@ class Identities:
         key = PatientNumber(value=value).key
 
         def is_meant(number: PatientNumber) -> bool:
-            names = (None, number.namespace, *self._feed.authorities.systems(number))
-            return number.key == key and authority in names
+            names = map(str.casefold, (number.namespace, *self._feed.authorities.systems(number)))
+            return number.key == key and (authority is None or authority.casefold() in names)
 
         with self._feed.database.read() as connection:
             named = self._records.get(connection, value)

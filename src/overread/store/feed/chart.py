@@ -12,6 +12,7 @@ from overread.domain.feed import FeedDiagnosis, FeedReport, PatientNumber, Perso
 from overread.store.feed.entries import FeedEntries
 from overread.store.feed.numbers import Authorities
 from overread.store.feed.patients import FeedPatient, FeedPatients
+from overread.store.feed.ties import FeedTies
 
 _LOCK = 0x484C37
 _MAX_AUTHORITIES = 30
@@ -22,6 +23,7 @@ class FeedChart:
         self.database = database
         self.authorities = Authorities(authorities)
         self.patients = FeedPatients(database, self.authorities)
+        self.ties = FeedTies(self.patients)
         self.entries = FeedEntries(database)
 
     @contextmanager

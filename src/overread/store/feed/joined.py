@@ -108,10 +108,14 @@ class JoinedStore:
         reference = fields.reference_to(resource)
         if is_from_feed(reference):
             # Inactive, so that in a circle of merges the store's record survives.
-            resource, links = resource | {"active": False}, self._links_from_feed(reference)
+            resource = resource | {"active": False}
+            with self._feed.database.read() as connection:
+                record = self._feed.patients.get(connection, reference)
+                told = list(self._told_links(connection, record)) if record else []
+            links = self._links_from_feed(record) if record else []
         else:
-            links = list(self._links_to_feed(resource))
-        added = [{"type": kind, "other": {"reference": other}} for kind, other in links]
+            links, told = list(self._links_to_feed(resource)), []
+        added = [{"type": kind, "other": {"reference": other}} for kind, other in links] + told
         return resource | {"link": fields.objects(resource, "link") + added} if added else resource
 
     def _links_to_feed(self, patient: Resource) -> Iterator[tuple[str, str]]:
@@ -124,11 +128,19 @@ class JoinedStore:
                     if self._holds_anything(connection, record):
                         yield "seealso", record.reference
 
-    def _links_from_feed(self, reference: str) -> list[tuple[str, str]]:
+    def _told_links(self, connection: sa.Connection, record: FeedPatient) -> Iterator[Resource]:
+        """Each by a number that only the other record has, which a person can look up."""
+        own = {number.key for number in record.numbers}
+        for other in self._feed.ties.linked(connection, record):
+            named: Resource = {"reference": other.reference}
+            if number := next((one for one in other.numbers if one.key not in own), None):
+                identifier = self._feed.authorities.identifiers(number)[0]
+                named = {"identifier": identifier.model_dump(exclude_none=True)}
+            yield {"type": "seealso", "other": named}
+
+    def _links_from_feed(self, record: FeedPatient) -> list[tuple[str, str]]:
         patients, authorities = self._feed.patients, self._feed.authorities
         with self._feed.database.read() as connection:
-            if (record := patients.get(connection, reference)) is None:
-                return []
             links = [("replaced-by", record.merged_into)] if record.merged_into else []
             for other in patients.numbered(connection, (number.key for number in record.numbers)):
                 if other != record and authorities.between(record.traits, other.traits):

@@ -46,23 +46,32 @@ class Traits(NamedTuple):
 class Authorities:
     def __init__(self, mapped: Mapping[str, str]) -> None:
         self._mapped = mapped
+        self._spelt = {name.casefold(): name for name in mapped}
+
+    def _name(self, authority: str) -> str:
+        """Senders differ in letter case. It tells two authorities apart only where the site maps both."""
+        folded = authority.casefold()
+        return authority if authority in self._mapped else self._spelt.get(folded, folded)
 
     def systems(self, number: PatientNumber) -> list[str]:
         """Its FHIR identifier systems. An authority that is not mapped stands for itself."""
         names = [name for name in (number.universal, number.namespace) if name] or [""]
         names += [number.universal.removeprefix("urn:oid:")] if number.universal else []
-        return [self._mapped[name] for name in names if name in self._mapped] + [names[0]]
+        return [self._mapped[name] for name in map(self._name, names) if name in self._mapped] + [names[0]]
 
     def is_known(self, number: PatientNumber) -> bool:
-        return bool(number.universal) or number.namespace in self._mapped
+        return bool(number.universal) or self._name(number.namespace) in self._mapped
 
     def identifiers(self, number: PatientNumber) -> list[Identifier]:
         return [Identifier(system=system or None, value=number.value) for system in self.systems(number)]
 
     def same_authority(self, one: PatientNumber, other: PatientNumber) -> bool:
         """Senders differ in whether they add the OID to an authority's name."""
-        named_alike = one.namespace == other.namespace != "" and not (one.universal and other.universal)
-        return named_alike or not set(self.systems(one)).isdisjoint(self.systems(other))
+        named_alike = self._name(one.namespace) == self._name(other.namespace) != ""
+        if named_alike and not (one.universal and other.universal):
+            return True
+        ours = {system.casefold() for system in self.systems(one)}
+        return any(system.casefold() in ours for system in self.systems(other))
 
     def between(self, ours: Traits, theirs: Traits) -> Match:
         """Of two people of the feed."""

@@ -13,7 +13,7 @@ from overread.db.database import Database
 from overread.db.tables import feed_numbers as _numbers
 from overread.db.tables import feed_patients as _patients
 from overread.domain.dates import PartialDate
-from overread.domain.feed import PatientNumber, Person
+from overread.domain.feed import PatientNumber, Person, Stamp
 from overread.domain.values import Value, digest
 from overread.store.feed.numbers import Authorities, Match, Traits, born_alike
 from overread.store.patients import AmbiguousPatient, named_like
@@ -42,6 +42,11 @@ class FeedPatient(Value):
     sex: str | None = None
     contacts: tuple[str, ...] = ()
     merged_into: str | None = None
+    merged_at: tuple[Stamp, ...] = ()
+    """Of the newest message that merged it into another, also once that is undone."""
+    linked: dict[str, tuple[Stamp, ...]] = {}  # noqa: RUF012 - pydantic copies it
+    parted: dict[str, tuple[Stamp, ...]] = {}  # noqa: RUF012
+    """The records that it is linked to, and those that it was unlinked from, each with when."""
     sent: datetime | None = None
     """Of the newest message that gave the name."""
     version: int = 0
@@ -109,8 +114,13 @@ class FeedPatients:
         record = min(same, key=lambda one: one.merged_into is not None, default=None)
         record = record or FeedPatient(reference=self._new_reference(connection, person))
         # The numbers of a record that was merged into this one stay with it, in case that is undone.
-        taken = {number for other in same if other is not record for number in other.numbers}
-        return self._save(connection, record, **_told(record, person, sent, taken))
+        theirs = [number for other in same if other is not record for number in other.numbers]
+        taken = [
+            one
+            for one in person.numbers
+            if any(one.key == other.key and self.authorities.same_authority(one, other) for other in theirs)
+        ]
+        return self.save(connection, record, **_told(record, person, sent, taken))
 
     def unite(
         self, connection: sa.Connection, records: Sequence[FeedPatient], stored: Sequence[Traits] = ()
@@ -122,7 +132,7 @@ class FeedPatients:
         first, *others = records
         for other in others:
             connection.execute(_numbers.delete().where(_numbers.c.patient == other.reference))
-            self._save(connection, other, numbers=(), merged_into=first.reference)
+            self.save(connection, other, numbers=(), merged_into=first.reference)
         numbers = _once(number for record in records for number in record.numbers)
         numbers += _once(
             one for theirs in stored for one in self.authorities.differing(Traits(numbers), theirs)
@@ -130,32 +140,14 @@ class FeedPatients:
         everyone = [*(record.traits for record in records), *stored]
         dates = _once(date for one in everyone for date in one.birth_dates if date)
         names = _once(name for record in records for name in record.names)[:_MAX_REMEMBERED]
-        return self._save(connection, first, numbers=numbers, birth_dates=dates, names=names)
-
-    def merge(self, connection: sa.Connection, merged: Person, into: Person, sent: datetime | None) -> None:
-        """A merge the other way round, or into somebody else, gives way to this one."""
-        if merged.numbers == into.numbers:
-            self.learn(connection, into, sent)
-            return
-        old = self.learn(connection, merged, None)
-        survivor = self.learn(connection, into, sent, but=[old.reference])
-        link: FeedPatient | None = survivor
-        while link and link.merged_into and link.merged_into != old.reference:
-            link = self.get(connection, link.merged_into)
-        if link and link.merged_into:
-            self.unmerge(connection, link)
-        self._save(connection, old, merged_into=survivor.reference)
-
-    def unlink(self, connection: sa.Connection, one: Person, other: Person) -> None:
-        """Undo the merge of either into the other."""
-        for merged, survivor in ((one, other), (other, one)):
-            survivors = {record.reference for record in self.same(connection, survivor)}
-            for record in self.same(connection, merged):
-                if record.merged_into in survivors:
-                    self.unmerge(connection, record)
+        linked = {name: at for record in records for name, at in record.linked.items()}
+        parted = {name: at for record in records for name, at in record.parted.items()}
+        return self.save(
+            connection, first, numbers=numbers, birth_dates=dates, names=names, linked=linked, parted=parted
+        )
 
     def unmerge(self, connection: sa.Connection, record: FeedPatient) -> None:
-        self._save(connection, record, merged_into=None)
+        self.save(connection, record, merged_into=None)
 
     def _complement(self, one: FeedPatient, other: FeedPatient) -> bool:
         """One was known by the hospital's number and the other by the birth number, say."""
@@ -171,7 +163,7 @@ class FeedPatients:
             name = digest(name)
         return reference
 
-    def _save(self, connection: sa.Connection, record: FeedPatient, **changes: Any) -> FeedPatient:
+    def save(self, connection: sa.Connection, record: FeedPatient, **changes: Any) -> FeedPatient:
         values: dict[str, Any] = {"heard": time.time()}
         new = record.model_copy(update=changes)
         if new != record:

@@ -54,3 +54,5 @@ def upgrade() -> None:
     op.add_column("events", sa.Column("about", sa.Text))
     op.add_column("events", sa.Column("known_as", sa.String))
     op.create_index("events_by_name", "events", ["known_as"])
+    op.add_column("events", sa.Column("filler", sa.String))
+    op.create_index("events_by_filler", "events", ["filler"])
