@@ -91,6 +91,16 @@ def test_a_report_in_each_form(feed, obx):
     assert [[prior.facility for prior in row.missing] for row in feed.rows()] == [["T_LIPOV"]] * 2
 
 
+@pytest.mark.parametrize(
+    "obx",
+    [f"OBX|1|ST|Q7^Předchozí vyšetření||{CHEST_IN_LIPOV}", f"OBX|1|ED|||^TEXT^^Base64^{_ENCODED}"],
+    ids=["an answer", "a file"],
+)
+def test_what_comes_with_the_order_is_read(feed, obx):
+    feed.send(order().rstrip("\r") + f"\r{obx}\r")
+    assert [[prior.facility for prior in row.missing] for row in feed.rows()] == [["T_LIPOV"]]
+
+
 LATER = {"at": "20260302091500"}
 
 

@@ -29,3 +29,10 @@ def test_the_command_exits_1_on_a_fault(tmp_path):
     result = overread("doctor", "--json", "--data", tmp_path, env={"OVERREAD_OWN_FACILITY": "NONE"})
     assert result.returncode == 1
     assert [line["topic"] for line in json_lines(result) if not line["ok"]] == ["directory"]
+
+
+def test_a_partner_that_the_directory_lacks_is_a_fault(tmp_path):
+    export = tmp_path / "partner.csv"
+    export.write_text("PatientID,StudyDate\n")
+    found = faults(settings_in(tmp_path, archives=[{"csv": export, "facility": "T_LIPOW"}]))
+    assert "T_LIPOW is not in the directory" in found["directory"].finding

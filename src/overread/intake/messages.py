@@ -9,7 +9,7 @@ from overread.intake.acks import is_served
 from overread.intake.hl7 import Fault, Header, Message, Refusal, Segment
 from overread.intake.orders import BOOKING_EVENTS, MAX_ORDERS, read_booking, read_orders
 from overread.intake.people import read_conditions, read_numbers, read_person
-from overread.intake.reports import DOCUMENT_EVENTS, REFERRAL_EVENTS, REFERRALS, read_reports
+from overread.intake.reports import DOCUMENT_EVENTS, REFERRAL_EVENTS, REFERRALS, read_referral, read_reports
 from overread.jobs.events import ChartEvent, Event, MergeEvent, ReportEvent
 from overread.settings import Settings
 
@@ -32,9 +32,9 @@ def reader_for(header: Header) -> Reader | None:
         raise msh.refusal(Fault.MISSING, 9, "the event is missing, here and in EVN-1")
     readers: list[tuple[str, tuple[str, ...], Reader]] = [
         # Old senders leave out the event of a type that has only one.
-        ("ORM", ("O01", ""), read_orders),
-        ("OMI", ("O23", ""), read_orders),
-        ("OMG", ("O19", ""), read_orders),
+        ("ORM", ("O01", ""), _read_orders),
+        ("OMI", ("O23", ""), _read_orders),
+        ("OMG", ("O19", ""), _read_orders),
         ("SIU", BOOKING_EVENTS, read_booking),
         ("ORU", ("R01", "R03", "R30", "R31", "R32", ""), _read_reports),
         ("OUL", ("R21",), _read_reports),
@@ -84,6 +84,19 @@ def _read_patients(message: Message, settings: Settings) -> list[ChartEvent]:
         )
         for pid, segments in _patients(message)
     ]
+
+
+def _read_orders(message: Message, settings: Settings) -> list[Event]:
+    """A file that comes with an order is a referral, and is filed before the order is reviewed."""
+    orders = read_orders(message, settings)
+    enclosures: list[Event] = []
+    if any(order.opens for order in orders) and message.all("OBX"):
+        for event, (_, segments) in zip(_read_patients(message, settings), _patients(message), strict=True):
+            files = [one for one in segments if one.name == "OBX" and one.get(2).upper() in ("ED", "RP")]
+            report, content = read_referral(message, files, settings.timezone)
+            if report.has_content or report.lacks_text:
+                enclosures.append(event.model_copy(update={"reports": (report,), "fault": content.fault}))
+    return [*enclosures, *orders]
 
 
 def _read_reports(message: Message, settings: Settings) -> list[Event]:

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from overread.domain.chart import Trigger
 from overread.domain.dates import PartialDate
 from overread.intake.hl7 import Fault, Message, Refusal, Segment, absent, read_time
+from overread.intake.observations import read_content
 from overread.intake.people import MAX_NUMBER, read_conditions, read_diagnoses, read_person
 from overread.jobs.events import OrderEvent
 from overread.jobs.on_order import starts_review
@@ -101,7 +102,7 @@ def _groups(message: Message) -> list[_Group]:
             last.obr = segment
         elif segment.name == "OBR":
             groups.append(_Group(pid, last.orc if last else absent("ORC"), segment, shares_orc=True))
-        elif last and last.pid is pid and segment.name == "NTE":  # not one under the next patient's PID
+        elif last and last.pid is pid and segment.name in ("NTE", "OBX"):  # not under the next PID
             last.notes.append(segment)
         elif last and segment.name in ("TQ1", "IPC", "DG1", *_OTHER_ORDERS):
             last.details += [segment] if len(last.details) < _MAX_DETAILS else []
@@ -146,7 +147,7 @@ def _order(
     day, start = _when(times, zone, strict=wanted and meaning != "cancel")
     placed = _when([(orc, 15, 1), (orc, 9, 1), (message.header.msh, 7, 1)], zone, strict=False)[0]
     said = {
-        "note": _note(obr, group.notes),
+        "note": _note(obr, group.notes, zone),
         "written": placed,
         "order": number,
         "accession": accession,
@@ -168,10 +169,12 @@ def _order(
     )
 
 
-def _note(obr: Segment, ntes: Sequence[Segment]) -> str:
-    """The clinical information (OBR-13), the reasons in words (OBR-31) and the comments, a line each."""
+def _note(obr: Segment, notes: Sequence[Segment], zone: ZoneInfo) -> str:
+    """The clinical information (OBR-13), the reasons in words (OBR-31), comments and a form's answers."""
     reasons = [obr.text(31, 2, repetition=at) or obr.text(31, repetition=at) for at in obr.repetitions(31)]
-    comments = "\n".join(nte.prose(3) for nte in ntes)
+    parts = read_content(notes, zone, worded=True).parts if notes else ()
+    lines = (part for part in parts if not (part.attachment or part.withdrawn))
+    comments = "\n".join(": ".join(filter(None, (line.heading, line.text))) for line in lines)
     note = joined([obr.prose(13), *(reason for reason in reasons if " " in reason), comments])
     if len(note) > MAX_NOTE:
         raise Refusal(Fault.DATA_TYPE, f"the order's text is over the limit of {MAX_NOTE} characters", "NTE")
@@ -276,7 +279,7 @@ def read_booking(message: Message, settings: Settings) -> list[OrderEvent]:
         date=day,
         start=start,
         # What is written on a board of several patients could be about any of them.
-        note=_note(absent("OBR"), message.all("NTE")) if len(pids) == 1 else "",
+        note=_note(absent("OBR"), message.all("NTE"), zone) if len(pids) == 1 else "",
         cancelled=meaning == "cancel",
     )
     stamps = message.stamps("", zone)

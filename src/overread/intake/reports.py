@@ -33,12 +33,12 @@ def read_reports(
     if kind not in REFERRALS:
         return list(_read_results(message, segments, zone))
     first = next((at for at, one in enumerate(segments) if one.name == "OBR"), len(segments))
-    read = [_read_referral(message, segments[:first], zone), *_read_results(message, segments[first:], zone)]
+    read = [read_referral(message, segments[:first], zone), *_read_results(message, segments[first:], zone)]
     # A referral promises no text, and an OBR without any only names what is asked for.
     return [(report, content) for report, content in read if report.has_content or report.lacks_text]
 
 
-def _read_referral(
+def read_referral(
     message: Message, segments: Sequence[Segment], zone: ZoneInfo
 ) -> tuple[FeedReport, Content]:
     rf1 = message.first("RF1")
