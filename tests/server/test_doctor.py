@@ -35,4 +35,4 @@ def test_a_partner_that_the_directory_lacks_is_a_fault(tmp_path):
     export = tmp_path / "partner.csv"
     export.write_text("PatientID,StudyDate\n")
     found = faults(settings_in(tmp_path, archives=[{"csv": export, "facility": "T_LIPOW"}]))
-    assert "T_LIPOW is not in the directory" in found["directory"].finding
+    assert "T_LIPOW is not in the directory" in found["directory"].what
