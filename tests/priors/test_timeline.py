@@ -78,6 +78,7 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("CT plic v Lipově 12/9, bez progrese.", ("CT", "2025-09-12")),
         ("3.12.2025 v Lipově na CT pět metastáz v plicích.", ("CT", "2025-12-03")),
         ("CT plic naposledy 10/2025 v Lipově, od té doby nikde nebyl.", ("CT", "2025-10")),
+        ("3.12.2025 ošetřen na chir. Lipov, tam CT plic.", ("CT", "2025-12-03")),
         ("Dcera přinesla popis CT plic z 3.12.2025 z Lipova.", ("CT", "2025-12-03")),
     ],
 )
@@ -142,6 +143,7 @@ def test_another_place_or_a_date_that_fits_none_is_not_the_exam_that_we_hold(rev
         "18.11. přijat v Lipově pro dušnost. Kyslík, diuretika. Na CT hrudníku výpotek vpravo.",
         "Nemocnice Lipov\nPřichází pro bolest.\nStatim CT hrudníku: bez embolie, nový uzel 9 mm.",
         "Screened for a trial. Their own imaging had a new 2 cm lung nodule.",
+        "Admitted to Elm Valley Memorial 11/18. They scanned her chest that night, w/ dye.",
         "Kašel od 3.11.2025. Nechtěl čekat a o dva dny později zaplatil CT plic.",
     ],
 )

@@ -7,6 +7,7 @@ from overread.domain.priors import Candidate, Mention, Passage
 from overread.domain.values import digest
 from overread.language.exams import like_modalities, read_exam
 from overread.language.mentions.fate import POSSIBLY
+from overread.language.mentions.hints import LIKELY
 from overread.language.mentions.passages import around
 from overread.language.vocabulary import words_of
 from overread.priors.builtin.ranking import placings_by_words
@@ -85,7 +86,8 @@ def _is_likely(doubt: ExamRecord, timeline: Timeline) -> bool:
         (mention and mention.elsewhere) or doubt.written_at or (doubt.place and not timeline.is_here(doubt))
     )
     dated = doubt.window is not None and doubt.date != (doubt.report and doubt.report.date)
-    dated = dated or bool(doubt.place and mention and mention.window_guessed)
+    if mention and mention.window_guessed:  # a date in its sentence counts, beside another sign
+        dated = bool(doubt.place) or _chance(doubt) >= LIKELY
     return _chance(doubt) >= _WORTH_A_LOOK[bool(outside), dated]
 
 
@@ -99,7 +101,7 @@ def _is_before(candidate: Candidate, question: Question) -> bool:
 
 
 def _telling(exam: Exam) -> list[ExamRecord]:
-    """Of the doubts that may be one exam: the one that dates it, and any other that plainly names one."""
+    """Of the doubts that may be one exam: the one that dates it, and any other that names one or its place."""
     records = (*exam.records, *exam.references)
 
     def worth(one: ExamRecord) -> tuple[bool, bool, int, float]:
@@ -112,7 +114,8 @@ def _telling(exam: Exam) -> list[ExamRecord]:
         *(
             one
             for one in records
-            if one.reading.modality and _chance(one) > max(_chance(best), _WORTH_A_LOOK[False, False])
+            if (one.reading.modality and _chance(one) > max(_chance(best), _WORTH_A_LOOK[False, False]))
+            or (one.facility and not best.facility and _chance(one) >= LIKELY)
         ),
     ][:2]
 

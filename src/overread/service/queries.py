@@ -21,6 +21,7 @@ from overread.ledger.outbox import Refused
 from overread.service import audit_trail
 from overread.service.caller import Caller
 from overread.service.case_records import Case
+from overread.service.open_requests import Elsewhere
 from overread.service.runtime import Service
 from overread.service.worklist import CaseRow, Filter, Page
 from overread.store import fields
@@ -170,6 +171,9 @@ class Queries:
             one.trigger
             for one in read_triggers(resource, self._service.store, self._service.settings.timezone)
         ]
+
+    def asked_elsewhere(self, case: Case) -> dict[str, Elsewhere]:
+        return self._records.open_requests.elsewhere(case.id)
 
     def chart(self, case: Case) -> Chart:
         """The patient's record as it is now. A document's case needs only the patient."""

@@ -16,6 +16,7 @@ _CERTAINLY, _SURELY, POSSIBLY, _HARDLY = 0.85, 0.6, 0.3, 0.1
 _OF_A_NAME = (
     "exam",
     "study",
+    "dated",
     "anatomy",
     "quiet",
     "technique",

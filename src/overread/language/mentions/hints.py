@@ -39,6 +39,8 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
         elif (stay := facts.occasion).place:
             told = {"window": stay.window, "place": stay.place, "doubt": chance * _SAME_OCCASION}
             yield mention.model_copy(update=told)
+        elif stay.window and anchor.token.chance < 1:  # "they scanned her" tells of an event, "dle CT" refers
+            yield mention.model_copy(update={"window": stay.window, "doubt": chance * _SAME_OCCASION})
         elif _heads_its_result(sentence, anchor) and not mention.doubtful:
             yield mention.model_copy(update={"window": this_stay(today), "doubt": POSSIBLY})
 

@@ -65,6 +65,8 @@ class _Reader:
         named = any(self._is_name(position, led) for position in range(first, end))
         if any(token.has("sites") for token in run):
             is_place = named or (led and (self._czech or len(run) > 1))
+        elif not self._czech and named and len(run) > 1 and run[-1].has("site_words"):
+            is_place = True  # "admitted to Elm Valley Memorial"
         else:
             in_body = (
                 tokens[at].word == "in" and self._text[tokens[end - 1].start : tokens[end - 1].end].isupper()

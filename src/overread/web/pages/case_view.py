@@ -179,7 +179,7 @@ class CaseView:
         """The missing priors that another case of the patient has asked for or received."""
         if not (self.is_open and self.case.row.missing):
             return {}
-        return self.service.case_records.open_requests.elsewhere(self.case.id)
+        return self.queries.asked_elsewhere(self.case)
 
     @cached_property
     def records(self) -> dict[str, Record]:

@@ -66,6 +66,7 @@ def _judge(
     if asked and all(fact.term.stance == "no" and fact.term.answer for fact in asked):
         done = [exam for exam in done if exam.recorded]
         undone = [_Exam(ours, None, "not-done", asked[0].excerpt())]
+        then = [exam for exam in then if not exam.where.text.endswith("?")]
     if done:
         if exam := next((exam for exam in done if _proves(exam, ours, mention.date)), None):
             report.verify(FLAG, span, SAY.both("exam-found", said=exam.where.text), exam.where)
