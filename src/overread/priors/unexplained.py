@@ -101,7 +101,7 @@ def _is_before(candidate: Candidate, question: Question) -> bool:
 
 
 def _telling(exam: Exam) -> list[ExamRecord]:
-    """Of the doubts that may be one exam: the one that dates it, and any other that names one or its place."""
+    """Of the doubts that may be one exam: the one that dates it, and another that names or places it."""
     records = (*exam.records, *exam.references)
 
     def worth(one: ExamRecord) -> tuple[bool, bool, int, float]:
