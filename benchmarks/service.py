@@ -35,8 +35,7 @@ def intake(folder: Path) -> dict[str, float]:
     with ServeProcess(folder / "data", facilities=settings_in(folder).facilities, poll=False) as site:
         site.load(*(resource for number in range(PATIENTS) for resource in history(f"p{number}")))
         _waits(site, messages[:PATIENTS])
-        site.wait_for("B0")
-        before = _reviewed(site)
+        before = eventually(lambda: _reviewed(site))
         paced = _waits(site, messages[PATIENTS:-MESSAGES], PAUSE_SECONDS)
         if not before < _reviewed(site) < PATIENTS + PACED:
             raise RuntimeError("reviews were not running while the orders came")
