@@ -315,6 +315,7 @@ def test_a_document_is_ruled_on_rejudged_and_restored(site, sign_in):
     expect(sheet.locator("#comparison .pill")).to_have_text(["Flagged", "Flagged"])
     button(sheet, "Restore").click()
     expect(page.locator(".history").first).to_contain_text("An earlier review restored")
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)  # until then, a second action is ignored
     page.keyboard.press("Escape")
     button(page, "It is sound").click()
     expect(state(page)).to_have_text("Cleared")
