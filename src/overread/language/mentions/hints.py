@@ -36,11 +36,10 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
         elif any(token.has("again") for token in sentence.lead(anchor)):
             # "Kontrolní CT s progresí" is a recent one, and not whichever we happen to know.
             yield mention.model_copy(update={"window": lately(today), "doubt": chance * LIKELY})
-        elif (stay := facts.occasion).place:
+        elif (stay := facts.occasion).place or (stay.window and anchor.token.chance < 1):
+            # A day alone will do for "they scanned her", which tells of an event, where "dle CT" refers.
             told = {"window": stay.window, "place": stay.place, "doubt": chance * _SAME_OCCASION}
             yield mention.model_copy(update=told)
-        elif stay.window and anchor.token.chance < 1:  # "they scanned her" tells of an event, "dle CT" refers
-            yield mention.model_copy(update={"window": stay.window, "doubt": chance * _SAME_OCCASION})
         elif _heads_its_result(sentence, anchor) and not mention.doubtful:
             yield mention.model_copy(update={"window": this_stay(today), "doubt": POSSIBLY})
 

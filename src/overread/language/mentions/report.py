@@ -94,10 +94,11 @@ class _Reading:
             elif status and named:
                 self._add(facts, sentence, anchor, Fate(status))
         if len(self.mentions) == sure and (one := pooled(self.hints[guessed:], facts)):
-            if one[1]:
-                self.mentions.append(one[0].model_copy(update={"doubt": None}))
+            exam, is_sure = one
+            if is_sure:
+                self.mentions.append(exam.model_copy(update={"doubt": None}))
             else:
-                self.hints.append(one[0])
+                self.hints.append(exam)
 
     def finish(self) -> list[Mention]:
         """An imaging report's own exam gets its header's date or the report's, unless a study is linked."""
