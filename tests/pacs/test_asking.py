@@ -147,6 +147,7 @@ def test_a_wildcard_is_never_sent(pacs, patient, number):
 
 def test_an_archive_that_is_away_or_refuses_is_a_gap_with_its_cause(pacs, patient, number):
     (port,) = free_ports(1)
+    pacs.add(instances(number, 1))  # an empty list is the same in Orthanc's own API as in DICOMweb
     stored = [Study(reference="ImagingStudy/a", uid="2.25.1")]
     for entry, kind, cause in [
         (pacs.entry("dimse", port=port), "archive-away", "no answer at"),

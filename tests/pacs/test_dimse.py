@@ -7,11 +7,12 @@ from contextlib import closing
 import pytest
 from pydicom import Dataset
 from pynetdicom import AE, evt, service_class
+from pynetdicom.acse import ACSE
 from pynetdicom.association import Association
 
 from overread.pacs.archives import Archives
 from overread.pacs.dimse import FIND
-from overread.pacs.port import connect
+from overread.pacs.port import ArchiveRefused, connect
 from overread.settings.archives import Archive, ArchiveSettings
 from tests.support.archives import SYSTEM, instances
 
@@ -39,6 +40,19 @@ def test_no_match_is_lost_when_the_associations_thread_is_late(pacs, number, mon
         for _ in range(60):
             matches = connection.find("STUDY", {"PatientID": number, "StudyInstanceUID": ""}).matches
             assert {each["StudyInstanceUID"] for each in matches} == uids
+
+
+def test_a_rejection_is_told_as_one_when_the_caller_is_late(pacs, monkeypatch):
+    send = ACSE.send_request
+
+    def send_and_be_late(acse):
+        send(acse)
+        acse.dul.join(30)  # its thread ends on the rejection
+
+    monkeypatch.setattr(ACSE, "send_request", send_and_be_late)
+    archive = Archive(**pacs.entry("dimse", ae_title="WRONG"))
+    with closing(connect(archive, "OVERREAD")) as connection, pytest.raises(ArchiveRefused, match="AE title"):
+        connection.echo()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pydicom.dataelem import DataElement
 from pydicom.uid import ExplicitVRLittleEndian
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, StoragePresentationContexts, build_context, build_role, evt
 from pynetdicom.association import Association
-from pynetdicom.pdu_primitives import UserIdentityNegotiation
+from pynetdicom.pdu_primitives import A_ASSOCIATE, UserIdentityNegotiation
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.status import code_to_category
 
@@ -24,6 +24,7 @@ VERIFICATION = "1.2.840.10008.1.1"
 FIND, MOVE, GET = (f"1.2.840.10008.5.1.4.1.2.2.{number}" for number in (1, 2, 3))
 _SERVICES = {VERIFICATION: "C-ECHO", FIND: "C-FIND", MOVE: "C-MOVE", GET: "C-GET"}
 _PENDING, _CANCEL, _UNKNOWN_DESTINATION = (0xFF00, 0xFF01), 0xFE00, 0xA801
+_REJECTED, _REJECTED_FOR_NOW = 1, 2
 _OUT_OF_RESOURCES = range(0xA700, 0xA800)
 _CONNECT_SECONDS = 5
 _RETRIEVE_SECONDS = 600
@@ -157,10 +158,11 @@ class DimseConnection:
             raise Unavailable(f"the name {archive.host} cannot be resolved") from None
         wanted = contexts[0].abstract_syntax
         self._open = purpose, association
-        if association.is_rejected:
-            reply = association.acceptor.primitive
-            raise (Unavailable if reply and reply.result == 2 else ArchiveRefused)(
-                f"it rejected the association ({reply and reply.reason_str}); it must be called "
+        # A rejection closes the socket. If that comes before pynetdicom looks, it leaves the reply unread.
+        reply = association.acceptor.primitive or association.dul.receive_pdu()
+        if isinstance(reply, A_ASSOCIATE) and reply.result in (_REJECTED, _REJECTED_FOR_NOW):
+            raise (ArchiveRefused if reply.result == _REJECTED else Unavailable)(
+                f"it rejected the association ({reply.reason_str}); it must be called "
                 f"{archive.ae_title} and know the AE title {self._calling}"
             )
         if any(context.abstract_syntax == wanted for context in association.rejected_contexts):
