@@ -1,10 +1,11 @@
-"""Scans and Word files as reports, with the real Tesseract."""
+"""Scans, Word files and pictures pasted into letters, as reports, with the real Tesseract."""
 
 import base64
 import io
 import zipfile
 
 import pytest
+from fpdf import FPDF
 from PIL import Image, ImageDraw
 
 from overread.extract import attachments, ocr
@@ -125,7 +126,67 @@ def test_a_pasted_strip_is_read_and_a_letterhead_is_not():
     strip = word(f"<w:p>{run('Enclosed:')}</w:p>", strip=saved(Image.new("L", (1700, 300), 255)))
     with zipfile.ZipFile(headed := io.BytesIO(strip), "a") as archive:
         archive.writestr("word/_rels/header1.xml.rels", '<all><one Target="media/strip.png"/></all>')
-    assert [len(read_pages(one)) for one in (strip, headed.getvalue())] == [2, 1]
+    assert [len(shown(one)) for one in (strip, headed.getvalue())] == [1, 0]
+
+
+LETTER = "Dear colleague, thank you for seeing this patient again, whose old finding I paste in below. " * 3
+BANNER, SIGNATURE = saved(Image.effect_noise((1700, 200), 90)), saved(Image.effect_noise((300, 120), 90))
+
+
+def shown(data):
+    return scanned_pages(base64.b64encode(data).decode())
+
+
+def as_pdf(finding):
+    made = FPDF()
+    made.add_page()
+    made.image(BANNER, w=190)
+    made.image(saved(Image.new("L", (900, 900), 250)), x=10, y=30, w=190)  # a watermark
+    made.set_font("helvetica")
+    made.multi_cell(0, 8, LETTER, new_x="LMARGIN")
+    if finding:
+        made.image(finding, w=120)
+    made.image(SIGNATURE, w=40)
+    return bytes(made.output())
+
+
+def as_rtf(finding):
+    def pict(png):
+        twin = r"{\nonshppict{\pict\wmetafile8\picwgoal9900\pichgoal9900 0100}}"
+        return rf"{{\*\shppict{{\pict\pngblip{{\*\blipuid 00ff}}{png.hex()}}}}}{twin}" if png else ""
+
+    body = rf"{pict(BANNER)}{LETTER}\par{pict(finding)}{pict(SIGNATURE)}{{\footer {pict(BANNER)}}}"
+    return rf"{{\rtf1\headery720 {body}}}".encode()
+
+
+def as_html(finding):
+    banner, *others = (
+        f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+        for png in filter(None, (BANNER, finding, SIGNATURE))
+    )
+    return f'<html>{banner}<p>{LETTER}</p>{"".join(others)}<img src="logo.png" width="90">'.encode()
+
+
+@pytest.mark.parametrize("letter_with", [as_pdf, as_rtf, as_html])
+def test_a_finding_pasted_amid_a_letter_is_read_and_its_decorations_are_not(letter_with, tesseract):
+    text, cause, confidence = attachment_text(letter_with(None), "")
+    assert (text.split(), cause, confidence) == (LETTER.split(), None, None)
+    letter = letter_with(saved(scanned(ENGLISH)))
+    text, cause, _ = attachment_text(letter, "")
+    assert (text.split(), cause, len(shown(letter))) == (f"{LETTER} {ENGLISH}".split(), None, 1)
+
+
+@pytest.mark.parametrize(
+    "letter",
+    [
+        rf"{{\rtf1 {LETTER}{{\pict\wmetafile8\picwgoal9600\pichgoal2400 0100}}}}",
+        f'<html>{LETTER}<img src="cid:finding" width="800">',
+        f'<html>{LETTER}<embed src="finding.pdf">',
+    ],
+    ids=["a drawing", "kept elsewhere", "enclosed"],
+)
+def test_a_large_picture_that_cannot_be_opened_leaves_the_letter_partly_unread(letter):
+    assert attachment_text(letter.encode(), "")[:2] == (LETTER.strip(), Cause.UNKNOWN_FORMAT)
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,13 @@ from overread.domain.errors import BadInput, LimitExceeded
 from overread.extract import ocr
 from overread.extract.composing import compose
 from overread.extract.dasta import UnknownVersion, heading, is_dasta, read_dasta
-from overread.extract.markup import markup_text
+from overread.extract.markup import markup_text, read_html
 from overread.extract.pdf import EncryptedPdf, PdfPage
-from overread.extract.rtf import rtf_text
-from overread.extract.scans import MAX_REPORT_CHARACTERS, is_paged, read_pages
+from overread.extract.pictures import Letter
+from overread.extract.rtf import is_rtf, read_rtf
+from overread.extract.scans import MAX_REPORT_CHARACTERS, is_paged, pasted_pages, read_pages
 from overread.extract.text import from_base64, guess_encoding
-from overread.extract.word import has_enclosures, is_word
+from overread.extract.word import is_word, read_word
 
 MAX_ATTACHMENT_BYTES = 20_000_000
 _REMEMBERED_CHARACTERS = 8_000_000
@@ -121,15 +122,14 @@ def _extract(data: bytes, content_type: str, scans: Path | None) -> Extract:
     charset = _charset(content_type)
     if not head and len(data) <= 1024:
         return Extract(cause=Cause.MISSING)
-    if is_word(data) and has_enclosures(data):
-        return _paged(read_pages(data), scans)._replace(cause=Cause.UNKNOWN_FORMAT)
-    if is_paged(data) or is_word(data):
+    if is_word(data):
+        return _letter(read_word(data), scans)
+    if is_paged(data):
         return _paged(read_pages(data), scans)
     if head.startswith(_OLD_OFFICE):
         return Extract(cause=Cause.OLD_OFFICE)
-    if head.startswith(b"{\\rtf"):
-        text = rtf_text(data, charset if charset and charset != "utf-8" else "cp1250").strip()
-        return _unless_pictured(text, b"\\pict" in data or b"\\object" in data)
+    if is_rtf(data):
+        return _letter(read_rtf(data, charset if charset and charset != "utf-8" else "cp1250"), scans)
     if is_dasta(data):
         return _dasta(data, scans)
     if kind == "application/pdf" or kind.startswith("image/"):
@@ -145,7 +145,7 @@ def _extract(data: bytes, content_type: str, scans: Path | None) -> Extract:
         return Extract(cause=Cause.UNKNOWN_FORMAT)
     text = _CONTROLS.sub(" ", text)
     if is_html:
-        return _unless_pictured(markup_text(text), bool(re.search("<(?:img|embed|object)", text, re.I)))
+        return _letter(read_html(text), scans)
     if is_xml:
         return _xml(text, scans)
     return Extract(text, Cause.DAMAGED if text.count("\ufffd") > 2 + len(text) / 100 else None)
@@ -166,9 +166,9 @@ def _page(page: PdfPage, scans: Path | None) -> Extract:
     return Extract(text or page.text, cause if doubtful else None, confidence)
 
 
-def _unless_pictured(text: str, has_picture: bool) -> Extract:
-    """A picture beside a few words is a scan with a caption; beside a whole report it is a logo."""
-    return Extract(text, Cause.SCAN if has_picture and len(text) < 40 else None)
+def _letter(letter: Letter, scans: Path | None) -> Extract:
+    read = _paged([PdfPage(letter.text, None), *pasted_pages(letter)], scans)
+    return read._replace(cause=read.cause or Cause.UNKNOWN_FORMAT) if letter.is_partly_unread else read
 
 
 def _xml(source: str, scans: Path | None) -> Extract:

@@ -2,10 +2,14 @@
 
 import html
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from overread.domain.errors import LimitExceeded
+from overread.extract.pictures import Letter, Picture
+from overread.extract.text import from_base64
 
 MAX_UNCLOSED_TAGS = 10_000
 """The parser's time grows with the square of the depth."""
@@ -35,6 +39,16 @@ _EMPTY = re.compile(r"<(?!br\b)([\w.-]++)[^<>]*+(?<=/)>")
 
 
 def markup_text(source: str, *, xml: bool = False) -> str:
+    return _text(_seen(source, xml=xml))
+
+
+def read_html(source: str) -> Letter:
+    page = _seen(source, xml=False)
+    pictures = list(_pictures(page.body)) if page.body and page.css_first("img") else []
+    return Letter(_text(page), pictures, encloses=bool(page.css_first("embed, object, iframe")))
+
+
+def _seen(source: str, *, xml: bool) -> LexborHTMLParser:
     """In XML a ``title`` is a heading; in HTML it is not on the page."""
     source = _EMPTY.sub(r"<\1></\1>", _PREFIX.sub(r"\1", source))
     source = _CDATA.sub(lambda data: html.escape(data[1]), source)
@@ -43,6 +57,23 @@ def markup_text(source: str, *, xml: bool = False) -> str:
     page = LexborHTMLParser(re.sub(r"(</?)title\b", r"\1h1", source) if xml else source)
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
+    return page
+
+
+def _pictures(body: LexborNode) -> Iterator[Picture]:
+    has_words = False
+    for node in body.traverse(include_text=True):
+        has_words = has_words or (node.is_text_node and bool(node.text().strip()))
+        if node.tag == "img":
+            source, width, height = (node.attributes.get(name) or "" for name in ("src", "width", "height"))
+            data, across = b"", int(width) if re.fullmatch("[0-9]{1,9}", width) else 0
+            with suppress(ValueError):
+                data = from_base64(source.partition(";base64,")[2])
+            down = int(height) if re.fullmatch("[0-9]{1,9}", height) else across // 10
+            yield Picture(data, (across, down), in_letterhead=not has_words)
+
+
+def _text(page: LexborHTMLParser) -> str:
     for node in (
         node for block in page.css("pre:not(pre pre)") for node in list(block.traverse(include_text=True))
     ):

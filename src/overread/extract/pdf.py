@@ -55,7 +55,7 @@ def read_pdf(
     max_seconds: int = MAX_PDF_SECONDS,
     scans: bool = False,
 ) -> list[PdfPage]:
-    """With ``scans``, scanned pages are drawn, and ``data`` may be a picture.
+    """With ``scans``, scanned pages and pasted pictures are drawn, and ``data`` may be a picture.
 
     ``Unavailable`` if the process that reads it cannot run, which says nothing about the PDF.
     """
@@ -67,8 +67,11 @@ def read_pdf(
             raise LimitExceeded(f"{name}: the PDF", MAX_PDF_PAGES, "pages")
         pages, characters = [], 0
         for index in range(count):
-            pages.append(_page(**reader.answer()))
+            answer = reader.answer()
+            pages.append(_page(answer["text"], answer.get("png", "")))
             characters += len(pages[-1].text)
+            if pasted := answer.get("pasted"):
+                pages.append(_page("", pasted))
             if characters > max_characters:
                 raise LimitExceeded(f"{name}: the PDF's text", max_characters, "characters")
             if pages[-1].scan and sum(bool(page.scan) for page in pages) > MAX_SCANNED_PAGES:
@@ -78,7 +81,7 @@ def read_pdf(
     return pages
 
 
-def _page(text: str, png: str = "") -> PdfPage:
+def _page(text: str, png: str) -> PdfPage:
     # PDFium joins a word broken at a line end and leaves a mark. The hyphen may be the word's own.
     raw = text.replace("\ufffe", "-\n").replace("\x02", "-\n")
     return PdfPage(compose(_CONTROLS.sub("", re.sub(r"\r\n?", "\n", raw))), base64.b64decode(png) or None)

@@ -23,6 +23,8 @@ from PIL import Image, ImageOps, ImageSequence
 _STAMP_CHARACTERS = 200
 _SCAN_COVERAGE = 0.4
 _OUTLINED_TEXT_PATHS = 100
+_COLUMN, _LETTERHEAD, _FOOTER = 0.4, 0.2, 0.12  # shares of a page's width and height
+_LINE_POINTS, _CAPTION_CHARACTERS = 8, 40
 _UNMAPPED = re.compile(r"[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _PICTURE_FORMATS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP")
 _DOTS_AN_INCH = 300
@@ -52,16 +54,13 @@ def _pages(data: bytes, drawn: int) -> Iterator[dict[str, Any]]:
             yield {"pages": len(document)}
             for index in range(len(document)):
                 with closing(document[index]) as page:
-                    text = page.get_textpage().get_text_range()
+                    words = page.get_textpage()
+                    text = words.get_text_range()
                     garbled = len(_UNMAPPED.findall(text)) > len(text) / 5  # a font with no map to Unicode
                     if drawn and (garbled or _is_picture(page, len(text.strip()))):
-                        scale = min(_DOTS_AN_INCH / 72, _LONGEST_SIDE / max(page.get_size()))
-                        yield {
-                            "text": "" if garbled else text,
-                            "png": _png(page.render(scale, grayscale=True).to_pil()),
-                        }
+                        yield {"text": "" if garbled else text, "png": _drawn(page)}
                     else:
-                        yield {"text": text}
+                        yield {"text": text, "pasted": _pasted(page, words) if drawn else ""}
     except pdfium.PdfiumError as error:
         locked = "password" in str(error).lower() or "security" in str(error).lower()
         yield {"error": "encrypted" if locked else "damaged"}
@@ -86,6 +85,41 @@ def _frames(data: bytes) -> Iterator[dict[str, Any]]:
         yield {"error": "damaged"}
 
 
+def _pasted(page: Any, words: Any) -> str:
+    """The part of a page that holds pictures as wide as a column, amid its text and with none laid over them.
+
+    Text lies over a watermark, and over a scan that has been read already.
+    """
+    _, _, width, height = page.get_bbox()
+    boxes = [
+        (left, bottom, right, top)
+        for left, bottom, right, top in map(_bounds, page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE]))
+        if right - left > _COLUMN * width
+        and top - bottom > _LINE_POINTS
+        and bottom < (1 - _LETTERHEAD) * height
+        and top > _FOOTER * height
+        and len(words.get_text_bounded(left, bottom, right, top).strip()) < _CAPTION_CHARACTERS
+    ]
+    if not boxes:
+        return ""
+    lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+    page.set_cropbox(min(lefts), min(bottoms), max(rights), max(tops))
+    return _drawn(page)
+
+
+def _bounds(shown: Any) -> tuple[float, float, float, float]:
+    """On the page, though it may be drawn inside a form that has a scale of its own."""
+    box = shown.get_bounds()
+    while shown := shown.container:
+        box = shown.get_matrix().on_rect(*box)
+    return box  # type: ignore[no-any-return]
+
+
+def _drawn(page: Any) -> str:
+    scale = min(_DOTS_AN_INCH / 72, _LONGEST_SIDE / max(page.get_size()))
+    return _png(page.render(scale, grayscale=True).to_pil())
+
+
 def _png(page: Image.Image) -> str:
     page.convert("L").save(out := io.BytesIO(), "png", compress_level=1)
     return base64.b64encode(out.getvalue()).decode()
@@ -99,7 +133,7 @@ def _is_picture(page: Any, characters: int) -> bool:
         paths = sum(1 for _ in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_PATH]))
         return bool(images) or paths > _OUTLINED_TEXT_PATHS
     width, height = page.get_size()
-    boxes = [image.get_bounds() for image in images]
+    boxes = map(_bounds, images)
     covered = sum(abs(right - left) * abs(top - bottom) for left, bottom, right, top in boxes)
     return bool(covered > _SCAN_COVERAGE * width * height)
 

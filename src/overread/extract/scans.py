@@ -1,18 +1,18 @@
-"""The pages of an attachment that a person would have to look at: of a PDF, a picture or a Word file."""
+"""The pages of an attachment that a person would have to look at: scans, and pasted pictures."""
 
-import io
 from contextlib import suppress
 from functools import lru_cache
 
-from overread.domain.errors import BadInput
-from overread.extract.pdf import PdfPage, read_pdf
-from overread.extract.text import from_base64
+from overread.domain.errors import BadInput, LimitExceeded
+from overread.extract.markup import read_html
+from overread.extract.pdf import MAX_SCANNED_PAGES, PdfPage, read_pdf
+from overread.extract.pictures import Letter
+from overread.extract.rtf import is_rtf, read_rtf
+from overread.extract.text import from_base64, guess_encoding
 from overread.extract.word import is_word, read_word
 
 MAX_REPORT_CHARACTERS = 1_000_000
 MAX_REPORT_SECONDS = 60
-# A smaller picture in a letter is a logo or a signature. A finding that was pasted in may be one line high.
-_SCAN_PIXELS, _LINE_PIXELS = (500, 500), (16, 600)
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"GIF8")
 
 
@@ -21,34 +21,30 @@ def is_paged(data: bytes) -> bool:
 
 
 def read_pages(data: bytes) -> list[PdfPage]:
-    if is_word(data):
-        document = read_word(data)
-        pasted = [one for one in document.pictures if _is_at_least(one, _LINE_PIXELS, _SCAN_PIXELS)]
-        pasted += [one for one in document.letterhead if _is_at_least(one, _SCAN_PIXELS)]
-        return [PdfPage(document.text, None), *(page for picture in pasted for page in read_pages(picture))]
     return read_pdf(
         data, "attachment", max_characters=MAX_REPORT_CHARACTERS, max_seconds=MAX_REPORT_SECONDS, scans=True
     )
+
+
+def pasted_pages(letter: Letter) -> list[PdfPage]:
+    if len(scans := letter.scans) > MAX_SCANNED_PAGES:
+        raise LimitExceeded("attachment: the letter", MAX_SCANNED_PAGES, "scans")
+    return [page for picture in scans for page in read_pages(picture)]
 
 
 @lru_cache(maxsize=2)  # a browser asks for the pages one by one
 def scanned_pages(encoded: str) -> list[bytes]:
     """Each as a PNG, from base64. An attachment that cannot be opened has none."""
     with suppress(BadInput, ValueError):
-        return [page.scan for page in read_pages(from_base64(encoded)) if page.scan]
+        return [page.scan for page in _pages_of(from_base64(encoded)) if page.scan]
     return []
 
 
-def _is_at_least(picture: bytes, *sizes: tuple[int, int]) -> bool:
-    """As large as one of these, each with its shorter side first."""
-    from PIL import Image
-
-    try:
-        short, long = sorted(
-            Image.open(io.BytesIO(picture), formats=("PNG", "JPEG", "TIFF", "GIF", "BMP")).size
-        )
-    except Image.DecompressionBombError:
-        return True
-    except OSError:  # a drawing
-        return False
-    return any(short >= least and long >= longest for least, longest in sizes)
+def _pages_of(data: bytes) -> list[PdfPage]:
+    if is_word(data):
+        return pasted_pages(read_word(data))
+    if is_rtf(data):
+        return pasted_pages(read_rtf(data))
+    if not is_paged(data) and b";base64," in data:
+        return pasted_pages(read_html(data.decode(guess_encoding(data), "replace")))
+    return read_pages(data)

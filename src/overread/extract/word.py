@@ -7,11 +7,11 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 from overread.domain.errors import BadInput
 from overread.extract.markup import RAISED, with_exponents
+from overread.extract.pictures import Letter, Picture
 from overread.extract.workbooks import check_unpacked_size
 
 _PARTS = ("header", "document", "footnotes", "endnotes", "comments", "footer")
@@ -21,23 +21,11 @@ _STRUCK = ("strike", "dstrike", "vanish")
 _ENDINGS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 
-class WordDocument(NamedTuple):
-    text: str
-    pictures: list[bytes]
-    letterhead: list[bytes]
-    """The pictures that only a header or a footer shows."""
-
-
 def is_word(data: bytes) -> bool:
     return data.startswith(b"PK") and b"word/document" in data
 
 
-def has_enclosures(data: bytes) -> bool:
-    """Whether it holds another document, such as a pasted spreadsheet, which is not read."""
-    return bool(re.search(rb"word/(?:embeddings/\w|[aA][fF][cC]hunk)", data))
-
-
-def read_word(data: bytes) -> WordDocument:
+def read_word(data: bytes) -> Letter:
     """``ValueError`` for a damaged one."""
     try:
         check_unpacked_size(data, "the Word document")
@@ -47,11 +35,11 @@ def read_word(data: bytes) -> WordDocument:
             texts = ("".join(_text(ElementTree.fromstring(archive.read(name)))).strip() for name in parts)
             text = with_exponents("\n\n".join(filter(None, dict.fromkeys(texts))))
             margins = _media(archive, r"(header|footer)\d*") - _media(archive, "document")
-            media = {name: archive.read(name) for name in names if name.startswith("word/media/")}
-            return WordDocument(
+            media = (name for name in names if name.startswith("word/media/"))
+            return Letter(
                 text,
-                pictures=[picture for name, picture in media.items() if name not in margins],
-                letterhead=[picture for name, picture in media.items() if name in margins],
+                [Picture(archive.read(name), in_letterhead=name in margins) for name in media],
+                encloses=any(re.match(r"word/(?:embeddings/\w|[aA][fF][cC]hunk)", name) for name in names),
             )
     except BadInput:
         raise
