@@ -3,10 +3,12 @@ import os
 import socket
 
 import certifi
+import httpx2
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.certificates import self_signed
+from tests.support.patience import PATIENCE
 
 # A test process holds every library at once, and Python's usual thresholds would walk them all too often.
 gc.set_threshold(50_000)
@@ -40,6 +42,21 @@ def public_authorities(tmp_path_factory):
         patch.setenv(name, nobody)
         patch.setattr(certifi, "where", lambda: nobody)
         yield real
+
+
+@pytest.fixture(autouse=True, scope="session")
+def patient_deadlines():
+    """A crowded machine must not pass for a server that is away. A test of a deadline sets its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(httpx2._config.DEFAULT_TIMEOUT_CONFIG, "read", PATIENCE)
+        for deadline in (
+            "documents.terminology_server.TIMEOUT_SECONDS",
+            "intake.notifications.ANSWER_SECONDS",
+            "web.cds.advice.GIVE_UP_SECONDS",
+            "web.oauth.TIMEOUT_SECONDS",
+        ):
+            patch.setattr(f"overread.{deadline}", PATIENCE)
+        yield
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import zipfile
 
 from tests.support.command import overread
 from tests.support.needs import ROOT
+from tests.support.patience import PATIENCE
 
 
 def test_the_demo_runs_from_the_wheel_alone(tmp_path):
@@ -26,7 +27,7 @@ def test_the_demo_runs_from_the_wheel_alone(tmp_path):
         [sys.executable, "-c", where], **outside, capture_output=True, text=True, check=True
     )
     assert found.stdout.startswith(str(tmp_path / "site"))
-    result = overread("demo", "--once", "--port", 0, "--mllp-port", 0, **outside, timeout=240)
+    result = overread("demo", "--once", "--port", 0, "--mllp-port", 0, **outside, timeout=PATIENCE)
     assert (result.returncode, "Flagged" in result.stdout, "Search is lexical" in result.stdout) == (
         0,
         True,

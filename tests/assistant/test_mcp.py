@@ -12,6 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.assistant import audited
 from tests.support.hospital import CHEST_IN_LIPOV, bundle, order, patient, report
+from tests.support.patience import PATIENCE
 from tests.support.serving import eventually
 from tests.support.view import VISIT, WRONG_NOTE, new_case, token_for
 from tests.support.web import bearer
@@ -25,7 +26,7 @@ def own(site):
 def over_http(site, token, talk, **options):
     async def run():
         async with (
-            httpx2.AsyncClient(headers=bearer(token), timeout=120, trust_env=False) as http,
+            httpx2.AsyncClient(headers=bearer(token), timeout=PATIENCE, trust_env=False) as http,
             Client(streamable_http_client(f"{site.url}/mcp", http_client=http), **options) as client,
         ):
             return await talk(client)

@@ -7,6 +7,7 @@ import pytest
 from tests.support.browser import accessibility_findings
 from tests.support.hospital import CHEST_IN_LIPOV, report, study
 from tests.support.model_server import ModelServer, Say
+from tests.support.patience import PATIENCE
 from tests.support.view import new_case, new_document
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -38,7 +39,7 @@ def test_a_rejudge_shows_its_searches_while_it_runs_and_its_record_afterwards(si
     def answer(asked):
         if not any(message["role"] == "tool" for message in asked.body["messages"]):
             return Say(calls=[("search_guideline", {"query": f"CT hrudníku {MARKUP}"})])
-        go_on.wait(60)
+        go_on.wait(PATIENCE)
         invented = {"page": 2, "quote": "A sentence that no guideline holds."}
         return Say(verdict("not-relevant", guideline=invented), reasoning="A scripted summary.")
 

@@ -25,8 +25,8 @@ def test_one_click_fetches_the_study_and_the_page_follows(site, sign_in, monkeyp
     page = sign_in()
     page.goto(f"{site.url}/cases/{case.id}")
     page.get_by_role("button", name="Retrieve", exact=True).click()
-    expect(page.locator("[data-retrieving] [data-count]")).to_contain_text("/ 60", timeout=60_000)
+    expect(page.locator("[data-retrieving] [data-count]")).to_contain_text("/ 60")
     assert accessibility_findings(page) == []
     monkeypatch.undo()
-    expect(page.locator(".banner .trigger .pill")).to_have_text("Cleared", timeout=90_000)
+    expect(page.locator(".banner .trigger .pill")).to_have_text("Cleared")
     expect(page.get_by_text("Retrieved 60 instances")).to_be_visible()

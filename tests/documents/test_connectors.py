@@ -10,6 +10,7 @@ import uvicorn
 from tests.support import needs
 from tests.support.documents import case, found, reviewer
 from tests.support.model_server import ModelServer, Say
+from tests.support.patience import PATIENCE
 
 EXAMPLES = needs.ROOT / "examples"
 TOKEN = "not-a-real-token"
@@ -76,9 +77,10 @@ def http_port():
 def site(tmp_path, monkeypatch):
     monkeypatch.setenv("PHONE_BOOK_TOKEN", TOKEN)
 
-    def settings(port, transport="mcp", more=""):
+    def settings(port, transport="mcp", more="", timeout=PATIENCE):
         text = (EXAMPLES / "connectors.toml").read_text().replace("8765", str(port))
-        (tmp_path / "connectors.toml").write_text(text.replace('"mcp"', f'"{transport}"') + more)
+        text = text.replace('"mcp"', f'"{transport}"')
+        (tmp_path / "connectors.toml").write_text(f"{text}timeout = {timeout}\n{more}")
         return {"packs": EXAMPLES / "packs", "connectors": tmp_path / "connectors.toml"}
 
     return settings
@@ -103,7 +105,7 @@ def test_a_connector_that_gives_no_answer_is_inconclusive(request, site, monkeyp
         if trouble == "silent":
             ours.listen()
         port = request.getfixturevalue(f"{transport}_port") if "secret" in trouble else ours.getsockname()[1]
-        settings = site(port, transport, "timeout = 0.2" * (trouble == "silent"))
+        settings = site(port, transport, timeout=0.2 if trouble == "silent" else PATIENCE)
         monkeypatch.setenv("PHONE_BOOK_TOKEN", "" if trouble == "no secret" else "another-secret")
         review = letter(settings | {"connectors": None} if trouble == "absent" else settings)
     assert found(review, "inconclusive") == [("unknown-phone", "x2041"), ("unknown-phone", "x9999")]

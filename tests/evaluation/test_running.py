@@ -12,6 +12,7 @@ import pytest
 from overread.evaluation import running
 from tests.support.evaluating import PASS, prose, seat
 from tests.support.model_server import Fail, ModelServer, Say
+from tests.support.patience import PATIENCE
 from tests.support.questions import write_lines
 
 
@@ -31,9 +32,9 @@ def start(*args, **more):
 def test_a_killed_run_resumes_past_a_torn_line(cli, cases, tmp_path, monkeypatch):
     monkeypatch.setenv("OVERREAD_MODEL_CONCURRENCY", "1")
     hanging = threading.Event()
-    with ModelServer(PASS, PASS, PASS, lambda _: hanging.set() or Say(PASS, delay=60), PASS) as server:
+    with ModelServer(PASS, PASS, PASS, lambda _: hanging.set() or Say(PASS, delay=600), PASS) as server:
         process = start("eval", cases, *seat(server))
-        assert hanging.wait(120)
+        assert hanging.wait(PATIENCE)
         (journal,) = journals(tmp_path)
         while journal.read_bytes().count(b"\n") < 3:
             time.sleep(0.01)
@@ -103,7 +104,7 @@ def test_on_a_terminal_it_asks(cli, cases, typed, code, calls):
     with ModelServer(PASS) as server:
         process = start("eval", cases, *seat(server, "openai"), stdin=theirs, stderr=subprocess.PIPE)
         os.write(ours, typed)
-        said = process.communicate(timeout=120)[1]
+        said = process.communicate(timeout=PATIENCE)[1]
     os.close(ours)
     os.close(theirs)
     assert (process.returncode, b"Go on?" in said, len(server.requests)) == (code, True, calls)

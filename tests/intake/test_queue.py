@@ -16,6 +16,7 @@ from tests.support.hl7 import orm
 from tests.support.hospital import ALENA, CHEST_IN_LIPOV, order, patient, report, service_in, study
 from tests.support.intake import Feed, all_relevant, quiet
 from tests.support.model_server import Fail, ModelServer
+from tests.support.patience import PATIENCE
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.serving import eventually
 
@@ -46,7 +47,7 @@ def test_one_patient_at_a_time_in_order_and_patients_in_parallel(tmp_path, reque
     with service_in(tmp_path, database_url=url) as service:
         feed, review, steps = Feed(service), service.review, []
         feed.load(*quiet("p1"), *quiet("p2"))
-        both = threading.Barrier(2, timeout=30)
+        both = threading.Barrier(2, timeout=PATIENCE)
 
         def watched(case):
             row = service.worklist.get(case)
@@ -91,7 +92,7 @@ def test_work_that_hangs_holds_up_no_other_order(feed, monkeypatch, stuck):
         row = None if stuck == "events" else service.worklist.get(what)
         if row.order != "fresh" if row else "N-p1" not in str(what):
             hanging.append(what)
-            release.wait(60)
+            release.wait()
         return work(what)
 
     others = [] if stuck == "documents" else ["p2", "p3", "p4"]
@@ -105,7 +106,7 @@ def test_work_that_hangs_holds_up_no_other_order(feed, monkeypatch, stuck):
                 feed.receive(orm(other, patient=other))
             eventually(lambda: len(hanging) >= max(1, len(others)))
             feed.receive(orm("fresh"))
-            eventually(lambda: any(row.standing for row in feed.rows() if row.order == "fresh"), 30)
+            eventually(lambda: any(row.standing for row in feed.rows() if row.order == "fresh"))
         finally:
             release.set()
         eventually(lambda: all(row.standing for row in feed.rows()))

@@ -19,6 +19,7 @@ from overread.judges.tools import Tool
 from overread.settings.model import ModelSettings
 from tests.support.model_server import PROVIDERS, SERVED_BY, Fail, ModelServer, Say
 from tests.support.needs import ROOT
+from tests.support.patience import PATIENCE
 
 SCHEMA = record(vote=string(10))
 YES = {"vote": "yes"}
@@ -305,7 +306,7 @@ def test_a_model_that_only_ever_searches():
 
 
 def test_all_models_share_one_cap():
-    together = threading.Barrier(3, timeout=60)
+    together = threading.Barrier(3, timeout=PATIENCE)
 
     def when_three_are_open(_asked):
         together.wait()
@@ -333,7 +334,7 @@ def test_closing_ends_an_open_request():
     with ModelServer(lambda _: arrived.set() or Say(YES, delay=600)) as server, ThreadPoolExecutor() as pool:
         models = server.models()
         pending = pool.submit(ask, models.default())
-        assert arrived.wait(60)
+        assert arrived.wait(PATIENCE)
         models.close()
         assert pending.result()[0].away
 

@@ -15,6 +15,7 @@ from overread.pacs.dimse import FIND
 from overread.pacs.port import ArchiveRefused, connect
 from overread.settings.archives import Archive, ArchiveSettings
 from tests.support.archives import SYSTEM, instances
+from tests.support.patience import PATIENCE
 
 
 class LateEvent(threading.Event):
@@ -36,7 +37,7 @@ def test_no_match_is_lost_when_the_associations_thread_is_late(pacs, number, mon
 
     monkeypatch.setattr(Association, "start", start_late)
     uids = {pacs.add(instances(number, 1)) for _ in range(20)}
-    with closing(connect(Archive(**pacs.entry("dimse", timeout=5)), "OVERREAD")) as connection:
+    with closing(connect(Archive(**pacs.entry("dimse")), "OVERREAD")) as connection:
         for _ in range(60):
             matches = connection.find("STUDY", {"PatientID": number, "StudyInstanceUID": ""}).matches
             assert {each["StudyInstanceUID"] for each in matches} == uids
@@ -47,7 +48,7 @@ def test_a_rejection_is_told_as_one_when_the_caller_is_late(pacs, monkeypatch):
 
     def send_and_be_late(acse):
         send(acse)
-        acse.dul.join(30)  # its thread ends on the rejection
+        acse.dul.join(PATIENCE)  # its thread ends on the rejection
 
     monkeypatch.setattr(ACSE, "send_request", send_and_be_late)
     archive = Archive(**pacs.entry("dimse", ae_title="WRONG"))

@@ -17,6 +17,7 @@ from tests.support.hl7 import code_of, orm
 from tests.support.hospital import CHEST_IN_LIPOV, TODAY, order, patient, report, settings_in, study
 from tests.support.intake import all_relevant
 from tests.support.model_server import ModelServer, Say
+from tests.support.patience import PATIENCE
 from tests.support.postgres import postgres_server, postgres_url  # noqa: F401
 from tests.support.serving import InProcess, ServeProcess, eventually
 
@@ -47,7 +48,7 @@ def test_a_signal_that_comes_several_times_at_once_is_one_clean_stop(tmp_path):
         until = time.monotonic() + 0.05
         while time.monotonic() < until:
             site.process.send_signal(signal.SIGTERM)
-        assert site.process.wait(60) == 0
+        assert site.process.wait(PATIENCE) == 0
         assert json.loads(site.log.splitlines()[-1])["message"] == "stopped"
 
 

@@ -178,7 +178,7 @@ def test_a_write_whose_answer_is_lost_is_stored_once(iris, fault, unless):
     with opened(**iris.settings) as store:
         store.create([NewResource(basic("loads the stand-in's validator"))])
     iris.fail(fault, method="POST")
-    with opened(**iris.settings, fhir_timeout=0.5) as store:
+    with opened(**iris.settings, fhir_timeout=0.5, fhir_retries=8) as store:
         [reference] = store.create([NewResource(basic("k"), unless)])
     assert [f"Basic/{each['id']}" for each in iris.all("Basic")][1:] == [reference]
 

@@ -14,6 +14,7 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from tests.support import needs
+from tests.support.patience import PATIENCE
 
 SYSTEM = "urn:oid:2.999.1"
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
@@ -61,7 +62,7 @@ def _running(command, ports, folder):
         subprocess.Popen(command, stdout=log, stderr=log, env={"TCP_NODELAY": "1"}) as process,
     ):
         try:
-            deadline = time.monotonic() + 60
+            deadline = time.monotonic() + PATIENCE
             for port in ports:
                 while True:
                     with socket.socket() as probe:
@@ -103,7 +104,7 @@ class Orthanc:
         (folder / "orthanc.json").write_text(json.dumps(config | more))
         with (
             _running([program, str(folder / "orthanc.json")], [self.http_port, self.port], folder),
-            httpx2.Client(base_url=self.url, timeout=60) as self.http,
+            httpx2.Client(base_url=self.url, timeout=PATIENCE) as self.http,
         ):
             yield self
 
@@ -113,7 +114,7 @@ class Orthanc:
             "dimse": {"ae_title": self.title, "host": "127.0.0.1", "port": self.port},
             "dicomweb": {"dicomweb": f"{self.url}/dicom-web"},
         }
-        return routes[protocol] | {"identifier_system": SYSTEM, "issuer": "RC"} | more
+        return routes[protocol] | {"identifier_system": SYSTEM, "issuer": "RC", "timeout": PATIENCE} | more
 
     def add(self, study):
         """Gives the Study Instance UID."""

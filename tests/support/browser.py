@@ -6,9 +6,10 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from tests.support.needs import ROOT, missing, module, program
+from tests.support.patience import PATIENCE
 
 WIDE, NARROW = {"width": 1366, "height": 860}, {"width": 420, "height": 860}
-PATIENCE_MS = 30_000
+PATIENCE_MS = PATIENCE * 1000
 
 _FLAGS = [
     "--disable-gpu",

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 
+from tests.support.patience import PATIENCE
 
-def overread(*args, cwd=None, env=None, stdin=None, timeout=120):
+
+def overread(*args, cwd=None, env=None, stdin=None, timeout=PATIENCE):
     return subprocess.run(
         [sys.executable, "-m", "overread", *map(str, args)],
         cwd=cwd,

@@ -11,6 +11,7 @@ import sys
 
 import httpx2
 
+from tests.support.patience import PATIENCE
 from tests.support.serving import eventually
 
 
@@ -45,7 +46,7 @@ class DemoProcess:
             return re.search(r"((http://[0-9.:]+)/signin/demo\S+)\n", self.output)
 
         try:
-            self.link, self.url = eventually(announced, 180).groups()
+            self.link, self.url = eventually(announced).groups()
             policy = httpx2.get(f"{self.url}/health", trust_env=False).headers["Content-Security-Policy"]
         except BaseException:
             self.__exit__()
@@ -56,7 +57,7 @@ class DemoProcess:
     def stop(self):
         """SIGTERM. Gives the exit code."""
         self.process.terminate()
-        return self.process.wait(60)
+        return self.process.wait(PATIENCE)
 
     def __exit__(self, *_):
         try:

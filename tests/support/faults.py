@@ -15,8 +15,9 @@ from tests.support.intake import all_relevant
 from tests.support.iris_standin import IrisStandIn
 from tests.support.model_server import ModelServer, Say
 from tests.support.needs import ROOT
+from tests.support.patience import PATIENCE
 from tests.support.serving import AT_REST, eventually
-from tests.support.traffic import PATIENCE, Traffic, Worker
+from tests.support.traffic import Traffic, Worker
 
 STORE_FAULTS = (
     {"kind": "commit-then-hang", "method": "POST", "path": "Basic"},
@@ -51,7 +52,7 @@ def unreliable_store(folder, away_seconds):
             for fault in STORE_FAULTS:
                 iris.fail(**fault)
                 traffic.progress(orders=0, actions=1)
-                eventually(iris.faults_spent, PATIENCE)
+                eventually(iris.faults_spent)
             with iris.away():
                 traffic.progress(actions=0)  # orders are still acknowledged
                 time.sleep(away_seconds)
@@ -91,7 +92,7 @@ def full_disk(folder):
         with Traffic(site, fhir=False) as traffic:
             traffic.progress()
             with _filled(folder / "disk") if real else _no_file_grows(site.process.pid):
-                eventually(lambda: traffic.refusals["AR"] > 5 or traffic.faults, PATIENCE)
+                eventually(lambda: traffic.refusals["AR"] > 5 or traffic.faults)
             traffic.progress()
         return f"{'A tmpfs was filled' if real else 'RLIMIT_FSIZE stood in'}. {traffic.check(site)}"
 
@@ -141,7 +142,7 @@ def one_of_two_killed(folder, database_url):
         with Worker(folder / "a", **shared) as first, Worker(folder / "b", **shared) as second:
             with Traffic(first, second) as traffic:
                 traffic.progress(orders=10, actions=5)
-                eventually(lambda: "review ended" in first.log and "review ended" in second.log, PATIENCE)
+                eventually(lambda: "review ended" in first.log and "review ended" in second.log)
                 first.kill()
                 traffic.progress(orders=4, actions=4)
             shutil.rmtree(first.data)
@@ -154,7 +155,7 @@ def upgrade_with_work_queued(folder):
     with ModelServer(script) as model, Worker(folder, workers=2, **model.settings()) as site:
         with Traffic(site) as traffic:
             traffic.progress(orders=8, actions=0)
-            eventually(lambda: model.open, PATIENCE)
+            eventually(lambda: model.open)
             assert site.terminate() == 0
             with site.service() as service:
                 assert service.worklist.count_due()

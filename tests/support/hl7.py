@@ -5,6 +5,8 @@ import socket
 
 from hl7apy.parser import parse_message
 
+from tests.support.patience import PATIENCE
+
 AUTHORITY = "NIS&2.999.1.1&ISO"
 _control_ids = itertools.count(1)
 
@@ -63,7 +65,7 @@ def code_of(ack):
 
 class MllpClient:
     def __init__(self, port, tls=None):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=30)
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_hostname="127.0.0.1")

@@ -31,6 +31,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.iris_rules import Refusal, index_words, matcher, search_words, validate
+from tests.support.patience import PATIENCE
 
 ROOT = "/fhir/r4"
 MAX_RESULTS = 1000
@@ -343,7 +344,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Refusal as refusal:
             status, resource, headers = refusal.status, refusal.outcome(), {}
         if kind in ("lost-answer", "commit-then-hang"):
-            iris._stopped.wait(120 if kind == "commit-then-hang" else 0)
+            iris._stopped.wait(PATIENCE if kind == "commit-then-hang" else 0)
             self.close_connection = True
             return
         if kind == "half-entries" and resource and "entry" in resource:

@@ -9,6 +9,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from tests.support.certificates import self_signed
+from tests.support.patience import PATIENCE
 
 
 class Mailbox:
@@ -38,7 +39,7 @@ def mail_server(folder):
         mailbox,
         "127.0.0.1",
         port,
-        ready_timeout=60,
+        ready_timeout=PATIENCE,
         tls_context=context,
         require_starttls=True,
         auth_required=True,

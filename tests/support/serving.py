@@ -25,11 +25,12 @@ from overread.db.database import Database
 from overread.store.embedded import EmbeddedStore
 from overread.store.opening import STORE_FILE
 from tests.support.hl7 import MllpClient
+from tests.support.patience import PATIENCE
 
 AT_REST = ("flagged", "escalated", "cleared")
 
 
-def eventually(probe, timeout=60):
+def eventually(probe, timeout=PATIENCE):
     """The first true value that `probe` gives."""
     started = time.monotonic()
     while not (value := probe()):
@@ -57,7 +58,7 @@ class _Site:
         if role not in self._clients:
             headers = {"Authorization": f"Bearer {self.token(role)}"} if role else {}
             self._clients[role] = httpx2.Client(
-                base_url=self.url, headers=headers, timeout=60, trust_env=False
+                base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False
             )
         return self._clients[role]
 
@@ -77,7 +78,7 @@ class _Site:
         reply = self.http("reader").get("/api/cases", params={"limit": 1000}).raise_for_status()
         return [case for case in reply.json()["cases"] if order in (None, case["order"])]
 
-    def wait_for(self, order, *states, timeout=60):
+    def wait_for(self, order, *states, timeout=PATIENCE):
         """The order's one case, once it is in one of the states (by default, reviewed)."""
         (case,) = eventually(
             lambda: [case for case in self.cases(order) if case["state"] in (states or AT_REST)], timeout
@@ -139,7 +140,7 @@ class ServeProcess(_Site):
             return [line for line in self.log[before:].split("\n")[:-1] if '"message": "ready"' in line]
 
         try:
-            ready = json.loads(eventually(announced, 120)[0])
+            ready = json.loads(eventually(announced)[0])
         except BaseException:
             self.kill()
             raise
@@ -156,7 +157,7 @@ class ServeProcess(_Site):
         """SIGTERM. Gives the exit code."""
         self._close_clients()
         self.process.terminate()
-        return self.process.wait(60)
+        return self.process.wait(PATIENCE)
 
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="overread-log-")

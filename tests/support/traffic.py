@@ -25,9 +25,8 @@ from overread.settings import Settings
 from tests.support.command import overread
 from tests.support.hl7 import code_of, orm
 from tests.support.hospital import CHEST_IN_LIPOV, FACILITIES, order, patient, report, study
+from tests.support.patience import PATIENCE
 from tests.support.serving import AT_REST, ServeProcess, eventually
-
-PATIENCE = 240
 
 
 class Worker(ServeProcess):
@@ -162,7 +161,7 @@ class Traffic:
 
     def _collect(self, chance):
         headers = {"Authorization": f"Bearer {self._token}"}
-        with httpx2.Client(headers=headers, timeout=60, trust_env=False) as client:
+        with httpx2.Client(headers=headers, timeout=PATIENCE, trust_env=False) as client:
             while self._going():
                 try:
                     if (site := self._site(chance)) and self.orders:
@@ -212,7 +211,7 @@ class Traffic:
                 _check_whose(case, self.orders.get(row.order) or row.patient.removeprefix("Patient/"))
             assert [action for action in self.actions if notes.get(action[:2]) != action[2]] == []
             with suppress(AssertionError):
-                eventually(lambda: not _wrong_tasks(service, rows), 30)
+                eventually(lambda: not _wrong_tasks(service, rows))
             assert not (wrong := _wrong_tasks(service, rows)), wrong
         verified = site.command("ledger", "verify")
         assert verified.returncode == 0, verified.stdout + verified.stderr

@@ -6,6 +6,7 @@ import httpx2
 
 from tests.support.hl7 import code_of, orm
 from tests.support.hospital import CHEST_IN_LIPOV, patient, report, study
+from tests.support.patience import PATIENCE
 
 _numbers = count(1)
 
@@ -16,7 +17,7 @@ def bearer(token):
 
 def client(site, token=None):
     return httpx2.Client(
-        base_url=site.url, headers=bearer(token) if token else {}, timeout=60, trust_env=False
+        base_url=site.url, headers=bearer(token) if token else {}, timeout=PATIENCE, trust_env=False
     )
 
 

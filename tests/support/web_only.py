@@ -9,6 +9,7 @@ import uvicorn
 
 from overread.jobs.workflows import Jobs
 from overread.web.app import create_app
+from tests.support.patience import PATIENCE
 
 
 class Edge:
@@ -23,7 +24,7 @@ class Edge:
 
     def http(self, role=None, token=None):
         headers = {"Authorization": f"Bearer {token or self.token(role)}"} if role or token else {}
-        client = httpx2.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        client = httpx2.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
         return self._clients.enter_context(client)
 
 

@@ -10,6 +10,7 @@ from overread.store.embedded import EmbeddedStore
 from tests.support.command import overread
 from tests.support.demo import DemoProcess
 from tests.support.needs import ROOT
+from tests.support.patience import PATIENCE
 from tests.support.scripted_http import scripted
 from tests.support.serving import eventually
 from tests.support.web import bearer, missing_prior
@@ -30,7 +31,7 @@ def test_the_demo_reviews_the_sample_serves_it_resumes_and_touches_nothing_of_th
         site["OVERREAD_DATABASE_URL"] = f"postgresql://overread@{store.url.removeprefix('http://')}/real"
         with (
             DemoProcess(tmp_path, env=site) as demo,
-            httpx2.Client(base_url=demo.url, trust_env=False, timeout=60) as browser,
+            httpx2.Client(base_url=demo.url, trust_env=False, timeout=PATIENCE) as browser,
         ):
             assert browser.get(demo.link[:-1]).status_code == 401
             assert [browser.get(demo.link).status_code for _ in range(2)] == [303, 303]
@@ -88,9 +89,7 @@ def work_and_audit(demo, browser, folder):
     for query in queries:
         url = "/fhir/" + query.replace("CASE", case["id"]).replace("RECORD", review["resource"]["id"])
         least = 0 if "llm-fallback" in query else 1
-        eventually(
-            lambda url=url, least=least: browser.get(url, headers=auditor).json()["total"] >= least, 20
-        )
+        eventually(lambda url=url, least=least: browser.get(url, headers=auditor).json()["total"] >= least)
     return decided
 
 

@@ -12,6 +12,7 @@ from overread.web.access import FAILED_SIGNINS_PER_MINUTE
 from overread.web.api.routing import MAX_JSON_BYTES
 from overread.web.guard import MAX_BODY, MAX_OPEN_BODY
 from tests.support.hospital import TODAY, settings_in
+from tests.support.patience import PATIENCE
 from tests.support.serving import InProcess
 from tests.support.web import bearer
 
@@ -34,7 +35,7 @@ def reader(site):
 
 def answer_to_unfinished(site, path, headers, body=b""):
     """The status of a request whose body never ends."""
-    connection = http.client.HTTPConnection("127.0.0.1", site.server.port, timeout=30)
+    connection = http.client.HTTPConnection("127.0.0.1", site.server.port, timeout=PATIENCE)
     connection.putrequest("POST", path)
     for name, value in headers.items():
         connection.putheader(name, value)

@@ -7,6 +7,7 @@ import pytest
 from tests.support.hospital import TODAY, missing_ct, outside, service_in, settings_in
 from tests.support.intake import all_relevant
 from tests.support.model_server import ModelServer, Say
+from tests.support.patience import PATIENCE
 from tests.support.serving import InProcess, ServeProcess, eventually
 
 NOTE = "Šlo o jiné vyšetření."
@@ -20,7 +21,7 @@ def held(tmp_path):
     release = threading.Event()
 
     def when_released(_asked):
-        release.wait(60)
+        release.wait(PATIENCE)
         return "no verdict"
 
     with ModelServer(Say(calls=[("search_reports", {"query": "Lipov"})]), when_released) as model:
