@@ -80,6 +80,11 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("CT plic naposledy 10/2025 v Lipově, od té doby nikde nebyl.", ("CT", "2025-10")),
         ("3.12.2025 ošetřen na chir. Lipov, tam CT plic.", ("CT", "2025-12-03")),
         ("Dcera přinesla popis CT plic z 3.12.2025 z Lipova.", ("CT", "2025-12-03")),
+        ("Doplněno CT plic nízkodávk. 3.12.2025 - uzel roste.", ("CT", "2025-12-03")),
+        ("Udělali EKG, UZ a 3.12.2025 též CT plic.", ("CT", "2025-12-03")),
+        ("Na podzim zhubl, CT plic proto proběhlo 3.12.2025.", ("CT", "2025-12-03")),
+        ("Hospitalizace 3.12.-9.12.2025\nDušnost.\nCT plic při přijetí: embolie.", ("CT", "2025-12")),
+        ("Admitted 12/3/2025.\nShort of breath.\nChest CT on arrival showed a clot.", ("CT", "2025-12")),
     ],
 )
 def test_an_exam_that_is_told_awkwardly_is_found(review, text, exam):
@@ -145,12 +150,20 @@ def test_another_place_or_a_date_that_fits_none_is_not_the_exam_that_we_hold(rev
         "Screened for a trial. Their own imaging had a new 2 cm lung nodule.",
         "Admitted to Elm Valley Memorial 11/18. They scanned her chest that night, w/ dye.",
         "Kašel od 3.11.2025. Nechtěl čekat a o dva dny později zaplatil CT plic.",
+        "Dne 3.12.2025 bronchoskopie, bez komplikací; CT plic ukázalo nový uzel.",
+        '3/2/2025  CT chest  Elm Valley Hospital  8\n11/20/2025  "  "  11',
     ],
 )
 def test_an_undated_exam_of_another_stay_is_not_taken_for_ours(review, text):
     result = review(text, HELD)
     shown = [each["sentence"] for each in result["unexplained"]] + [*asked_for(result, "source_sentence")]
     assert result["state"] != "cleared" and text.split(". ")[-1].split("\n")[-1] in str(shown)
+
+
+def test_findings_in_a_neighbouring_organ_do_not_narrow_a_scan(review):
+    held = [study(f"s{month}", "CT pankreatu", f"2025-0{month}-03") for month in (2, 4, 6)]
+    result = review("CT 3.12.2025 v Lipově: játra bez ložisek.", *held, trigger=order("CT pankreatu"))
+    assert asked_for(result) == [("CT", "2025-12-03")]
 
 
 def test_dates_in_a_list_lend_each_other_no_year(review):

@@ -39,6 +39,11 @@ def sentence_spans(text: str) -> list[Span]:
     return spans
 
 
+def may_be_cut(sentence: str) -> bool:
+    """Whether its full stop may be an abbreviation's. Czech cuts those after a consonant."""
+    return sentence[-1] == "." and sentence[-2:-1].islower() and fold(sentence[-2]) not in "aeiouy"
+
+
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     before = unicodedata.normalize("NFC", text[max(0, stop.start() - _LOOK_BACK) : stop.start()])
     following = unicodedata.normalize("NFC", stop["next"]).lstrip("\"'„“(")

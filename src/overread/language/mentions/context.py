@@ -31,15 +31,16 @@ def _openings(word: str, language: Language) -> list[str]:
 
 
 @cache
-def _dittos(language: Language) -> re.Pattern[str]:
-    terms = fold(terminology("mentions")[language]["context"]["ditto"]).split(",")
+def _pattern(kind: str, language: Language) -> re.Pattern[str]:
+    terms = fold(terminology("mentions")[language]["context"][kind]).split(",")
     return re.compile(
         "|".join(r"\b" + r"\s".join(term.split()).replace("*", r"\w*") + r"\b" for term in terms)
     )
 
 
-def says_ditto(text: str, language: Language) -> bool:
-    return bool(_dittos(language).search(fold(text)))
+def text_says(kind: str, text: str, language: Language) -> bool:
+    """For a sentence that may not be worth tokenising."""
+    return bool(_pattern(kind, language).search(fold(text)))
 
 
 class Context:

@@ -30,6 +30,8 @@ def link_date(sentence: Sentence, at: int) -> None:
             back = min(back, ahead, TOO_FAR - 1)
     if left and left.dates:
         back = _distance_in_list(sentence, left, at)
+    elif right and right.at == at + 2 and all(sentence.tokens[at + s].has("conjunctions") for s in (-1, 1)):
+        back, ahead = TOO_FAR, 0  # "sono a 15.9. také MR"
     elif left and right and right.token.has("exam") and ahead <= 1 and _only_heads(sentence, left, at):
         back = TOO_FAR
     elif (

@@ -19,7 +19,7 @@ from overread.language.mentions.timing import in_year_of, nearby_window, past_da
 from overread.language.mentions.tokens import Token
 
 _LOOK_BACK = 60
-_STAY, _DAYS_AFTER = timedelta(days=31), timedelta(days=2)
+_STAY, _DAYS_AFTER, _DAY = timedelta(days=31), timedelta(days=2), timedelta(days=1)
 
 
 @dataclass
@@ -45,6 +45,13 @@ class Facts:
     passage: Passage
     earlier: Sequence[Passage]
     """The last few sentences, the nearest first."""
+    admitted: PartialDate | None
+
+    def first_day(self) -> PartialDate | None:
+        """The first date of the sentence, if it names a day."""
+        first = next((at for at, token in enumerate(self.passage.tokens) if token.phrase), None)
+        day = None if first is None else self.date(first)
+        return day if day and day.precision == "day" else None
 
     @property
     def _paragraph(self) -> list[Passage]:
@@ -79,6 +86,8 @@ class Facts:
         phrase = None if at is None else passage.tokens[at].phrase
         made = status == "done" or doubt is not None
         date, window = self._when(at, status, doubtful=doubt is not None)
+        if made and not (date or window) and self.admitted and passage.context.says("on_admission"):
+            window = self.admitted.earliest, self.admitted.earliest + _DAY
         guess = None if date or window else nearby_window(sentence, anchor, today)
         place = self._place(sentence, anchor, at)
         if made and place and not (date or window or guess):

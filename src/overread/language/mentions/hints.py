@@ -15,6 +15,7 @@ from overread.language.mentions.timing import lately, past_dates, stray_window, 
 LIKELY = 0.6
 _MEASURED = 0.4
 _SAME_OCCASION, _SURE, _SURE_ALONE = 0.5, 0.75, 0.95
+_DITTO_MARK = re.compile(r"""(?<!\S)-? ?(?:["“”„〃]|''|//|\|\|) ?-?(?!\S)""")
 _SIZE = re.compile(r"[0-9] ?mm\b(?! ?Hg)")
 
 
@@ -31,6 +32,11 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
         chance, alone = mention.doubt or 1.0, sum(other.is_imaging for other in sentence.anchors) == 1
         if alone and (window := stray_window(sentence, today)):  # a date that the rules tied to nothing
             yield mention.model_copy(update={"window": window, "window_guessed": False, "doubt": chance / 2})
+        elif mention.window_guessed and not (
+            mention.place or mention.doubtful or _is_cited(sentence, anchor)
+        ):
+            # The rules gave the sentence's date to something else, and may be wrong.
+            yield mention.model_copy(update={"doubt": LIKELY})
         elif mention.window or mention.place:
             return
         elif any(token.has("again") for token in sentence.lead(anchor)):
@@ -42,6 +48,10 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
             yield mention.model_copy(update=told)
         elif _heads_its_result(sentence, anchor) and not mention.doubtful:
             yield mention.model_copy(update={"window": this_stay(today), "doubt": POSSIBLY})
+
+
+def _is_cited(sentence: Sentence, anchor: Anchor) -> bool:
+    return any(token.has("cited", "earlier", "comparison", "relative_to") for token in sentence.lead(anchor))
 
 
 def _heads_its_result(sentence: Sentence, anchor: Anchor) -> bool:
@@ -90,14 +100,14 @@ def dated_size(facts: Facts, sentence: Sentence) -> Iterator[Mention]:
 
 
 def next_in_series(facts: Facts, above: Mention) -> Iterator[Mention]:
-    """A dated row that gives only a response, under a row that names an exam: "9/26 PD"."""
+    """A dated row that gives only a response or ditto marks, under a row that names an exam: "9/26 PD"."""
     passage, today = facts.passage, facts.report.date
     named = any(
         token.has("events", "visits") or (token.has("exam") and token.chance == 1) for token in passage.tokens
     )
     if (
         not named
-        and passage.context.says("response")
+        and (passage.context.says("response") or _DITTO_MARK.search(passage.written))
         and len(dates := past_dates(passage.tokens, today)) == 1
     ):
         told = {"sentence": passage.quote(passage.tokens[0]), "window": window_of(dates[0], today)}

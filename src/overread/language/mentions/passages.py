@@ -6,11 +6,12 @@ from functools import cache, cached_property, lru_cache
 
 from overread.assets import terminology
 from overread.domain.values import Language
+from overread.language.dates import may_have_date
 from overread.language.mentions.context import Context
 from overread.language.mentions.learned import Reader, SentenceReader
 from overread.language.mentions.places import with_places
 from overread.language.mentions.tokens import Token, may_name_exam, tokenise
-from overread.language.sentences import sentence_spans
+from overread.language.sentences import may_be_cut, sentence_spans
 from overread.language.unwrapping import Unwrapped
 from overread.language.vocabulary import Vocabulary, words_of
 
@@ -69,19 +70,26 @@ def around(text: str, span: tuple[int, int], reach: int) -> str:
     return text[first:last].strip()
 
 
-def sentences_of(text: str) -> Iterator[tuple[str, int]]:
-    """Each sentence, and how many line breaks precede it. A label stays with a date on the next line."""
+def sentences_of(text: str, language: Language) -> Iterator[tuple[str, int]]:
+    """Each sentence, and how many line breaks precede it."""
     spans = sentence_spans(text)
     done, at = 0, 0
     while at < len(spans):
         start, end = spans[at]
         at += 1
-        labels_date = at < len(spans) and text[end - 1] == ":" and text[spans[at][0]].isdigit()
-        if labels_date and may_name_exam(text[start:end]) and not may_name_exam(text[slice(*spans[at])]):
+        if at < len(spans) and _awaits_date(text[start:end], text[end : spans[at][1]], language):
             end = spans[at][1]
             at += 1
         yield text[start:end], text.count("\n", done, start)
         done = end
+
+
+def _awaits_date(exam: str, following: str, language: Language) -> bool:
+    """An exam stays with a date after its label's colon, or after a word that may be cut short."""
+    if not following.lstrip()[0].isdigit():
+        return False
+    is_cut = language == "cs" and following[0] != "\n" and may_be_cut(exam) and not may_have_date(exam)
+    return (exam[-1] == ":" or is_cut) and may_name_exam(exam) and not may_name_exam(following)
 
 
 @lru_cache(maxsize=4096)

@@ -6,9 +6,10 @@ from overread.domain.chart import Report
 from overread.domain.dates import PartialDate
 from overread.domain.priors import Mention, MentionStatus
 from overread.domain.values import Language
+from overread.language.dates import may_have_date
 from overread.language.detect import detect_language
 from overread.language.exams import read_exam
-from overread.language.mentions.context import says_ditto
+from overread.language.mentions.context import text_says
 from overread.language.mentions.facts import Facts, Section
 from overread.language.mentions.fate import POSSIBLY, Fate, fate_of
 from overread.language.mentions.hints import (
@@ -41,8 +42,10 @@ class _Reading:
     hints: list[Mention] = field(default_factory=list)
     """What only the timeline can make sense of: the reader's guesses, and allusions that say something."""
     section: Section = field(default_factory=Section)
-    last_two: tuple[str, str] = ("", "")
     earlier: tuple[Passage, ...] = ()
+    """The last few sentences, the nearest first."""
+    admitted: PartialDate | None = None
+    """The first day of the stay that the report has last told of."""
     above: Mention | None = None
     """The exam that "dtto" would repeat."""
     exam_date: PartialDate | None = None
@@ -56,22 +59,23 @@ class _Reading:
     def read(self, written: str, *, breaks: int) -> None:
         passage = Passage(written, self.language, self.reader, goes_on=not breaks)
         self._follow_headings(passage, after_gap=breaks > 1)
-        ditto = says_ditto(written, self.language)
+        if may_have_date(written) and text_says("admission", written, self.language):
+            self.admitted = self._facts(passage).first_day() or self.admitted
+        ditto = text_says("ditto", written, self.language)
         if ditto or has_size(written) or passage.may_name_exam:
             self._read_exams(self._facts(passage), _mark_dittos(passage, self.above) if ditto else [])
-        if breaks and self.mentions and self.mentions[-1].sentence in self.last_two:
+        if breaks and self.mentions and self.mentions[-1].sentence in (p.written for p in self.earlier[:2]):
             self._fill_in(passage)
         if breaks and self.above and self.above.sentence != written and written[0].isdigit():
             self.hints += next_in_series(self._facts(passage), self.above)
             self.above = None
-        self.last_two = self.last_two[1], written
         kept = (
             passage if len(written) <= LONGEST_QUOTE else replace(passage, written=written[-LONGEST_QUOTE:])
         )
         self.earlier = (kept, *self.earlier[:2])
 
     def _facts(self, passage: Passage) -> Facts:
-        return Facts(self.report, self.section, passage, self.earlier)
+        return Facts(self.report, self.section, passage, self.earlier, self.admitted)
 
     def _read_exams(self, facts: Facts, dittos: list[Token]) -> None:
         sentence, scope, today = Sentence(facts.passage.tokens), self.section.status, self.report.date
@@ -103,7 +107,8 @@ class _Reading:
     def finish(self) -> list[Mention]:
         """An imaging report's own exam gets its header's date or the report's, unless a study is linked."""
         own = self.mentions[0] if self.mentions and self.opens_with_exam else None
-        if own and own.date is None and own.status == "done" and not self.report.studies:
+        is_dated = own and (own.date or (own.window and not own.window_guessed))
+        if own and not is_dated and own.status == "done" and not self.report.studies:
             titled = own.modality is not None and read_exam(self.report.title).modality == own.modality
             date = self.exam_date or (self.report.date if titled or self.has_findings else None)
             signed = date and not self.exam_date
@@ -127,7 +132,7 @@ class _Reading:
     def _follow_headings(self, passage: Passage, *, after_gap: bool) -> None:
         written = passage.written
         label, colon, rest = written[: _LONGEST_HEADING + 1].partition(":")
-        if after_gap and not self.last_two[1].endswith(":"):
+        if after_gap and not (self.earlier and self.earlier[0].written.endswith(":")):
             self.section = Section()
         kind = heading_kind(label, self.language) if colon or len(written) <= _LONGEST_HEADING else None
         self.has_findings = self.has_findings or kind == "findings"
@@ -231,7 +236,7 @@ class _Reading:
 def find_mentions(report: Report, reader: Reader = N_GRAMS) -> list[Mention]:
     """Every imaging exam that the report names, in its order, then the hints. ``facility`` is left empty."""
     reading = _Reading(report, detect_language(report.text), reader)
-    for written, breaks in sentences_of(report.text):
+    for written, breaks in sentences_of(report.text, reading.language):
         reading.read(written, breaks=breaks)
     return reading.finish()
 

@@ -11,6 +11,7 @@ from overread.domain.chart import Diagnosis, Trigger
 from overread.domain.priors import Candidate, Limits
 from overread.language.anatomy import named_regions
 from overread.language.cues import prose_words
+from overread.language.exams import like_modalities
 from overread.priors.builtin.clues import Prior, with_own_sentence
 from overread.priors.builtin.comparing import Comparison, compare, is_like
 from overread.priors.builtin.listing import Entry, Placing, place_all
@@ -94,7 +95,12 @@ def _presumed(
     if not (prior.reading.regions if candidate.study else candidate.sentences):
         return None
     guess = entry
-    if not entry.sure:
+    if prior.clue == "clue_sentence" and not entry.strong and prior.reading.modality in like_modalities("CT"):
+        # Its findings name a neighbouring organ, which says nothing of where the scan ended.
+        widened = replace(prior.reading, regions=_usual_regions(wanted, prior, others))
+        if (wider := compare(wanted.reading, widened)).strong:
+            guess = _entry(wanted, limits, prior, wider)
+    elif not entry.sure:
         likely = [
             prior.reading.regions or frozenset(candidate.regions) or _usual_regions(wanted, prior, others)
         ]
