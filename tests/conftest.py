@@ -52,6 +52,7 @@ def patient_deadlines():
         for deadline in (
             "documents.terminology_server.TIMEOUT_SECONDS",
             "intake.notifications.ANSWER_SECONDS",
+            "service.queries._AWAIT_SECONDS",
             "web.cds.advice.GIVE_UP_SECONDS",
             "web.oauth.TIMEOUT_SECONDS",
         ):
