@@ -85,6 +85,8 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("Na podzim zhubl, CT plic proto proběhlo 3.12.2025.", ("CT", "2025-12-03")),
         ("Hospitalizace 3.12.-9.12.2025\nDušnost.\nCT plic při přijetí: embolie.", ("CT", "2025-12")),
         ("Admitted 12/3/2025.\nShort of breath.\nChest CT on arrival showed a clot.", ("CT", "2025-12")),
+        ("The chest M.R.I. of 12/3/2025 showed a mass.", ("MR", "2025-12-03")),
+        ("CTCAP was done on 12/3/2025 and showed new nodules.", ("CT", "2025-12-03")),
     ],
 )
 def test_an_exam_that_is_told_awkwardly_is_found(review, text, exam):
@@ -151,6 +153,9 @@ def test_another_place_or_a_date_that_fits_none_is_not_the_exam_that_we_hold(rev
         "Admitted to Elm Valley Memorial 11/18. They scanned her chest that night, w/ dye.",
         "Kašel od 3.11.2025. Nechtěl čekat a o dva dny později zaplatil CT plic.",
         "Dne 3.12.2025 bronchoskopie, bez komplikací; CT plic ukázalo nový uzel.",
+        "Od srpnového CT plic podstoupil ještě další, totiž 3.12.2025 u sousedů.",
+        "Collapsed at the lake. Her chest was scanned that same night and they saw a clot.",
+        "CT plic: v srpnu měřil uzel 8 mm, kdežto počátkem listopadu 14 mm.",
         '3/2/2025  CT chest  Elm Valley Hospital  8\n11/20/2025  "  "  11',
     ],
 )
@@ -164,6 +169,16 @@ def test_findings_in_a_neighbouring_organ_do_not_narrow_a_scan(review):
     held = [study(f"s{month}", "CT pankreatu", f"2025-0{month}-03") for month in (2, 4, 6)]
     result = review("CT 3.12.2025 v Lipově: játra bez ložisek.", *held, trigger=order("CT pankreatu"))
     assert asked_for(result) == [("CT", "2025-12-03")]
+
+
+def test_an_exam_with_no_name_may_have_two_dates(review):
+    result = review("We imaged her chest at Elm Valley Hospital on October 6 and again on December 3.", HELD)
+    assert sorted(asked_for(result, "date")) == [("2025-10-06",), ("2025-12-03",)]
+
+
+def test_an_undated_ct_is_not_a_study_of_no_known_kind(review):
+    result = review("Na CT hrudníku ložisko vpravo.", study("s2", "Nefrostomie", "2025-09-01"))
+    assert asked_for(result) == [("CT", None)]
 
 
 def test_dates_in_a_list_lend_each_other_no_year(review):

@@ -193,9 +193,9 @@ def _is_of_time(record: ExamRecord, exam: Exam) -> bool:
     apart = max((record.window[0] - theirs[1]).days, (theirs[0] - record.window[1]).days)
     if apart == 1 and record.precision == exam.first.precision == 3:
         # Ordered on one day and made after midnight, or misremembered: unless one report names both days.
-        return not any(
-            record.report and other.report is record.report for other in exam.records if other.precision == 3
-        )
+        told = [other for other in exam.records if other.precision == 3]
+        told += [other for other in exam.references if other.source.text == record.source.text]
+        return not any(record.report and other.report is record.report for other in told)
     return apart <= 0
 
 
@@ -218,6 +218,8 @@ def _is_of_modality(record: ExamRecord, exam: Exam) -> bool:
     guessed = learned and not record.vague
     if ours and theirs and not guessed:
         return ours == theirs or (_same_day(record, exam) and (ours, theirs) == ("CT", "PT"))
+    if ours and not theirs and record.vague and exam.first.study:
+        return False  # neither the day nor the kind says that it is this study
     # A "scan" is no ultrasound or plain film, unless the day says so and its writer does not list both.
     listed = record.report and any(
         other.report is record.report and other.source.text != record.source.text for other in exam.records

@@ -87,7 +87,7 @@ def _is_likely(doubt: ExamRecord, timeline: Timeline) -> bool:
     )
     dated = doubt.window is not None and doubt.date != (doubt.report and doubt.report.date)
     if mention and mention.window_guessed:  # a date in its sentence counts, beside another sign
-        dated = bool(doubt.place) or _chance(doubt) >= LIKELY
+        dated = bool(doubt.place or mention.modality) or _chance(doubt) >= LIKELY
     return _chance(doubt) >= _WORTH_A_LOOK[bool(outside), dated]
 
 
@@ -115,6 +115,7 @@ def _telling(exam: Exam) -> list[ExamRecord]:
             one
             for one in records
             if (one.reading.modality and _chance(one) > max(_chance(best), _WORTH_A_LOOK[False, False]))
+            or (read_exam(one.description).modality and not read_exam(best.description).modality)
             or (one.facility and not best.facility and _chance(one) >= LIKELY)
         ),
     ][:2]

@@ -45,13 +45,13 @@ class Facts:
     passage: Passage
     earlier: Sequence[Passage]
     """The last few sentences, the nearest first."""
-    admitted: PartialDate | None
+    admitted: Window | None
 
-    def first_day(self) -> PartialDate | None:
-        """The first date of the sentence, if it names a day."""
-        first = next((at for at, token in enumerate(self.passage.tokens) if token.phrase), None)
-        day = None if first is None else self.date(first)
-        return day if day and day.precision == "day" else None
+    def first_day(self) -> Window | None:
+        """The sentence's first past day, with the night after it."""
+        first = next(iter(past_dates(self.passage.tokens, self.report.date)), None)
+        window = first and window_of(first, self.report.date)
+        return (window[0], window[0] + _DAY) if window and window[0] == window[1] else None
 
     @property
     def _paragraph(self) -> list[Passage]:
@@ -87,7 +87,7 @@ class Facts:
         made = status == "done" or doubt is not None
         date, window = self._when(at, status, doubtful=doubt is not None)
         if made and not (date or window) and self.admitted and passage.context.says("on_admission"):
-            window = self.admitted.earliest, self.admitted.earliest + _DAY
+            window = self.admitted
         guess = None if date or window else nearby_window(sentence, anchor, today)
         place = self._place(sentence, anchor, at)
         if made and place and not (date or window or guess):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from overread.domain.dates import PartialDate
+from overread.domain.dates import PartialDate, Window
 from overread.domain.priors import Mention
 from overread.language.dates import may_have_date
 from overread.language.mentions.facts import Facts
@@ -28,6 +28,12 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
             yield hint.model_copy(update={"place": places[-1] if places else None})
         elif mention.status != "not-done" and (day := _day_of_the_story(facts, anchor)):
             yield facts.mention(sentence, anchor, day, mention.exam, "done", LIKELY)
+    elif anchor.dates and not (mention.date or mention.window):
+        # "That same evening" tells of an event, though its day is not known.
+        yield mention.model_copy(update={"window": this_stay(today), "doubt": (mention.doubt or 1) * LIKELY})
+    elif anchor.dates and (window := _one_more(sentence, anchor, today)):
+        told = {"date": None, "window": window, "window_guessed": False, "role": None, "doubt": _MEASURED}
+        yield mention.model_copy(update=told)
     elif not anchor.dates and not mention.date:
         chance, alone = mention.doubt or 1.0, sum(other.is_imaging for other in sentence.anchors) == 1
         if alone and (window := stray_window(sentence, today)):  # a date that the rules tied to nothing
@@ -50,8 +56,18 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
             yield mention.model_copy(update={"window": this_stay(today), "doubt": POSSIBLY})
 
 
+def _one_more(sentence: Sentence, anchor: Anchor, today: PartialDate | None) -> Window | None:
+    """The day of a further exam that is not named again: "další 11.8.", "v lednu 18 mm, v dubnu 26 mm"."""
+    tail = sentence.tail(anchor)
+    again = any(token.has("again", "elliptic") for token in tail)
+    return stray_window(sentence, today) if again or sum(t.word == "mm" for t in tail) > 1 else None
+
+
 def _is_cited(sentence: Sentence, anchor: Anchor) -> bool:
-    return any(token.has("cited", "earlier", "comparison", "relative_to") for token in sentence.lead(anchor))
+    lead = list(sentence.lead(anchor))
+    return any(token.has("cited", "earlier", "comparison") for token in lead) or any(
+        token.has("relative_to") for token in lead[:1]
+    )
 
 
 def _heads_its_result(sentence: Sentence, anchor: Anchor) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from overread.domain.chart import Report
-from overread.domain.dates import PartialDate
+from overread.domain.dates import PartialDate, Window
 from overread.domain.priors import Mention, MentionStatus
 from overread.domain.values import Language
 from overread.language.dates import may_have_date
@@ -44,7 +44,7 @@ class _Reading:
     section: Section = field(default_factory=Section)
     earlier: tuple[Passage, ...] = ()
     """The last few sentences, the nearest first."""
-    admitted: PartialDate | None = None
+    admitted: Window | None = None
     """The first day of the stay that the report has last told of."""
     above: Mention | None = None
     """The exam that "dtto" would repeat."""
@@ -250,7 +250,7 @@ def _mark_dittos(passage: Passage, above: Mention | None) -> list[Token]:
             dated, named = True, undated or (at > 0 and passage.tokens[at - 1].has("exam", "anatomy"))
         undated = not dated and (undated or is_exam)
         named = named or token.has("events") or is_exam
-        if dated and not named and passage.context.says("ditto", at):
+        if dated and not named and passage.context.says("ditto", at) and not token.has("same_place"):
             with_exam(token, above.modality if above else None)
             found.append(token)
     return found
