@@ -34,7 +34,7 @@ FOLDS = 4
 PENALTY = 0.4
 PENALTY_OF_MEANING = 0.5
 SMALLEST_WEIGHT = 0.02
-LEANING = {"had": 1.2}
+LEANING = {"had": 0.9}
 """Log-odds. The corpus has more near misses than a chart, and a lost exam costs more than a false one."""
 
 

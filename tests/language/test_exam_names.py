@@ -176,3 +176,22 @@ def test_any_words_give_known_regions(words):
     text = " ".join(words)
     assert read_exam(text).regions <= regions().keys()
     assert is_imaging(text) in (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "region", "side"),
+    [
+        ("MR kolene s k.l.", "knee", None),
+        ("MR P kolene nativ + k. l.", "knee", "right"),
+        ("MR prsu s k.l.", "breast", None),
+        ("MR celé páteře s k.l.", "spine", None),
+        ("MR Th páteře s k.l. i.v.", "thoracic-spine", None),
+        ("MR páteře 3T", "spine", None),
+        ("MR kolene st.p. plastice", "knee", None),
+        ("RTG kolene L a P", "knee", "both"),
+        ("MRI knee r/o tear", "knee", None),
+    ],
+)
+def test_a_letter_of_an_abbreviation_is_no_side_and_no_level(name, region, side):
+    reading = read_exam(name)
+    assert (reading.regions, reading.side) == ({region}, side)

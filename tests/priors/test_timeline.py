@@ -86,6 +86,7 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("Hospitalizace 3.12.-9.12.2025\nDušnost.\nCT plic při přijetí: embolie.", ("CT", "2025-12")),
         ("Admitted 12/3/2025.\nShort of breath.\nChest CT on arrival showed a clot.", ("CT", "2025-12")),
         ("The chest M.R.I. of 12/3/2025 showed a mass.", ("MR", "2025-12-03")),
+        ("CT plic | Uh. Lhota | 3.12.2025 | uzel 9 mm", ("CT", "2025-12-03")),
         ("CTCAP was done on 12/3/2025 and showed new nodules.", ("CT", "2025-12-03")),
     ],
 )

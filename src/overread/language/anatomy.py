@@ -62,6 +62,7 @@ class _Words:
     any_region: Vocabulary
     staging: Vocabulary
     code_parts: frozenset[str]
+    other_letters: Vocabulary
     sides: Vocabulary
     letters: dict[str, Vocabulary]
 
@@ -88,9 +89,15 @@ def _words() -> _Words:
         any_region=Vocabulary([("any", lexicon["any_region"])]),
         staging=Vocabulary([("staging", lexicon["staging"]["terms"])]),
         code_parts=frozenset({*parts, *words_of(lexicon["code_parts"])}),
+        other_letters=Vocabulary([("other", lexicon["other_letters"])]),
         sides=sides,
         letters={language: Vocabulary(row.items()) for language, row in lexicon["side_letters"].items()},
     )
+
+
+def _without_other_letters(words: Sequence[str]) -> list[str]:
+    others = _words().other_letters.positions(words)
+    return ["" if at in others else word for at, word in enumerate(words)]
 
 
 def named_regions(words: Sequence[str]) -> frozenset[str]:
@@ -101,7 +108,7 @@ def named_regions(words: Sequence[str]) -> frozenset[str]:
     found = set(_words().named.meanings(joined))
     if any("spine" in regions()[region].lineage for region in found if region):
         found = set()
-        for term in _words().beside_spine.find(joined):
+        for term in _words().beside_spine.find(_without_other_letters(joined)):
             levels = [meant.removeprefix("level:") for meant in term.meanings if meant.startswith("level:")]
             found.update(levels or term.meanings)
     found.discard("")
@@ -156,7 +163,7 @@ def named_side(words: Sequence[str], among: Iterable[str] = ()) -> Side | None:
     sides = _words().sides.meanings(words)
     if not sides and (paired := [regions()[region].paired for region in among]) and all(paired):
         czech = _words().czech.positions(words) - _words().english.positions(words)
-        sides = _words().letters["cs" if czech else "en"].meanings(words)
+        sides = _words().letters["cs" if czech else "en"].meanings(_without_other_letters(words))
     return "both" if len(sides) > 1 else cast(Side, sides[0]) if sides else None
 
 

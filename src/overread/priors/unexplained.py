@@ -116,7 +116,7 @@ def _telling(exam: Exam) -> list[ExamRecord]:
             for one in records
             if (one.reading.modality and _chance(one) > max(_chance(best), _WORTH_A_LOOK[False, False]))
             or (read_exam(one.description).modality and not read_exam(best.description).modality)
-            or (one.facility and not best.facility and _chance(one) >= LIKELY)
+            or (one.place and not best.place and _chance(one) >= POSSIBLY)
         ),
     ][:2]
 

@@ -55,7 +55,9 @@ def fate_of(
         and (phrase is None or phrase.follows or any(t.has("since") for t in sentence.before(at)))
     ):
         return Fate(by_rules)  # "the next day", "none since 2019": a matter of dates, which the rules know
-    if named and all(token.has(*_OF_A_NAME) or token.word.isdigit() for token in sentence.tokens):
+    labelled = anchor.at > 1 and sentence.tokens[0].has("study") and sentence.tokens[1].has("colon")
+    only_names = all(token.has(*_OF_A_NAME) or token.word.isdigit() for token in sentence.tokens)
+    if named and (only_names or (labelled and by_rules == "done" and anchor is sentence.anchors[-1])):
         return Fate(by_rules)  # a title, or an item of a list: there are no words for the reader to go by
     relative = passage.context.is_a_relatives(anchor)
     chances = passage.learned.statuses(sentence, anchor, by_rules, relative=relative)
