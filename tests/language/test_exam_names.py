@@ -188,10 +188,12 @@ def test_any_words_give_known_regions(words):
         ("MR Th páteře s k.l. i.v.", "thoracic-spine", None),
         ("MR páteře 3T", "spine", None),
         ("MR kolene st.p. plastice", "knee", None),
+        ("MR prsů, st.p. ablaci vlevo", "breast", None),
+        ("MRI right breast, h/o left mastectomy", "breast", "right"),
         ("RTG kolene L a P", "knee", "both"),
         ("MRI knee r/o tear", "knee", None),
     ],
 )
-def test_a_letter_of_an_abbreviation_is_no_side_and_no_level(name, region, side):
+def test_neither_an_abbreviation_nor_an_old_operation_gives_a_side_or_a_level(name, region, side):
     reading = read_exam(name)
     assert (reading.regions, reading.side) == ({region}, side)

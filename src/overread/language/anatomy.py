@@ -63,6 +63,7 @@ class _Words:
     staging: Vocabulary
     code_parts: frozenset[str]
     other_letters: Vocabulary
+    history: Vocabulary
     sides: Vocabulary
     letters: dict[str, Vocabulary]
 
@@ -90,6 +91,7 @@ def _words() -> _Words:
         staging=Vocabulary([("staging", lexicon["staging"]["terms"])]),
         code_parts=frozenset({*parts, *words_of(lexicon["code_parts"])}),
         other_letters=Vocabulary([("other", lexicon["other_letters"])]),
+        history=Vocabulary([("history", lexicon["history"])]),
         sides=sides,
         letters={language: Vocabulary(row.items()) for language, row in lexicon["side_letters"].items()},
     )
@@ -165,6 +167,10 @@ def named_side(words: Sequence[str], among: Iterable[str] = ()) -> Side | None:
         czech = _words().czech.positions(words) - _words().english.positions(words)
         sides = _words().letters["cs" if czech else "en"].meanings(_without_other_letters(words))
     return "both" if len(sides) > 1 else cast(Side, sides[0]) if sides else None
+
+
+def before_history(words: Sequence[str]) -> Sequence[str]:
+    return words[: next((term.start for term in _words().history.find(words)), None)]
 
 
 def anatomical_positions(words: Sequence[str]) -> set[int]:

@@ -101,7 +101,7 @@ def read_exam(description: str, *, modality: str | None = None, body_site: str =
     named = anatomy.named_regions(told) | anatomy.named_regions(site)
     shown = named or anatomy.hinted_regions(told + site) or _shown(_legible(site))
     regions = _regions(shown, modality, traits, staging=anatomy.names_a_disease(words))
-    side = anatomy.named_side(site) or anatomy.named_side(words, regions)
+    side = anatomy.named_side(site) or anatomy.named_side(anatomy.before_history(words), regions)
     return ExamReading(modality, regions, side, traits)
 
 

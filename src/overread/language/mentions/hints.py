@@ -32,8 +32,8 @@ def hints_beside(mention: Mention, facts: Facts, sentence: Sentence, anchor: Anc
         # "That same evening" tells of an event, though its day is not known.
         yield mention.model_copy(update={"window": this_stay(today), "doubt": (mention.doubt or 1) * LIKELY})
     elif anchor.dates and (window := _one_more(sentence, anchor, today)):
-        told = {"date": None, "window": window, "window_guessed": False, "role": None, "doubt": _MEASURED}
-        yield mention.model_copy(update=told)
+        when = {"date": None, "window": window, "window_guessed": False}
+        yield mention.model_copy(update=when | {"role": None, "doubt": _MEASURED})
     elif not anchor.dates and not mention.date:
         chance, alone = mention.doubt or 1.0, sum(other.is_imaging for other in sentence.anchors) == 1
         if alone and (window := stray_window(sentence, today)):  # a date that the rules tied to nothing

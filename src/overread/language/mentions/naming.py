@@ -63,7 +63,7 @@ def exam_words(sentence: Sentence, anchor: Anchor, text: str) -> Iterator[tuple[
     if token.chance < 1:  # nothing says where the name of such an exam ends
         parts = list(takewhile(lambda other: other.has("anatomy"), sentence.tail(anchor)))
         name = " ".join(text[start : (parts[-1] if parts else token).end].split())
-        yield from ((at, name) for at in anchor.dates or [None])
+        yield from ((at, name) for at in anchor.dates) if anchor.dates else [(None, name)]
         return
     for other in sentence.before(anchor.at, 5):
         if not other.has("anatomy") and not (other.has("conjunctions") and start < token.start):
