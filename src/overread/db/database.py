@@ -11,6 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 
 from overread.db import schema
+from overread.db.right_of_way import RightOfWay
 from overread.db.sqlite import connect
 from overread.domain.errors import BadInput, Unavailable
 
@@ -29,6 +30,7 @@ class Database:
         # SQLite makes a waiting writer sleep and poll; taking turns in the process is much quicker.
         self._turn: AbstractContextManager[Any] = nullcontext() if url else threading.RLock()
         self._line: AbstractContextManager[Any] = nullcontext() if url else threading.RLock()
+        self.right_of_way = RightOfWay()
         try:
             with self.read() as connection:
                 current = schema.is_current(connection)
@@ -70,14 +72,17 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        self.right_of_way.give()
         with _away(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self, *, urgent: bool = False) -> Iterator[sa.Connection]:
         """One transaction, durable once the block has ended. An ``urgent`` one passes those that wait."""
-        with _away(), nullcontext() if urgent else self._line, self._turn, self.engine.begin() as connection:
-            yield connection
+        with _away(), nullcontext() if urgent else self._line:
+            self.right_of_way.give()
+            with self._turn, self.right_of_way.awaited(), self.engine.begin() as connection:
+                yield connection
 
     def scrub(self) -> None:
         """Empty SQLite's log, which still holds what has been deleted."""

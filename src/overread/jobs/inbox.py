@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -75,22 +75,16 @@ class Inbox:
         self.poll_wanted = threading.Event()
         """Set when the store says that something has changed, but not what."""
         self._last_accepted = 0.0
-        self._receiving: set[int] = set()
         self._database = service.database
         self.turns = Turns(service.database, lambda: self.on_accepted())
         self._insert = self._database.insert(_events).on_conflict_do_nothing().returning(_events.c.number)
 
-    @contextmanager
-    def receiving(self) -> Iterator[None]:
+    def receiving(self) -> AbstractContextManager[None]:
         """While a sender waits for its acknowledgement."""
-        self._receiving.add(threading.get_ident())
-        try:
-            yield
-        finally:
-            self._receiving.discard(threading.get_ident())
+        return self._database.right_of_way.taken()
 
     def quiet_for(self) -> float:
-        return 0 if self._receiving else time.monotonic() - self._last_accepted
+        return 0 if self._database.right_of_way.is_taken else time.monotonic() - self._last_accepted
 
     def accept(self, origin: Origin, events: Sequence[Event], *, key: str | None = None) -> list[int]:
         """Store the events, all or none, and give their ids; none if ``key`` has been seen before.

@@ -34,7 +34,7 @@ _EVENTS, _TIMERS = "events", "timers"
 _FEW = 20
 _BUSY_TICK, _IDLE_TICK = 0.1, 0.5
 _SLOW_SECONDS = _SETUP_SECONDS = 1
-_NOTIFIED_SECONDS = 2
+_NOTIFIED_SECONDS, _TRAFFIC_SECONDS = 2, 0.3
 _QUIET_SECONDS, _LONGEST_WAIT_FOR_QUIET = 0.02, 0.75
 
 
@@ -73,6 +73,7 @@ class Jobs:
             return Queue(name, patients, partial(cases, kinds), reviewing.review, reviewing.retry, pace, slow)
 
         calls = 2 * settings.model_concurrency if settings.model or settings.council else 0
+        self._reviews_compute = not (settings.workers or calls)
         self.queues = [
             Queue(_EVENTS, turns.due_lanes, turns.due_events, self.handling.handle, turns.retry, 2, 30),
             reviews("reviews", ["exam", "mdt"], settings.workers or calls or 2, 6),
@@ -201,6 +202,8 @@ class Jobs:
         pace = queue.pace
         if self._giving_way:
             pace, free = 1, free if queue.name == _EVENTS else self._pressing(free)
+        elif self._reviews_compute and queue.name != _EVENTS and self.inbox.quiet_for() < _TRAFFIC_SECONDS:
+            pace = 1  # a second one would double the next acknowledgement's wait
         for lane, rank in free[: max(0, pace - enqueued - brisk)]:
             with suppress(dbos_error.DBOSQueueDeduplicatedError):  # another machine was quicker
                 self.engine.enqueue(queue.name, lane, deduplication_id=lane, priority=rank)
