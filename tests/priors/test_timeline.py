@@ -87,6 +87,7 @@ def test_a_reports_own_exam_is_missing_elsewhere_and_is_our_study_here(review):
         ("Admitted 12/3/2025.\nShort of breath.\nChest CT on arrival showed a clot.", ("CT", "2025-12")),
         ("The chest M.R.I. of 12/3/2025 showed a mass.", ("MR", "2025-12-03")),
         ("CT plic | Uh. Lhota | 3.12.2025 | uzel 9 mm", ("CT", "2025-12-03")),
+        ("Modalita: CT\nOblast: plíce\nProvedeno: 3.12.2025\nPracoviště: Lipov", ("CT", "2025-12-03")),
         ("CTCAP was done on 12/3/2025 and showed new nodules.", ("CT", "2025-12-03")),
     ],
 )
@@ -169,6 +170,11 @@ def test_an_undated_exam_of_another_stay_is_not_taken_for_ours(review, text):
 def test_findings_in_a_neighbouring_organ_do_not_narrow_a_scan(review):
     held = [study(f"s{month}", "CT pankreatu", f"2025-0{month}-03") for month in (2, 4, 6)]
     result = review("CT 3.12.2025 v Lipově: játra bez ložisek.", *held, trigger=order("CT pankreatu"))
+    assert asked_for(result) == [("CT", "2025-12-03")]
+
+
+def test_a_finding_elsewhere_dismisses_no_scan(review):
+    result = review("CT 3.12.2025 v Lipově, vedlejším nálezem cysta v lopatě kyčelní.", HELD)
     assert asked_for(result) == [("CT", "2025-12-03")]
 
 

@@ -27,7 +27,7 @@ from overread.language.mentions.passages import LONGEST_QUOTE, Passage, heading_
 from overread.language.mentions.sentence import Anchor, Sentence
 from overread.language.mentions.sharing import share
 from overread.language.mentions.status import is_new_booking, status_of
-from overread.language.mentions.timing import before_signing
+from overread.language.mentions.timing import before_signing, tense_of
 from overread.language.mentions.tokens import Token, may_name_exam
 
 _LONGEST_HEADING = 48
@@ -64,7 +64,7 @@ class _Reading:
         ditto = text_says("ditto", written, self.language)
         if ditto or has_size(written) or passage.may_name_exam:
             self._read_exams(self._facts(passage), _mark_dittos(passage, self.above) if ditto else [])
-        if breaks and self.mentions and self.mentions[-1].sentence in (p.written for p in self.earlier[:2]):
+        if breaks and self.mentions and self.mentions[-1].sentence in (p.written for p in self.earlier):
             self._fill_in(passage)
         if breaks and self.above and self.above.sentence != written and written[0].isdigit():
             self.hints += next_in_series(self._facts(passage), self.above)
@@ -181,9 +181,12 @@ class _Reading:
         last, (_, colon, value) = self.mentions[-1], line.written.partition("\n")[0].partition(":")
         if not colon or not 0 < len(value.strip()) <= _LONGEST_HEADING:
             return
-        date = next((token.phrase for token in line.tokens if token.phrase), None)
+        date, today = next((token.phrase for token in line.tokens if token.phrase), None), self.report.date
         if date and not last.date and line.context.says("date_label", 0):
-            self.mentions[-1] = last.model_copy(update={"date": date.resolve(self.report.date)})
+            # The reader saw only the exam's own line, and nobody plans for a day that has gone by.
+            was_made = last.doubtful and last.status != "not-done" and tense_of(date, today) == "past"
+            fate = {"status": "done", "doubt": None} if was_made else {}
+            self.mentions[-1] = last.model_copy(update={**fate, "date": date.resolve(today)})
         elif not last.place and line.context.says("place_label", 0):
             self.mentions[-1] = last.model_copy(update={"place": value.strip(" .")})
 
