@@ -108,11 +108,16 @@ def test_a_word_file_reads_as_it_is_shown():
     unit = run(" mg, 10", '<w:strike w:val="0"/>') + run("9", '<w:vertAlign w:val="superscript"/>')
     cells = "".join(f"<w:tc><w:p>{run(text)}</w:p></w:tc>" for text in ("CT břicha", "3/2024"))
     body = f"<w:p>{dose}{unit}</w:p><w:tbl><w:tr>{cells}</w:tr></w:tbl>"
-    logo = saved(Image.new("L", (80, 80)))
-    assert attachment_text(word(body, logo=logo), "application/msword")[:2] == (
+    assert attachment_text(word(body), "application/msword")[:2] == (
         "10 mg, 10^9\nCT břicha\t3/2024",
         None,
     )
+
+
+def test_a_small_picture_is_a_logo_beside_a_report_but_not_beside_a_caption():
+    logo = saved(Image.new("L", (80, 80)))
+    letters = (word(f"<w:p>{run(text)}</w:p>", logo=logo) for text in (ENGLISH, "Finding:"))
+    assert [attachment_text(letter, "").cause for letter in letters] == [None, Cause.UNKNOWN_FORMAT]
 
 
 def test_a_scan_pasted_into_a_word_file_is_read(tesseract):
@@ -195,10 +200,11 @@ def test_a_large_picture_that_cannot_be_opened_leaves_the_letter_partly_unread(l
         (word("<w:p>"), Cause.DAMAGED),
         (word("<w:p/>")[:80], Cause.DAMAGED),
         (word("<w:p/>"), Cause.SCAN),
+        (b"{\\rtf1 " + b"{\\pict 00}" * 1001 + b"}", Cause.TOO_LARGE),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), Cause.OLD_OFFICE),
         (saved(Image.effect_noise((200, 200), 50))[:300], Cause.DAMAGED),
     ],
-    ids=["bad XML", "cut short", "empty", "doc", "cut picture"],
+    ids=["bad XML", "cut short", "empty", "many pictures", "doc", "cut picture"],
 )
 def test_a_broken_attachment_says_why(data, cause):
     assert attachment_text(data, "application/octet-stream").cause == cause

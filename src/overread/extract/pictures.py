@@ -9,7 +9,7 @@ Size = tuple[float, float]
 
 # A smaller picture is a logo or a signature. A finding that was pasted in may be one line high.
 _PAGE, _LINE = (500, 500), (16, 600)
-_CAPTION_CHARACTERS = 40  # beside so few words, a picture of unknown size is the report
+_CAPTION_CHARACTERS = 40  # beside so few words, a picture is no logo but the report
 _BITMAPS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP")
 
 
@@ -35,7 +35,8 @@ class Letter(NamedTuple):
         """Neither a drawing (EMF, WMF) nor a picture that is kept elsewhere can be read."""
         closed = [one for one in self.pictures if not _size(one.data, _BITMAPS)]
         is_large = any(_may_hold_words(one, _size(one.data, ("WMF",)) or one.shown) for one in closed)
-        return self.encloses or is_large or (bool(closed) and len(self.text) < _CAPTION_CHARACTERS)
+        is_caption = len(self.text) < _CAPTION_CHARACTERS and len(self.pictures) > len(self.scans)
+        return self.encloses or is_large or is_caption
 
 
 def _may_hold_words(picture: Picture, size: Size | None) -> bool:

@@ -13,6 +13,7 @@ from overread.extract.word import is_word, read_word
 
 MAX_REPORT_CHARACTERS = 1_000_000
 MAX_REPORT_SECONDS = 60
+MAX_PICTURES = 1_000
 _PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"GIF8")
 
 
@@ -27,6 +28,8 @@ def read_pages(data: bytes) -> list[PdfPage]:
 
 
 def pasted_pages(letter: Letter) -> list[PdfPage]:
+    if len(letter.pictures) > MAX_PICTURES:
+        raise LimitExceeded("attachment: the letter", MAX_PICTURES, "pictures")
     if len(scans := letter.scans) > MAX_SCANNED_PAGES:
         raise LimitExceeded("attachment: the letter", MAX_SCANNED_PAGES, "scans")
     return [page for picture in scans for page in read_pages(picture)]
