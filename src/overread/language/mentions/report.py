@@ -59,7 +59,7 @@ class _Reading:
     def read(self, written: str, *, breaks: int) -> None:
         passage = Passage(written, self.language, self.reader, goes_on=not breaks)
         self._follow_headings(passage, after_gap=breaks > 1)
-        if may_have_date(written) and text_says("admission", written, self.language):
+        if text_says("admission", written, self.language) and may_have_date(written):
             self.admitted = self._facts(passage).first_day() or self.admitted
         ditto = text_says("ditto", written, self.language)
         if ditto or has_size(written) or passage.may_name_exam:

@@ -180,8 +180,8 @@ class Sentence:
             return TOO_FAR
         gap = self.between(anchor.at, at)
         weights = _AFTER if anchor.at < at else _BEFORE
-        rest = list(dropwhile(lambda token: token.has("anatomy"), gap))
-        if anchor.at < at and len(rest) > 1 and rest[0].has("breaks") and rest[1].has("done"):
+        rest = list(dropwhile(lambda token: token.has("anatomy"), gap)) if anchor.at < at else []
+        if len(rest) > 1 and rest[0].has("breaks") and rest[1].has("done"):
             gap = rest[1:]  # Czech puts it after the subject: "CT plic proto proběhlo 4.8."
         total, outcome = 0.0, False
         for position, token in enumerate(gap):

@@ -166,9 +166,9 @@ def _exams_of_that_day(prior: Prior, hit: Hit) -> list[ExamReading]:
     language = detect_language(hit.text)
     exams = []
     for line in (hit.title, *(hit.text[start:end] for start, end in sentence_spans(hit.text))):
-        words = prose_words(line)
         if not prior.candidate.study and line in prior.candidate.sentences:
             continue  # what it names is a finding, and ``with_own_sentence`` has weighed that
+        words = prose_words(line)
         if modalities_in(words) not in ([prior.reading.modality], [prior.reading.modality, "CT"]):
             continue
         dates = [found.date for found in find_dates(line, language=language, reference=None)]
